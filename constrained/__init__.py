@@ -1,0 +1,1 @@
+"""Make a language model's output fit a format, always."""

@@ -1,0 +1,1 @@
+"""Front ends: text, a schema or a type goes in, and the IR comes out."""

@@ -1,0 +1,1 @@
+"""The one intermediate representation (IR) that front ends write and engines read."""

@@ -1,0 +1,1 @@
+"""Ready KBNF grammars."""

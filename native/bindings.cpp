@@ -1,0 +1,3 @@
+// Bindings.
+#include <nanobind/nanobind.h>
+NB_MODULE(_native, m) { m.doc() = ""; }
