@@ -1,0 +1,9 @@
+"""Describe a format with a `FormatterBuilder`, and follow one output through it with a `Formatter`."""
+
+from constrained.formatter._builder import FormatterBuilder
+from constrained.formatter._formatter import AcceptTokenResult, Formatter, fill_bitmasks
+
+FormatterBase = Formatter
+"""Formatron's name for the type of a formatter."""
+
+__all__ = ["AcceptTokenResult", "Formatter", "FormatterBase", "FormatterBuilder", "fill_bitmasks"]

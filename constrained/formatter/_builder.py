@@ -1,0 +1,233 @@
+"""A format reads like the text that it describes: literal text, with placeholders for its parts."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, Literal, TypeVar
+
+from constrained.engines import native
+from constrained.errors import GrammarError
+from constrained.formatter import _parts
+from constrained.formatter._captures import CaptureReader
+from constrained.formatter._extractor import Extractor
+from constrained.formatter._formatter import Format, Formatter
+from constrained.formatter._linker import link
+from constrained.formatter._parts import checked_text, fresh_nonterminal
+from constrained.limits import DEFAULT_LIMITS, Limits
+from constrained.vocabulary import Vocabulary
+from constrained.vocabulary._kbnf import is_kbnf_vocabulary
+
+_Extractor = TypeVar("_Extractor", bound=Extractor)
+_PLACEHOLDER = re.compile(r"(?<!\\)\$\{([^${}]*)\}")
+
+
+class _UnknownPlaceholder(GrammarError, KeyError):
+    """Also a KeyError, which is what Formatron programs catch."""
+
+    __str__ = Exception.__str__
+
+
+class _Misuse(GrammarError, AssertionError):
+    """Also an AssertionError, which is what Formatron programs catch."""
+
+
+class FormatterBuilder:
+    """Collects a format. Make parts with its methods, and place them in the text with f-strings.
+
+    Each part takes a `capture_name`, under which `Formatter.captures` gives its value.
+    """
+
+    def __init__(self) -> None:
+        self._template: list[builtins.str | Extractor] = []
+        self._parts: dict[builtins.str, Extractor] = {}
+        self._capture_names: set[builtins.str] = set()
+
+    def append_str(self, string: builtins.str) -> None:
+        r"""Add text and the parts placed in it. `\$` is a dollar sign that starts no placeholder."""
+        pieces: list[builtins.str | Extractor] = []
+        position = 0
+        for match in _PLACEHOLDER.finditer(checked_text(string, "a template")):
+            part = self._parts.get(match[1])
+            if part is None:
+                reason = rf"{match[0]} is not a part of this builder; for plain text, write \{match[0]}"
+                raise _UnknownPlaceholder(reason, source=string, offset=match.start())
+            pieces += string[position : match.start()].replace("\\$", "$"), part
+            position = match.end()
+        pieces.append(string[position:].replace("\\$", "$"))
+        self._template += [piece for piece in pieces if piece != ""]
+
+    def append_line(self, line: builtins.str) -> None:
+        """Add text and a newline."""
+        self.append_str(checked_text(line, "a template") + "\n")
+
+    def append_multiline_str(self, lines: builtins.str) -> None:
+        """Add text, without the indent that the lines after the first have in common."""
+        first, newline, rest = checked_text(lines, "a template").partition("\n")
+        self.append_str(first + newline + textwrap.dedent(rest))
+
+    def regex(self, regex: builtins.str, *, capture_name: builtins.str | None = None) -> Extractor:
+        """Text that matches a regex in full. Captures the match object."""
+        return self._add(_parts.RegexPart(regex, capture_name))
+
+    def regex_complement(self, regex: builtins.str, *, capture_name: builtins.str | None = None) -> Extractor:
+        """Text that is not empty and has no match of a regex anywhere in it. Captures the text."""
+        return self._add(_parts.ComplementPart(regex, capture_name))
+
+    def str(
+        self,
+        *,
+        stop: builtins.str | Iterable[builtins.str] | None = None,
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """Any text up to and including its first stop; without stops, any text on one line.
+
+        Captures a match object for the whole text.
+        """
+        stops = [stop] if isinstance(stop, str) else stop or []
+        return self._add(_parts.FreeTextPart(stops, capture_name))
+
+    def substr(
+        self,
+        string: builtins.str,
+        *,
+        capture_name: builtins.str | None = None,
+        extract_empty_substring: bool = False,
+    ) -> Extractor:
+        """Any run of a text's characters. Captures it; an empty one as None, or as "" with the flag."""
+        name = fresh_nonterminal("substr")
+        return self._add(
+            _parts.SubstringExtractor(
+                string, capture_name, name, extract_empty_substring=extract_empty_substring
+            )
+        )
+
+    def choose(
+        self, *extractors: Extractor | builtins.str, capture_name: builtins.str | None = None
+    ) -> Extractor:
+        """One of these parts or plain texts. Captures the value of the one chosen."""
+        return self._add(_parts.ChoiceExtractor(extractors, capture_name, fresh_nonterminal("choice")))
+
+    def json(
+        self,
+        schema: Any,
+        *,
+        capture_name: builtins.str | None = None,
+        key_order: Literal["schema", "any"] = "schema",
+        whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
+        extra_keys: bool = True,
+        registry: Any = None,
+    ) -> Extractor:
+        """A JSON value. Captures plain data for a JSON Schema, and a validated object for a type.
+
+        Args:
+            schema: A JSON Schema (a dict, a bool or the `Path` of a file), or any type that pydantic takes.
+            key_order: Whether an object's keys come in the schema's order, or in any.
+            whitespace: Any JSON whitespace in short runs, what `json.dumps` writes, or none.
+            extra_keys: Whether keys that the schema permits but does not name may appear.
+            registry: A `referencing.Registry` of the other schemas that `$ref` may name.
+        """
+        options = {
+            "key_order": key_order,
+            "whitespace": whitespace,
+            "extra_keys": extra_keys,
+            "registry": registry,
+        }
+        return self._add(_parts.JsonPart(schema, options, capture_name))
+
+    def grammar(
+        self,
+        text_or_path: builtins.str | os.PathLike[builtins.str],
+        start: builtins.str = "start",
+        *,
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """A sentence of a KBNF grammar, given as text or as the `Path` of a file. Captures the text."""
+        return self._add(_parts.GrammarPart(text_or_path, start, capture_name))
+
+    def extractor(self, create_extractor: Callable[[builtins.str], _Extractor]) -> _Extractor:
+        """A custom part. The function gets a fresh name for the part's KBNF rule."""
+        extractor = create_extractor(fresh_nonterminal("extractor"))
+        if not isinstance(extractor, Extractor):
+            raise TypeError(f"create_extractor must return an Extractor, not {type(extractor).__name__}")
+        return self._add(extractor)
+
+    def build(
+        self,
+        vocabulary: Vocabulary,
+        decode: Callable[[list[int]], builtins.str] | None = None,
+        engine_config: Any = None,
+        *,
+        engine: Literal["native", "kbnf"] = "native",
+        eager: bool = False,
+        limits: Limits | None = None,
+    ) -> Formatter:
+        """Make a formatter. The builder can be built again, or extended.
+
+        Args:
+            vocabulary: A `Vocabulary` or a `kbnf.Vocabulary`.
+            decode: Unused, since text comes from the vocabulary's bytes. Formatron programs pass it.
+            engine_config: A `kbnf.Config`, for the kbnf engine.
+            engine: The C++ core, or the kbnf package.
+            eager: Whether the first whole sentence ends the output, as it does without end tokens.
+            limits: What the format may cost.
+        """
+        if not isinstance(vocabulary, Vocabulary):
+            vocabulary = _converted(vocabulary)
+        if limits is None:
+            limits = DEFAULT_LIMITS
+        elif not isinstance(limits, Limits):
+            raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
+        if not self._template:
+            raise _Misuse("the format is empty: add text or parts to it with append_str")
+        grammar = link(self._template, self._parts, limits)
+        if engine == "native":
+            start = native.start_state(grammar, vocabulary, limits)
+        elif engine == "kbnf":
+            from constrained.engines import kbnf  # It loads torch.
+
+            start = kbnf.start_state(grammar, vocabulary, limits, engine_config)
+        else:
+            raise ValueError(f"engine must be 'native' or 'kbnf', not {engine!r}")
+        eager = eager or not vocabulary.eos_token_ids
+        return Formatter(Format(grammar, vocabulary, start, eager, CaptureReader(grammar, limits)))
+
+    def _add(self, part: _Extractor) -> _Extractor:
+        reference, name = part.kbnf_reference, part.capture_name
+        if self._parts.get(reference) is part:
+            return part
+        if name is not None and not (isinstance(name, str) and name.isidentifier()):
+            raise _Misuse(f"capture_name must be an identifier, not {name!r}")
+        if isinstance(part, _parts.Part):
+            part._prepare()
+        elif not _PLACEHOLDER.fullmatch(str(part)):
+            raise GrammarError(f"the reference {reference} holds $, {{ or }}; put it in a rule of its own")
+        elif isinstance(part, _parts.ChoiceExtractor):
+            for choice in part._choices:
+                if isinstance(choice, Extractor):
+                    self._add(choice)
+        if name in self._capture_names:
+            raise _Misuse(f"capture_name {name!r} is taken; to capture a list, place one part several times")
+        if reference in self._parts:
+            raise GrammarError(f"two extractors have the reference {reference}")
+        if name is not None:
+            self._capture_names.add(name)
+        self._parts[reference] = part
+        return part
+
+
+def _converted(vocabulary: Any) -> Vocabulary:
+    if not is_kbnf_vocabulary(vocabulary):
+        raise TypeError(
+            f"build takes a Vocabulary, not a {type(vocabulary).__name__}; "
+            "make one with Vocabulary(...) or Vocabulary.from_tokenizer(...)"
+        )
+    return _from_kbnf(vocabulary)
+
+
+# kbnf's class takes no weak references, so the latest few are kept alive.
+_from_kbnf = lru_cache(maxsize=4)(Vocabulary)

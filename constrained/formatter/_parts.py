@@ -1,0 +1,249 @@
+"""The parts that a builder makes: each keeps the recipe for its grammar, and gives its text a value."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from constrained.errors import GrammarError, LimitError, SchemaError
+from constrained.formatter._extractor import Extractor, NonterminalExtractor
+from constrained.grammar import nodes
+from constrained.grammar.nodes import Node
+from constrained.grammar.queries import Recognizer, symbols_of
+from constrained.limits import DEFAULT_LIMITS, Limits
+
+_WHOLE_TEXT = re.compile(".*", re.DOTALL)
+_LINE_CHAR = nodes.Chars(((0, 9), (11, 0xD7FF), (0xE000, 0x10FFFF)))
+_SOME_TEXT = nodes.Repeat(nodes.ANY_CHAR, 1, None)
+
+
+def fresh_nonterminal(kind: str) -> str:
+    """A name that no other builder, copy of a builder or user's text has."""
+    return f"__{kind}_{os.urandom(8).hex()}"
+
+
+def checked_text(text: str, role: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{role} must be a str, not {type(text).__name__}")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            reason = f"{role} holds a lone surrogate, which UTF-8 cannot spell"
+            raise GrammarError(reason, source=text, offset=error.start) from None
+    return text
+
+
+class Part(NonterminalExtractor):
+    """A built-in part with no other parts inside it."""
+
+    _default: Node | LimitError | None = None
+
+    @abstractmethod
+    def _compile(self, limits: Limits) -> Node: ...
+
+    def _value(self, text: str) -> Any:
+        return text
+
+    def _prepare(self) -> Node | LimitError:
+        """Compile under the default limits, once. A LimitError waits, since `build` may lift the limit."""
+        if self._default is None:
+            try:
+                self._default = self._compile(DEFAULT_LIMITS)
+            except LimitError as error:
+                self._default = error
+        return self._default
+
+    def _grammar(self, limits: Limits = DEFAULT_LIMITS) -> Node:
+        if limits is not DEFAULT_LIMITS and limits != DEFAULT_LIMITS:
+            return self._compile(limits)
+        prepared = self._prepare()
+        if isinstance(prepared, LimitError):
+            raise prepared.with_traceback(None)
+        return prepared
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """The rest of the text, and the value of the longest beginning of it that matches."""
+        data = input_str.encode()
+        ends = Recognizer(self._grammar()).ends(symbols_of(data))
+        return (data[ends[-1] :].decode(), self._value(data[: ends[-1]].decode())) if ends else None
+
+    @property
+    def kbnf_definition(self) -> str:
+        from constrained.grammar.printer import to_kbnf
+
+        return to_kbnf(self._grammar())
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The IR can be too deep for pickle, and the recipe makes it again.
+        return self.__dict__ | {"_default": None}
+
+
+class LiteralExtractor(Part):
+    """Exactly this text."""
+
+    def __init__(self, literal: str) -> None:
+        super().__init__(fresh_nonterminal("literal"))
+        self._literal = checked_text(literal, "a literal")
+
+    def _compile(self, limits: Limits) -> Node:
+        return nodes.Text(self._literal)
+
+
+class RegexPart(Part):
+    def __init__(self, pattern: str, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("regex"), capture_name)
+        self._pattern = checked_text(pattern, "a regex")
+
+    def _compile(self, limits: Limits) -> Node:
+        from constrained.frontends.regex import parse_regex
+
+        return parse_regex(self._pattern, limits=limits)
+
+    def _value(self, text: str) -> Any:
+        from constrained.frontends.regex import match_span
+
+        return match_span(self._pattern, text)
+
+
+class ComplementPart(Part):
+    def __init__(self, pattern: str, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("regex_complement"), capture_name)
+        self._pattern = checked_text(pattern, "a regex")
+
+    def _compile(self, limits: Limits) -> Node:
+        from constrained.frontends.regex import parse_regex
+
+        holds_a_match = parse_regex(self._pattern, search=True, limits=limits)
+        return nodes.Terminal(nodes.Intersection((_SOME_TEXT, nodes.Complement(holds_a_match))))
+
+
+class FreeTextPart(Part):
+    def __init__(self, stops: Iterable[str], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("str"), capture_name)
+        self._stops = [checked_text(stop, "a stop") for stop in stops]
+        if "" in self._stops:
+            raise GrammarError("a stop cannot be empty: the text would end before it began")
+
+    def _compile(self, limits: Limits) -> Node:
+        if not self._stops:
+            return nodes.Terminal(nodes.Repeat(_LINE_CHAR, 0, None))
+        stop = nodes.choice(map(nodes.Text, self._stops))
+        return nodes.Terminal(nodes.Shortest(nodes.sequence(nodes.ANY_TEXT, stop)))
+
+    def _value(self, text: str) -> Any:
+        return _WHOLE_TEXT.match(text)
+
+
+class SubstringExtractor(Part):
+    """Any run of this text's characters. An empty one captures None, or "" with the flag."""
+
+    def __init__(
+        self,
+        string: str,
+        capture_name: str | None,
+        nonterminal: str,
+        *,
+        extract_empty_substring: bool = False,
+    ) -> None:
+        super().__init__(nonterminal, capture_name)
+        self._string = checked_text(string, "the text to quote")
+        self.extract_empty_substring = extract_empty_substring
+
+    def _compile(self, limits: Limits) -> Node:
+        return nodes.Substrings(self._string)
+
+    def _value(self, text: str) -> Any:
+        return text if text or self.extract_empty_substring else None
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        found = super().extract(input_str)
+        return found if found and found[1] is not None else None
+
+
+class GrammarPart(Part):
+    def __init__(self, source: str | os.PathLike[str], start: str, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("grammar"), capture_name)
+        self._source = source if isinstance(source, str) else Path(source)
+        self._start = start
+
+    def _compile(self, limits: Limits) -> Node:
+        from constrained.frontends.kbnf import parse_kbnf, read_kbnf
+
+        if isinstance(self._source, Path):
+            return read_kbnf(self._source, start=self._start, limits=limits)
+        return parse_kbnf(self._source, start=self._start, limits=limits)
+
+
+class JsonPart(Part):
+    def __init__(self, source: Any, options: dict[str, Any], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("json"), capture_name)
+        if isinstance(source, str | bytes):
+            raise SchemaError("a schema is a dict, a bool, a type or a Path; for JSON text, use json.loads")
+        if not isinstance(source, dict) and isinstance(source, os.PathLike):
+            from constrained.frontends.json_schema import read_schema
+
+            options["file"] = Path(source)
+            source = read_schema(options["file"])
+        self._source = source
+        self._options = options
+        self._described: Any = None
+
+    def _description(self) -> Any:
+        """The schema and parser of a Python type; None for a plain schema."""
+        if self._described is None and not isinstance(self._source, dict | bool):
+            from constrained.frontends.python_types import describe  # It loads pydantic.
+
+            self._described = describe(self._source)
+        return self._described
+
+    def _compile(self, limits: Limits) -> Node:
+        from constrained.frontends.json_schema import compile_schema
+
+        schema, options = self._source, self._options
+        if described := self._description():
+            schema = described.schema
+            if options["registry"] is None:
+                options = options | {"registry": described.registry}
+        return compile_schema(schema, limits=limits, **options)
+
+    def _value(self, text: str) -> Any:
+        described = self._description()
+        return described.parse(text) if described else json.loads(text)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_described": None}
+
+
+class ChoiceExtractor(NonterminalExtractor):
+    """One of several texts or parts, whose value becomes this one's."""
+
+    def __init__(
+        self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
+    ) -> None:
+        super().__init__(nonterminal, capture_name)
+        self._choices = tuple(
+            choice if isinstance(choice, Extractor) else checked_text(choice, "a choice that is not a part")
+            for choice in choices
+        )
+        if not self._choices:
+            raise GrammarError("there is nothing to choose from")
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """What the first choice that matches a beginning of the text extracts."""
+        for choice in self._choices:
+            if isinstance(choice, Extractor):
+                if found := choice.extract(input_str):
+                    return found
+            elif input_str.startswith(choice):
+                return input_str[len(choice) :], choice
+        return None
+
+    @property
+    def kbnf_definition(self) -> str:
+        raise NotImplementedError
