@@ -1,0 +1,228 @@
+#include "logits/candidates.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <stdexcept>
+#include <vector>
+
+#include "logits/masking.h"
+
+namespace constrained::logits {
+namespace {
+
+// Packing moves tokens one at a time, which pays once at most one in this many is alive.
+constexpr size_t kSparse = 8;
+constexpr size_t kCacheLine = 64;
+// A token is not needed if those before it miss the mass by less than this part of its own probability:
+// 0.5 and 0.3 reach 0.8, however they were rounded. The array code has the same constant.
+constexpr double kSlack = 1e-5;
+
+// How many bits are set, or nothing once that is more than `limit`.
+std::optional<size_t> count_bits(std::span<const uint32_t> words, size_t limit) {
+  size_t count = 0;
+  for (uint32_t word : words) {
+    if (word && (count += std::popcount(word)) > limit) return std::nullopt;
+  }
+  return count;
+}
+
+}  // namespace
+
+Candidates::Candidates(std::span<const float> logits, std::optional<std::span<const uint32_t>> bitmask) {
+  if (logits.size() > INT32_MAX) throw std::invalid_argument("too many logits for 32-bit token ids");
+  std::optional<size_t> few = bitmask ? count_bits(*bitmask, logits.size() / kSparse) : std::nullopt;
+  allocate(few.value_or(logits.size()));
+  size_ = few ? 0 : logits.size();
+  if (few) {
+    packed_ = true;
+    for (size_t i = 0; i < bitmask->size(); ++i) {
+      for (uint32_t word = (*bitmask)[i]; word && size_ < *few; word &= word - 1) {
+        size_t token = i * kWordBits + std::countr_zero(word);
+        if (token >= logits.size()) break;
+        ids_[size_] = static_cast<int32_t>(token);
+        logits_[size_++] = logits[token];
+      }
+    }
+  } else if (bitmask) {
+    mask_row(logits.data(), logits_, size_, 1, *bitmask, std::bit_cast<uint32_t>(-kInfinity));
+  } else {
+    std::ranges::copy(logits, logits_);
+  }
+  peak_ = kernels().peak(logits_, size_);
+  if (peak_ == kInfinity) {
+    std::transform(logits_, logits_ + size_, logits_,
+                   [](float logit) { return logit == kInfinity ? 0 : -kInfinity; });
+    peak_ = 0;
+    pack_if_sparse();
+  }
+}
+
+Candidates::Candidates(const Candidates& other)
+    : size_(other.size_), packed_(other.packed_), peak_(other.peak_) {
+  allocate(size_);
+  std::copy_n(other.logits_, size_, logits_);
+  if (packed_) std::copy_n(other.ids_, size_, ids_);
+}
+
+// One block for the three arrays: allocators hand the same block back at the next step, where they
+// would return three to the system. Each array starts on a cache line.
+void Candidates::allocate(size_t capacity) {
+  size_t bytes = (capacity * sizeof(float) / kCacheLine + 1) * kCacheLine;
+  storage_ = std::make_unique_for_overwrite<std::byte[]>(3 * bytes + kCacheLine);
+  std::byte* start = storage_.get() + kCacheLine - reinterpret_cast<uintptr_t>(storage_.get()) % kCacheLine;
+  logits_ = reinterpret_cast<float*>(start);
+  weights_ = reinterpret_cast<float*>(start + bytes);
+  ids_ = reinterpret_cast<int32_t*>(start + 2 * bytes);
+}
+
+void Candidates::require_alive() const {
+  if (!std::isfinite(peak_)) throw std::invalid_argument("the row has NaN logits or no live token");
+}
+
+void Candidates::require_size(size_t size) const {
+  require_alive();
+  if (size != size_) throw std::invalid_argument("expected one value for each candidate");
+}
+
+std::optional<size_t> Candidates::position_of(int64_t token) const {
+  size_t position = packed_ ? std::lower_bound(ids_, ids_ + size_, token) - ids_ : token;
+  if (position < size_ && id(position) == token && logits_[position] > -kInfinity) return position;
+  return std::nullopt;
+}
+
+float Candidates::logit_of(int64_t token) const {
+  std::optional<size_t> position = position_of(token);
+  return position ? logits_[*position] : -kInfinity;
+}
+
+void Candidates::weigh() {
+  require_alive();
+  if (!total_) total_ = kernels().exponentiate(logits_, peak_, weights_, size_);
+}
+
+void Candidates::write_probabilities(std::span<float> to) {
+  require_size(to.size());
+  weigh();
+  float total = static_cast<float>(*total_);
+  std::transform(weights_, weights_ + size_, to.begin(), [=](float weight) { return weight / total; });
+}
+
+void Candidates::rescore(std::span<const float> values) {
+  require_size(values.size());
+  total_.reset();
+  float peak = kernels().copy_alive(logits_, values.data(), weights_, size_);
+  if (peak == -kInfinity) return;
+  std::swap(logits_, weights_);
+  peak_ = peak;
+}
+
+void Candidates::rescore(std::span<const int64_t> tokens, std::span<const float> values) {
+  require_alive();
+  if (tokens.size() != values.size()) throw std::invalid_argument("expected one value for each token");
+  total_.reset();
+  std::vector<std::pair<size_t, float>> replaced;
+  replaced.reserve(tokens.size());
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (std::optional<size_t> position = position_of(tokens[i])) {
+      replaced.emplace_back(*position, logits_[*position]);
+      logits_[*position] = std::min(values[i], kLargest);
+    }
+  }
+  float peak = kernels().peak(logits_, size_);
+  if (peak != -kInfinity) {
+    peak_ = peak;
+    return;
+  }
+  for (auto [position, logit] : replaced) logits_[position] = logit;
+}
+
+void Candidates::keep(std::span<const bool> condition) {
+  require_size(condition.size());
+  total_.reset();
+  const auto* flags = reinterpret_cast<const uint8_t*>(condition.data());  // Bytes vectorize; bools don't.
+  for (size_t i = 0; i < size_; ++i) {
+    float logit = logits_[i];
+    weights_[i] = flags[i] ? logit : -kInfinity;
+  }
+  float peak = kernels().peak(weights_, size_);
+  if (peak == -kInfinity) return keep_top(1);
+  std::swap(logits_, weights_);
+  peak_ = peak;
+  pack_if_sparse();
+}
+
+void Candidates::keep_top(size_t count) {
+  require_alive();
+  if (count >= size_) return;
+  total_.reset();
+  Items items{logits_, nullptr, size_};
+  Crossing last =
+      count <= 1 ? cross_by_position(items, {peak_}, 1) : cross_by_key(items, static_cast<double>(count));
+  drop_after(logits_, last.position, true);
+  pack_if_sparse();
+}
+
+void Candidates::keep_mass(double mass, std::optional<std::span<const float>> keys) {
+  weigh();
+  std::vector<float> live_keys;
+  if (keys) {
+    require_size(keys->size());
+    live_keys.resize(size_);
+    if (!std::isfinite(kernels().copy_alive(logits_, keys->data(), live_keys.data(), size_))) {
+      throw std::invalid_argument("the keys of live tokens must be numbers");
+    }
+  }
+  Items items{keys ? live_keys.data() : logits_, weights_, size_};
+  double target = mass * *total_;
+  auto [position, mass_before] = cross_by_key(items, target);
+  bool needed = mass_before == 0 || mass_before + kSlack * weights_[position] < target;
+  total_ = mass_before + (needed ? weights_[position] : 0);
+  drop_after(items.keys, position, needed);
+  if (keys) {  // The likeliest token may be gone.
+    total_.reset();
+    peak_ = kernels().peak(logits_, size_);
+  }
+  pack_if_sparse();
+}
+
+// Drops what comes after a position, going down by key, and the position too unless `inclusive`.
+// The weights stay valid.
+void Candidates::drop_after(const float* keys, size_t position, bool inclusive) {
+  float key = keys[position], above = std::nextafter(key, kInfinity);
+  size_t split = position + inclusive;
+  auto fill = [&](float* values, float with) {
+    kernels().fill_below(keys, key, values, split, with);
+    kernels().fill_below(keys + split, above, values + split, size_ - split, with);
+  };
+  if (total_) fill(weights_, 0);
+  fill(logits_, -kInfinity);
+}
+
+void Candidates::pack_if_sparse() {
+  auto alive = static_cast<size_t>(kernels().mass(logits_, nullptr, size_, kAlive));
+  if (alive > size_ / kSparse) return;
+  std::vector<int32_t> positions(alive);
+  kernels().find(logits_, size_, kAlive, positions.data());
+  for (size_t i = 0; i < alive; ++i) {
+    ids_[i] = id(positions[i]);
+    logits_[i] = logits_[positions[i]];
+  }
+  size_ = alive;
+  packed_ = true;
+  total_.reset();
+}
+
+Candidates::Draw Candidates::draw(double point, bool likeliest_first) {
+  weigh();
+  // A token owns the points from the sum before it up to, but without, the sum with it.
+  double target = std::nextafter(point * *total_, HUGE_VAL);
+  Range positive{std::numeric_limits<float>::min()};
+  size_t position = likeliest_first
+                        ? cross_by_key({logits_, weights_, size_}, target).position
+                        : cross_by_position({weights_, weights_, size_}, positive, target).position;
+  if (weights_[position] == 0) return draw(0, true);  // Rounding carried the point past the last weight.
+  return {id(position), weights_[position] / *total_};
+}
+
+}  // namespace constrained::logits
