@@ -1,0 +1,46 @@
+"""Text files as people save them: with a BOM, in UTF-16, with any line endings."""
+
+import codecs
+import os
+from pathlib import Path
+
+from constrained.errors import GrammarError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+def read_source(path: str | os.PathLike[str]) -> str:
+    """A file's text, without a BOM and with `\\n` between its lines."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise GrammarError(f"can't be read: {error.strerror}", file=os.fspath(path)) from error
+    encoding, data = _split_encoding(data)
+    try:
+        return _with_plain_newlines(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        raise GrammarError(
+            f"the byte 0x{data[error.start]:02X} is not valid {encoding.upper()}; save the file as UTF-8",
+            source=_with_plain_newlines(data.decode(encoding, "replace")),
+            offset=len(_with_plain_newlines(data[: error.start].decode(encoding))),
+            file=os.fspath(path),
+        ) from None
+
+
+def _split_encoding(data: bytes) -> tuple[str, bytes]:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding, data[len(mark) :]
+    # Sources begin with an ASCII character, and in UTF-16 half of that is zero.
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(0, 0, 2), "utf-8"), data
+
+
+def _with_plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,100 @@
+"""Estimates of what a regular expression costs in the token trie.
+
+A loop over letters is *dense*: it matches a large part of any vocabulary, so each distinct state
+in it costs a long walk of the trie. One over nearly all characters, at the end of a terminal, also
+lets that terminal end almost anywhere. Estimates steer speed only, never the language.
+"""
+
+from collections.abc import Sequence as Many
+from typing import NamedTuple
+
+from constrained.grammar import charsets
+from constrained.grammar.nodes import (
+    ANY_CHAR,
+    Chars,
+    Choice,
+    Complement,
+    Intersection,
+    Node,
+    Ranges,
+    Repeat,
+    Sequence,
+    Terminal,
+    Text,
+)
+
+_LETTERS = charsets.spanning("az")
+_MANY_LETTERS = 13
+_NEARLY_ALL = 0x10000
+_SHORT_LOOP = 3
+_GLANCE = 48
+
+
+class Density(NamedTuple):
+    letters: int = 0
+    """How many of the small ASCII letters it offers at one place."""
+    wildcard: Ranges = ()
+    """Its class of nearly all characters, if it has one."""
+    loops: bool = False
+    dense_loops: int = 0
+    ends_dense: bool = False
+    ends_anywhere: Ranges = ()
+    """The wildcard of a loop that it may end in."""
+
+
+_PLAIN = Density()
+_LETTER = Density(letters=1)
+_UNKNOWN = Density(_MANY_LETTERS, loops=True, dense_loops=1)
+_OPEN = Density(_MANY_LETTERS, ANY_CHAR.ranges, True, 1, True, ANY_CHAR.ranges)
+
+
+def of_sequence(parts: Many[Density]) -> Density:
+    if not parts:
+        return _PLAIN
+    ending = {"ends_dense": parts[-1].ends_dense, "ends_anywhere": parts[-1].ends_anywhere}
+    return of_choice(parts)._replace(letters=max(part.letters for part in parts), **ending)
+
+
+def of_choice(parts: Many[Density]) -> Density:
+    if not parts:
+        return _PLAIN
+    letters, wildcards, loops, dense_loops, ends_dense, endings = zip(*parts, strict=True)
+    return Density(sum(letters), max(wildcards), any(loops), sum(dense_loops), any(ends_dense), max(endings))
+
+
+def of_repeat(body: Density, most: int | None) -> Density:
+    if most is not None and most <= _SHORT_LOOP:
+        return body
+    if body.letters < _MANY_LETTERS:
+        return body._replace(loops=True)
+    if body.dense_loops and not body.ends_dense:
+        return body
+    return Density(body.letters, body.wildcard, True, max(body.dense_loops, 1), True, body.wildcard)
+
+
+def glance(regular: Node) -> Density:
+    """The estimate for a finished regular node, from a few of the nodes at its end."""
+    budget = _GLANCE
+
+    def look(node: Node) -> Density:
+        nonlocal budget
+        budget -= 1
+        if isinstance(node, Text):
+            return _LETTER if len(node.text) == 1 and "a" <= node.text <= "z" else _PLAIN
+        if isinstance(node, Chars):
+            letters = charsets.size(charsets.intersect(node.ranges, _LETTERS))
+            wide = letters >= _MANY_LETTERS and charsets.size(node.ranges) > _NEARLY_ALL
+            return Density(letters, node.ranges if wide else ())
+        if budget < 0:
+            return _UNKNOWN
+        if isinstance(node, Terminal):
+            return look(node.body)
+        if isinstance(node, Repeat):
+            return of_repeat(look(node.body), node.most)
+        if isinstance(node, Sequence):
+            return of_sequence([look(part) for part in node.parts[: -_GLANCE - 1 : -1]][::-1])
+        if isinstance(node, Choice):
+            return of_choice([look(part) for part in node.parts[:_GLANCE]])
+        return _OPEN if isinstance(node, Complement | Intersection) else _UNKNOWN
+
+    return look(regular)

@@ -1,0 +1,92 @@
+"""Walks over grammars of any depth, without Python's own stack."""
+
+from collections.abc import Callable, Generator, Hashable, Iterable
+from typing import TypeVar
+
+from constrained.grammar.nodes import (
+    Capture,
+    Chars,
+    Choice,
+    Complement,
+    Intersection,
+    JsonString,
+    Node,
+    Repeat,
+    Rule,
+    Sealed,
+    Sequence,
+    Shortest,
+    Terminal,
+    Text,
+)
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+
+def evaluate(
+    root: Key, visit: Callable[[Key], Generator[Key, Value, Value]], known: dict[Key, Value] | None = None
+) -> Value:
+    """Runs a recursive function, written with `yield key` for each call to itself, once per key.
+
+    To end a cycle, `visit` puts a stand-in into `known` before it yields.
+    """
+    known = {} if known is None else known
+    stack = [] if root in known else [(root, visit(root))]
+    answer = None
+    while stack:
+        key, running = stack[-1]
+        try:
+            wanted = next(running) if answer is None else running.send(*answer)
+        except StopIteration as finished:
+            known[key] = finished.value
+            answer = (known[stack.pop()[0]],)
+        else:
+            answer = (known[wanted],) if wanted in known else None
+            if answer is None:
+                stack.append((wanted, visit(wanted)))
+    return known[root]
+
+
+def each(keys: Iterable[Key]) -> Generator[Key, Value, list[Value]]:
+    """For `values = yield from each(keys)` in a `visit`, since a comprehension can't yield."""
+    values = []
+    for key in keys:
+        values.append((yield key))
+    return values
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    """The nodes that make up a node's text. Assertions and `Members` count as leaves."""
+    if isinstance(node, Sequence | Choice | Intersection):
+        return node.parts
+    if isinstance(node, Repeat | Rule | Terminal | Capture | Sealed | Complement | Shortest | JsonString):
+        return (node.body,)
+    return ()
+
+
+def reachable(root: Node, below: Callable[[Node], Iterable[Node]] = children) -> list[Node]:
+    """Each node once, nearest first."""
+    found, seen = [root], {root}
+    for node in found:
+        for child in below(node):
+            if child not in seen:
+                seen.add(child)
+                found.append(child)
+    return found
+
+
+def may_be_empty(regular: Node) -> bool:
+    """False only if the node surely does not match the empty text; exact for a plain regex."""
+
+    def visit(node: Node) -> Generator[Node, bool, bool]:
+        if isinstance(node, Text):
+            return not node.text
+        if isinstance(node, Chars | JsonString):
+            return False
+        if isinstance(node, Complement) or (isinstance(node, Repeat) and not node.least):
+            return True
+        answers = yield from each(children(node))
+        return any(answers) if isinstance(node, Choice) else all(answers)
+
+    return evaluate(regular, visit)
