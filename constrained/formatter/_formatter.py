@@ -195,6 +195,11 @@ class Formatter:
     def __repr__(self) -> str:
         return f"<Formatter: {self._situation()}>"
 
+    def _move_to(self, clone: Formatter) -> None:
+        """Take on the output of one of this formatter's clones."""
+        if clone._log is not self._log or clone._state is not self._state:
+            self._state, self._log, self._captures = clone._state, clone._log, clone._captures
+
     def _bitmask(self) -> NDArray[np.int32]:
         row = np.empty((self.vocabulary.size + 31) // 32, dtype=np.int32)
         self.fill_bitmask(row)

@@ -6,7 +6,7 @@ its library's own spelling of bytes. Libraries are told apart by their attribute
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,6 +47,19 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
     )
 
 
+def read_respelled(tokenizer: Any, processors: Iterable[Callable[[dict[bytes, bytes]], None]]) -> TokenTable:
+    """Read a tokenizer of transformers by the replacements that Formatron's vocab processors fill in."""
+    replacements: dict[bytes, bytes] = {}
+    for fill in processors:
+        fill(replacements)
+    pattern = re.compile(b"|".join(map(re.escape, sorted(replacements, key=len, reverse=True))) or b"(?!)")
+    tokens = {
+        token: pattern.sub(lambda match: replacements[match[0]], piece.encode())
+        for piece, token in tokenizer.get_vocab().items()
+    }
+    return _with_reserved_tokens(TokenTable(tokens), tokenizer)
+
+
 def byte_level_bytes(piece: str) -> bytes:
     try:
         return piece.translate(_TO_LATIN_1).encode("latin-1")
@@ -75,6 +88,11 @@ def _read_transformers(tokenizer: Any) -> TokenTable:
             f"{type(tokenizer).__name__} is built on neither tokenizers nor sentencepiece, so its bytes "
             "are unknown; pass each token's bytes to Vocabulary"
         )
+    return _with_reserved_tokens(table, tokenizer)
+
+
+def _with_reserved_tokens(table: TokenTable, tokenizer: Any) -> TokenTable:
+    """A tokenizer of transformers lists its special tokens in two places, neither of them complete."""
     added = tokenizer.added_tokens_decoder
     table.special_tokens |= {entry.content: token for token, entry in added.items() if entry.special}
     table.special_tokens |= zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)

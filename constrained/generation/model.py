@@ -1,0 +1,57 @@
+"""What the loop asks of a language model: tokens in, logits out.
+
+A model is shared and keeps nothing between calls. All that it remembers of a run (a key-value cache,
+a recurrent state) lives in the `Batch` that the run starts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from constrained.vocabulary import Vocabulary
+
+Message = Mapping[str, str]
+"""One turn of a chat: its `role` ("system", "user" or "assistant") and its `content`."""
+
+
+class Batch(Protocol):
+    """Some rows of tokens that a model is reading."""
+
+    def feed(self, tokens: Sequence[Sequence[int]], /) -> Any:
+        """Append tokens to each row, and return the logits of what follows: `[rows, width]`.
+
+        The first call brings the prompts. Each row gets at least one token, and rows may get
+        different numbers of them. The logits are a NumPy array or a torch tensor.
+        """
+
+    def keep(self, rows: Sequence[int], /) -> None:
+        """Go on with only these rows, in this order. A row that is named twice is copied."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A language model that works on token ids."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The bytes of its tokens, and its end tokens."""
+
+    @property
+    def context_length(self) -> int | None:
+        """How many tokens a prompt and its output may have together; None if there is no limit."""
+
+    def start(self) -> Batch:
+        """A batch that has read nothing yet."""
+
+
+@runtime_checkable
+class TextModel(Model, Protocol):
+    """A model that can also turn text into a prompt. Names of special tokens in the text stay text."""
+
+    def encode(self, text: str, /) -> list[int]:
+        """The prompt for going on from a text, with any start token that the model expects."""
+
+    def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
+        """The prompt for the assistant's next turn."""

@@ -1,0 +1,261 @@
+"""A transformers model, causal or encoder-decoder, behind the model protocol of `constrained.generation`.
+
+Rows that are fed different numbers of tokens share a pass through padding, which the attention mask
+hides. That is exact only for some models (see `_Padding`); for the others the batch splits into groups
+of rows that need no padding, each with a cache of its own.
+"""
+
+from __future__ import annotations
+
+import copy
+import enum
+import inspect
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+try:
+    import torch
+    import transformers
+except ImportError as error:
+    raise ImportError(
+        f"transformers models need the 'hf' extra: pip install 'constrained-llm[hf]' ({error})"
+    ) from error
+
+from constrained.generation.model import Batch, Message
+from constrained.vocabulary import Vocabulary
+
+__all__ = ["TransformersModel"]
+
+
+class TransformersModel:
+    """A loaded model with its tokenizer; without one, the tokenizer saved with the model is loaded."""
+
+    def __init__(self, model: Any, tokenizer: Any = None) -> None:
+        if not (isinstance(model, transformers.PreTrainedModel | torch.nn.Module) and _generates(model)):
+            raise TypeError(
+                f"{type(model).__name__} can't generate text; load the model with "
+                "AutoModelForCausalLM or AutoModelForSeq2SeqLM"
+            )
+        if tokenizer is None:
+            if not model.name_or_path:
+                raise ValueError("this model was not loaded by name; use TransformersModel(model, tokenizer)")
+            tokenizer = transformers.AutoTokenizer.from_pretrained(model.name_or_path)
+        self.model = model
+        self.tokenizer = tokenizer
+        config = model.config.get_text_config(decoder=True)
+        self.context_length: int | None = getattr(config, "max_position_embeddings", None)
+        self.vocabulary = Vocabulary.from_tokenizer(
+            tokenizer, eos_token_ids=_end_tokens(model, tokenizer), size=max(config.vocab_size, len(tokenizer))
+        )
+        self._network = _Network(model)
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike[str], **options: Any) -> TransformersModel:
+        """Load a model by its name on the hub, or from a folder; `options` go to transformers.
+
+        By default it runs on CUDA if there is any, and else on the CPU in float32, since most CPUs
+        are many times slower in half precision.
+        """
+        name = os.fspath(name)
+        is_encoder_decoder = transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
+        loader: Any = (
+            transformers.AutoModelForSeq2SeqLM if is_encoder_decoder else transformers.AutoModelForCausalLM
+        )
+        has_cuda = torch.cuda.is_available()
+        model = loader.from_pretrained(name, **{"dtype": "auto" if has_cuda else torch.float32, **options})
+        return cls(model.to("cuda") if has_cuda and "device_map" not in options else model)
+
+    def start(self) -> Batch:
+        return _Batch(self._network)
+
+    def encode(self, text: str, /) -> list[int]:
+        return list(self.tokenizer.encode(text, split_special_tokens=True, verbose=False))
+
+    def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
+        if not self.tokenizer.chat_template:
+            return self.encode(_transcript(messages))
+        tokens = self.tokenizer.apply_chat_template(
+            [dict(message) for message in messages],
+            add_generation_prompt=True,
+            sanitize_control_tokens=True,
+            enable_thinking=False,  # A format leaves no room for it. Other templates ignore the variable.
+            return_dict=False,
+            tokenizer_kwargs={"verbose": False},
+        )
+        return list(tokens)
+
+
+def _generates(model: Any) -> bool:
+    return hasattr(model, "can_generate") and bool(model.can_generate())
+
+
+def _end_tokens(model: Any, tokenizer: Any) -> list[int]:
+    """A chat model may end its turn with a token that only one of the two knows."""
+    configured = model.generation_config.eos_token_id
+    tokens = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
+    return sorted({token for token in tokens if token is not None})
+
+
+def _transcript(messages: Sequence[Message]) -> str:
+    """A chat as plain text, for a model that has no template."""
+    return "".join(
+        message["content"] + ("\n" if message["role"] == "user" else "\n\n") for message in messages
+    )
+
+
+class _Padding(enum.Enum):
+    """Where a row may be padded without a change to its logits."""
+
+    ANYWHERE = enum.auto()
+    """Every layer attends to the whole row, by the positions that it is given."""
+    AT_THE_START = enum.auto()
+    """Sliding windows and recurrent layers would count a gap as distance."""
+    NOWHERE = enum.auto()
+    """The model counts positions itself."""
+
+
+class _Network:
+    """How to call one model."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.is_encoder_decoder = bool(model.config.is_encoder_decoder)
+        # Wrappers (PEFT, torch.compile) hide the parameters of the model inside.
+        inner = next(part for part in model.modules() if isinstance(part, transformers.PreTrainedModel))
+        self.parameters = frozenset(inspect.signature(inner.forward).parameters)
+        self.padding = self._padding()
+
+    def _padding(self) -> _Padding:
+        if self.is_encoder_decoder or "position_ids" not in self.parameters:
+            return _Padding.NOWHERE
+        layers = transformers.DynamicCache(config=self.model.config).layers
+        has_local_layers = any(type(layer) is not transformers.DynamicLayer for layer in layers)
+        if has_local_layers or "local" in getattr(self.model.config, "attention_layers", ()):
+            return _Padding.AT_THE_START
+        return _Padding.ANYWHERE
+
+    def padded(self, rows: Sequence[Sequence[int]], *, left: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """The rows as one array of token ids, and the mask that tells tokens from padding."""
+        width = max(map(len, rows))
+        ids = torch.zeros(len(rows), width, dtype=torch.long)
+        mask = torch.zeros_like(ids)
+        for index, row in enumerate(rows):
+            span = slice(width - len(row), width) if left else slice(len(row))
+            ids[index, span] = torch.tensor(row)
+            mask[index, span] = 1
+        return ids.to(self.model.device), mask.to(self.model.device)
+
+
+@dataclass
+class _Group:
+    """Rows that share a cache and go through the model together."""
+
+    network: _Network
+    cache: Any = None
+    mask: torch.Tensor | None = None
+    """Which of the places that were read hold tokens; for an encoder-decoder, the encoder's places."""
+    encoded: torch.Tensor | None = None
+
+    def feed(self, tokens: Sequence[Sequence[int]]) -> torch.Tensor:
+        network = self.network
+        inputs = self._decoder_inputs(tokens) if network.is_encoder_decoder else self._causal_inputs(tokens)
+        if "logits_to_keep" in network.parameters:
+            inputs["logits_to_keep"] = 1
+        output = network.model(**inputs, cache=self.cache, use_cache=True, return_dict=True)
+        self.cache = output.get("cache")
+        if self.cache is None:
+            raise ValueError(f"{type(network.model).__name__} keeps no cache that the loop could use")
+        logits: torch.Tensor = output.logits[:, -1]
+        return logits.float()
+
+    def keep(self, rows: Sequence[int]) -> None:
+        assert self.mask is not None
+        index = torch.tensor(rows, device=self.mask.device)
+        self.cache.reorder_cache(index)
+        self.mask = self.mask[index]
+        if self.encoded is not None:
+            self.encoded = self.encoded[index]
+
+    def copy_of(self, rows: Sequence[int]) -> _Group:
+        group = _Group(self.network, copy.deepcopy(self.cache), self.mask, self.encoded)
+        if self.cache is not None:
+            group.keep(rows)
+        return group
+
+    def can_pad(self) -> bool:
+        padding = self.network.padding
+        if self.cache is None:  # An encoder's input can always be padded at its end.
+            return padding is not _Padding.NOWHERE or self.network.is_encoder_decoder
+        return padding is _Padding.ANYWHERE
+
+    def _causal_inputs(self, tokens: Sequence[Sequence[int]]) -> dict[str, Any]:
+        ids, mask = self.network.padded(tokens, left=True)
+        self.mask = mask if self.mask is None else torch.cat([self.mask, mask], dim=1)
+        if self.network.padding is _Padding.NOWHERE:
+            return {"input_ids": ids}
+        positions = (self.mask.cumsum(dim=1)[:, -ids.shape[1] :] - 1).clamp(min=0)
+        return {"input_ids": ids, "attention_mask": self.mask, "position_ids": positions}
+
+    def _decoder_inputs(self, tokens: Sequence[Sequence[int]]) -> dict[str, Any]:
+        model = self.network.model
+        if self.encoded is None:
+            ids, self.mask = self.network.padded(tokens, left=False)
+            self.encoded = model.get_encoder()(input_ids=ids, attention_mask=self.mask)[0]
+            config = model.generation_config
+            opening = [config.decoder_start_token_id, config.forced_bos_token_id]
+            tokens = [[token for token in opening if token is not None]] * len(tokens)
+        ids, _ = self.network.padded(tokens, left=False)
+        return {"decoder_input_ids": ids, "encoder_outputs": (self.encoded,), "attention_mask": self.mask}
+
+
+class _Batch:
+    def __init__(self, network: _Network) -> None:
+        self._network = network
+        self._groups: list[tuple[_Group, list[int]]] = []
+        """Each group, with the numbers that its rows have in the batch."""
+
+    @torch.inference_mode()
+    def feed(self, tokens: Sequence[Sequence[int]], /) -> torch.Tensor:
+        if not self._groups:
+            tokens = self._begin(tokens)
+        self._groups = [part for group, rows in self._groups for part in _split(group, rows, tokens)]
+        logits = [group.feed([tokens[row] for row in rows]) for group, rows in self._groups]
+        order = [row for _, rows in self._groups for row in rows]
+        return torch.cat(logits)[sorted(range(len(order)), key=order.__getitem__)]
+
+    @torch.inference_mode()
+    def keep(self, rows: Sequence[int], /) -> None:
+        groups = []
+        for group, old_rows in self._groups:
+            new_rows = [new for new, old in enumerate(rows) if old in old_rows]
+            if new_rows:
+                group.keep([old_rows.index(rows[new]) for new in new_rows])
+                groups.append((group, new_rows))
+        self._groups = groups
+
+    def _begin(self, prompts: Sequence[Sequence[int]]) -> Sequence[Sequence[int]]:
+        """Read just once what all the prompts begin with, and return the rest of each."""
+        group = _Group(self._network)
+        self._groups = [(group, list(range(len(prompts))))]
+        if len(prompts) == 1 or self._network.padding is not _Padding.ANYWHERE:
+            return prompts
+        columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+        shared = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+        if shared:
+            group.feed([shared])
+            group.keep([0] * len(prompts))
+        return [prompt[len(shared) :] for prompt in prompts]
+
+
+def _split(group: _Group, rows: list[int], tokens: Sequence[Sequence[int]]) -> list[tuple[_Group, list[int]]]:
+    """Split a group by how many tokens its rows get, unless padding can even them out."""
+    by_count: dict[int, list[int]] = {}
+    for place, row in enumerate(rows):
+        by_count.setdefault(len(tokens[row]), []).append(place)
+    if len(by_count) == 1 or group.can_pad():
+        return [(group, rows)]
+    return [(group.copy_of(places), [rows[place] for place in places]) for places in by_count.values()]

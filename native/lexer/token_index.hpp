@@ -1,0 +1,79 @@
+// A vocabulary laid out for walking. It never changes, so every arena and thread shares it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace constrained {
+
+using TokenId = uint32_t;
+using Bits = std::vector<uint32_t>;  // Token t is bit t % 32 of word t / 32.
+
+inline constexpr TokenId kNoToken = UINT32_MAX;
+
+struct TrieNode {
+  uint32_t first_child = 0;  // Children lie side by side, ascending by byte.
+  TokenId token = kNoToken;
+  uint32_t place = 0;  // The same prefix's node in the whole trie.
+  uint16_t child_count = 0;
+  uint8_t byte = 0;
+  bool has_twins = false;  // Other tokens have the same bytes.
+};
+
+struct Trie {
+  std::vector<TrieNode> nodes;  // The root is first, and each node comes before its children.
+
+  std::span<const TrieNode> children(const TrieNode& node) const {
+    return {nodes.data() + node.first_child, node.child_count};
+  }
+};
+
+// The many short tokens that are made of just one class of characters. A state that takes any run of
+// the class gets them all from one mask, and walks only the small trie of the other tokens.
+struct Slice {
+  static constexpr size_t kLongest = 20;
+
+  std::vector<std::pair<char32_t, char32_t>> characters;
+  Bits tokens = {};
+  Trie others = {};
+};
+
+class TokenIndex {
+ public:
+  static constexpr size_t kMaxNodes = 1 << 24, kMaxSize = 1 << 26;
+  using Entry = std::pair<std::string_view, TokenId>;
+
+  TokenIndex(std::vector<Entry> tokens, std::vector<TokenId> end_tokens, size_t size);
+
+  size_t size() const { return size_; }
+  size_t words() const { return (size_ + 31) / 32; }
+  uint32_t longest_token() const { return longest_token_; }
+  std::span<const TokenId> end_tokens() const { return end_tokens_; }
+  const Trie& trie() const { return trie_; }
+  std::span<const Slice> slices() const { return slices_; }  // The widest comes first.
+  const Bits& no_longer_than(size_t characters) const { return by_length_[characters]; }
+  TokenId next_twin(TokenId token) const { return next_twin_[token]; }
+
+  // Empty for a special token.
+  std::string_view bytes(TokenId token) const {
+    return std::string_view(text_).substr(spans_[token].first, spans_[token].second);
+  }
+
+ private:
+  void build_trie(std::span<const Entry> sorted);
+  void build_slices(std::span<const Entry> tokens);
+  Trie trie_without(const Bits& tokens) const;
+
+  size_t size_;
+  uint32_t longest_token_ = 0;
+  std::vector<TokenId> end_tokens_, next_twin_;
+  std::string text_;
+  std::vector<std::pair<uint32_t, uint32_t>> spans_;
+  Trie trie_;
+  std::vector<Slice> slices_;
+  std::vector<Bits> by_length_;
+};
+
+}  // namespace constrained

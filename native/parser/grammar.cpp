@@ -1,0 +1,112 @@
+#include "parser/grammar.hpp"
+
+#include <functional>
+
+namespace constrained {
+namespace {
+
+bool is_open(const Arc& arc) { return (!arc.head || arc.head->productive) && arc.tail->productive; }
+
+void for_each_part(const Node* node, auto visit) {
+  for (const Arc& arc : node->arcs) {
+    if (arc.head) visit(arc.head);
+    visit(arc.tail);
+  }
+  if (node->kind == Node::kRepeat) visit(node->body);
+  if (node->kind != Node::kMembers) return;
+  auto visit_members = [&](const auto& members) {
+    for (const auto& member : members) {
+      visit(member.key);
+      for (const auto& option : member.options) visit(option.body);
+    }
+  };
+  visit_members(node->progress->spec->slots);
+  visit_members(node->progress->spec->extras);
+}
+
+}  // namespace
+
+Node* Grammar::declare() {
+  arena_.work.spend(Work::kNewObject);
+  return declared_.emplace_back(pool_.make<Node>(Node::kRule, false));
+}
+
+void Grammar::define_rule(Node* node, std::span<const Arc> arcs) {
+  node->arcs = pool_.copy(arcs);
+  node->expanded = true;
+}
+
+void Grammar::define_repeat(Node* node, Node* body, uint32_t least, uint32_t most) {
+  *node = {.kind = Node::kRepeat, .productive = false, .body = body, .least = least, .most = most};
+}
+
+Node* Grammar::terminal(Expr* expr) {
+  if (expr == arena_.exprs.empty()) return end_;
+  Node*& node = terminals_[expr];
+  if (!node) {
+    bool alive = arena_.exprs.alive(expr);
+    node = pool_.make<Node>(Node::kTerminal, alive);
+    if (alive) node->lexeme = arena_.lexemes.of(expr);
+  }
+  return node;
+}
+
+Node* Grammar::special_token(TokenId token) {
+  Node*& node = special_tokens_[token];
+  if (!node) node = pool_.make<Node>(Node{.kind = Node::kTerminal, .lexeme = arena_.lexemes.special(token)});
+  return node;
+}
+
+bool Grammar::is_productive(Node* node) {
+  if (node->kind == Node::kMembers) return members_.is_productive(node);
+  if (node->kind == Node::kRepeat) return node->least <= node->most && (!node->least || node->body->productive);
+  arena_.work.spend(node->arcs.size());
+  return std::ranges::any_of(node->arcs, is_open);
+}
+
+void Grammar::prune() {
+  // Parts are mostly declared after their parents, so most nodes are settled at the first look.
+  std::unordered_multimap<Node*, Node*> waiting_for;
+  std::vector<Node*> pending;
+  for (Node* node : declared_ | std::views::reverse) {
+    pending.push_back(node);
+    while (!pending.empty()) {
+      Node* candidate = pending.back();
+      pending.pop_back();
+      if (candidate->productive || !is_productive(candidate)) continue;
+      candidate->productive = true;
+      auto [first, last] = waiting_for.equal_range(candidate);
+      for (; first != last; ++first) pending.push_back(first->second);
+    }
+    if (node->productive) continue;
+    for_each_part(node, [&](Node* part) {
+      if (!part->productive) waiting_for.emplace(part, node);
+    });
+  }
+  for (Node* node : declared_) {
+    if (node->kind == Node::kMembers) members_.is_productive(node);  // Its tallies must be the final ones.
+    auto dropped = std::ranges::remove_if(node->arcs, std::not_fn(is_open));
+    node->arcs = node->arcs.first(node->arcs.size() - dropped.size());
+  }
+}
+
+void Grammar::expand(Node* node) {
+  arena_.work.spend(Work::kNewObject);
+  std::vector<Arc> arcs;
+  if (node->kind == Node::kMembers) {
+    arcs = members_.arcs(node);
+  } else {
+    if (!node->least) arcs.push_back({nullptr, end_});
+    if (node->most && node->body->productive) {
+      Node* rest = node->most == 1 ? end_ : node;
+      if (node->most > 1 && (node->least || node->most != kUnbounded)) {
+        uint32_t least = node->least - (node->least > 0), most = node->most - (node->most != kUnbounded);
+        rest = pool_.make<Node>(Node{.kind = Node::kRepeat, .body = node->body, .least = least, .most = most});
+      }
+      arcs.push_back({node->body, rest});
+    }
+  }
+  define_rule(node, arcs);
+}
+
+}  // namespace constrained

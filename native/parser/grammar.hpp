@@ -1,0 +1,48 @@
+// Owns a grammar's nodes, and knows which of them match anything and what their arcs are.
+#pragma once
+
+#include "arena.hpp"
+#include "parser/members.hpp"
+
+namespace constrained {
+
+class Grammar {
+ public:
+  Grammar(Arena& arena, Pool& pool)
+      : arena_(arena),
+        pool_(pool),
+        end_(pool.make<Node>(Node::kEnd)),
+        members_(pool, arena.exprs, arena.lexemes, arena.work, end_) {}
+
+  Node* end() const { return end_; }
+  Members& members() { return members_; }
+
+  // Nodes are declared first and defined later, as they may refer to each other.
+  Node* declare();
+  void define_rule(Node* node, std::span<const Arc> arcs);
+  void define_repeat(Node* node, Node* body, uint32_t least, uint32_t most);
+  Node* terminal(Expr* expr);
+  Node* special_token(TokenId token);
+
+  // Call once all are defined. Afterwards no arc leads into a dead end.
+  void prune();
+
+  std::span<const Arc> arcs(Node* node) {
+    if (!node->expanded) expand(node);
+    return node->arcs;
+  }
+
+ private:
+  bool is_productive(Node* node);
+  void expand(Node* node);
+
+  Arena& arena_;
+  Pool& pool_;
+  Node* end_;
+  Members members_;
+  std::vector<Node*> declared_;
+  std::unordered_map<Expr*, Node*> terminals_;
+  std::unordered_map<TokenId, Node*> special_tokens_;
+};
+
+}  // namespace constrained

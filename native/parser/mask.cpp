@@ -1,0 +1,102 @@
+// A state's mask: take each terminal's step from the trie's root, and wherever tokens run past a
+// terminal's end, go on from that frontier with the terminals that may follow.
+#include <bit>
+
+#include "parser/parser.hpp"
+
+namespace constrained {
+namespace {
+
+// Steps are shared, so they can't note which key a token completes. That only matters to a token
+// that reaches into the next key as well; those few are tried one by one.
+enum class Knowledge { kExact, kKeyUnknown, kToVerify };
+
+struct Continuation {
+  const Frontier* frontier;
+  Knowledge knowledge;
+  Context* context;
+
+  auto place() const { return std::tuple(frontier->first_node, frontier, knowledge); }
+  bool operator<(const Continuation& other) const { return place() > other.place(); }
+};
+
+}  // namespace
+
+bool Parser::fill(const State* state, std::span<uint32_t> row) {
+  const Mask* known = state->mask.load(std::memory_order_acquire);
+  Mask sets = *(known ? known : compute_mask(state));
+  bool any = !sets.empty();
+  size_t copied = 0;
+  if (any && !sets[0]->dense.empty()) {
+    std::ranges::copy(sets[0]->dense, row.begin());
+    copied = sets[0]->dense.size();
+    sets = sets.subspan(1);
+  }
+  std::ranges::fill(row.subspan(copied), 0);
+  for (const TokenSet* set : sets) set->add_to(row.data());
+  return any;
+}
+
+const Mask* Parser::compute_mask(const State* state) {
+  auto locked = lock();
+  Steps& steps = arena_->steps;
+  std::vector<const TokenSet*> sets, candidates;
+  std::vector<Continuation> pending;  // A heap. The earliest frontier first, so each is taken only once.
+
+  auto step_all = [&](const Frontier* frontier, const State* from, Knowledge so_far) {
+    arena_->work.spend(from->items.size());
+    for (auto [lexeme, context, _] : from->items) {
+      if (!moves(lexeme).bytes.overlaps(frontier->bytes)) continue;
+      const Step& step = steps.step(frontier, lexeme, context == states_.top());
+      Knowledge knowledge = so_far;
+      if (context->wants_key) knowledge = so_far == Knowledge::kExact ? Knowledge::kKeyUnknown : Knowledge::kToVerify;
+      if (step.tokens) (knowledge == Knowledge::kToVerify ? candidates : sets).push_back(step.tokens);
+      if (!step.next) continue;
+      pending.push_back({step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
+      std::push_heap(pending.begin(), pending.end());
+    }
+  };
+  if (steps.root()) step_all(steps.root(), state, Knowledge::kExact);
+  for (std::vector<Frame> frames; !pending.empty(); frames.clear()) {
+    const Continuation first = pending.front();
+    for (; !pending.empty() && pending.front().place() == first.place(); pending.pop_back()) {
+      frames.push_back({grammar_.end(), pending.front().context});
+      std::pop_heap(pending.begin(), pending.end());
+    }
+    sort_unique(frames);
+    step_all(first.frontier, opening(states_.context(frames)), first.knowledge);
+  }
+
+  std::vector<TokenId> special;
+  if (state->can_stop) special.assign(index().end_tokens().begin(), index().end_tokens().end());
+  for (const Item& item : state->items) {
+    TokenId token = item.lexeme->special_token;
+    if (token < index().size() && index().bytes(token).empty()) special.push_back(token);
+  }
+  sort_unique(special);
+  sets.push_back(own_sets_.of(special));
+  sets.push_back(verified(state, candidates));
+
+  std::erase(sets, nullptr);
+  sort_unique(sets);
+  std::ranges::partition(sets, [](const TokenSet* set) { return !set->dense.empty(); });
+  const Mask* mask = pool_.make<Mask>(pool_.copy(sets));
+  state->mask.store(mask, std::memory_order_release);
+  return mask;
+}
+
+const TokenSet* Parser::verified(const State* state, std::span<const TokenSet* const> candidates) {
+  if (candidates.empty()) return nullptr;
+  Bits bits(index().words());
+  for (const TokenSet* set : candidates) set->add_to(bits.data());
+  std::vector<TokenId> allowed;
+  for (size_t word = 0; word < bits.size(); ++word) {
+    for (uint32_t left = bits[word]; left; left &= left - 1) {
+      auto token = static_cast<TokenId>(word * 32 + std::countr_zero(left));
+      if (after_bytes(state, index().bytes(token))) allowed.push_back(token);
+    }
+  }
+  return own_sets_.of(allowed);
+}
+
+}  // namespace constrained

@@ -1,0 +1,187 @@
+#include "parser/members.hpp"
+
+#include "utf8.hpp"
+
+namespace constrained {
+namespace {
+
+// The value of a well-formed JSON string.
+std::u32string unquoted(std::u32string_view quoted) {
+  constexpr std::u32string_view letters = U"\"/\\bfnrt", meanings = U"\"/\\\b\f\n\r\t";
+  std::u32string value;
+  for (size_t at = 1; at + 1 < quoted.size(); ++at) {
+    if (quoted[at] != '\\') {
+      value.push_back(quoted[at]);
+    } else if (size_t letter = letters.find(quoted[++at]); letter != letters.npos) {
+      value.push_back(meanings[letter]);
+    } else {
+      char32_t unit = 0;
+      for (char32_t digit : quoted.substr(at + 1, 4)) unit = unit * 16 + (digit & 15) + (digit > '9' ? 9 : 0);
+      at += 4;
+      if (unit >= 0xDC00 && unit <= kLastSurrogate && !value.empty()) {
+        value.back() = 0x10000 + ((value.back() - kFirstSurrogate) << 10) + (unit - 0xDC00);
+      } else {
+        value.push_back(unit);
+      }
+    }
+  }
+  return value;
+}
+
+void count_member(Progress& progress) {
+  const MembersSpec& spec = *progress.spec;
+  if (spec.most != kUnbounded || progress.count < spec.least) ++progress.count;
+  progress.phase = Progress::kAfterMember;
+}
+
+}  // namespace
+
+void Members::define(Node* node, MembersSpec given) {
+  MembersSpec& spec = specs_.emplace_back(std::move(given));
+  spec.candidates.resize(spec.clauses);
+  uint32_t member = 0;
+  auto add_options = [&](const std::vector<MembersSpec::Option>& options) {
+    for (const auto& option : options) {
+      for (uint32_t clause : option.satisfies) spec.candidates.at(clause).push_back({member, &option});
+    }
+    ++member;
+  };
+  for (const auto& slot : spec.slots) {
+    for (uint32_t clause : slot.absence_satisfies) {
+      if (!slot.required) spec.candidates.at(clause).push_back({member, nullptr});
+    }
+    add_options(slot.options);
+  }
+  std::vector<Progress::Keys> keys;
+  for (const auto& extra : spec.extras) {
+    add_options(extra.options);
+    keys.push_back({exprs_.nothing(), exprs_.nothing(), extra.capacity});
+  }
+  std::vector<uint32_t> bits((spec.clauses + spec.slots.size() - spec.ordered + 31) / 32);
+  node->kind = Node::kMembers;
+  node->progress = keep({&spec, Progress::kFirst, 0, 0, 0, 0, bits, keys});
+}
+
+bool Members::is_productive(Node* start) {
+  work_.spend(start->progress->spec->slots.size());
+  Draft progress(*start->progress);
+  progress.required = progress.room = 0;
+  for (const auto& slot : progress.spec->slots) {
+    if (slot.required && !is_usable(slot)) return false;
+    progress.required += slot.required;
+    progress.room += is_usable(slot);
+  }
+  start->progress = keep(progress);
+  return can_complete(progress, false, work_);
+}
+
+std::vector<Arc> Members::arcs(const Node* node) {
+  Draft progress(*node->progress);
+  const MembersSpec& spec = *progress.spec;
+  std::vector<Arc> arcs;
+  if (progress.phase != Progress::kAfterSeparator && can_end(progress)) arcs.push_back({nullptr, end_});
+  if (progress.phase == Progress::kAfterMember) {
+    progress.phase = Progress::kAfterSeparator;
+    if (can_complete(progress, true, work_)) arcs.push_back({spec.separator, node_for(progress)});
+    return arcs;
+  }
+  // Each ordered slot may be written, or else passed over for good.
+  while (progress.next_ordered < spec.ordered) {
+    uint32_t index = progress.next_ordered++;
+    const auto& slot = spec.slots[index];
+    add_slot_arcs(progress, index, arcs);
+    if (slot.required) return arcs;
+    progress.room -= is_usable(slot);
+    progress.satisfy(slot.absence_satisfies);
+  }
+  for (uint32_t slot = spec.ordered; slot < spec.slots.size(); ++slot) {
+    if (!progress.is_settled(slot)) add_slot_arcs(progress, slot, arcs);
+  }
+  for (uint32_t extra = 0; extra < spec.extras.size(); ++extra) add_extra_arcs(progress, extra, arcs);
+  return arcs;
+}
+
+void Members::add_slot_arcs(const Progress& before, uint32_t index, std::vector<Arc>& arcs) {
+  const MembersSpec& spec = *before.spec;
+  const auto& slot = spec.slots[index];
+  if (!is_usable(slot)) return;
+  Draft after(before);
+  count_member(after);
+  after.required -= slot.required;
+  --after.room;
+  if (index >= spec.ordered) after.set_bit(after.slot_bit(index));
+  if (Node* value = values(after, slot.options)) arcs.push_back({slot.key, value});
+}
+
+void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector<Arc>& arcs) {
+  const auto& extra = before.spec->extras[index];
+  const Progress::Keys& keys = before.keys[index];
+  if (!extra.key->productive || !keys.left) return;
+  Draft after(before);
+  count_member(after);
+  if (extra.capacity != kUnbounded) --after.keys[index].left;
+  Node* value = values(after, extra.options);
+  if (!value) return;
+  if (extra.capacity == kUnbounded) return arcs.push_back({extra.key, value});
+
+  Expr* seen = exprs_.alt(exprs_.json_string(keys.strings), keys.others);
+  Expr* unseen = exprs_.intersect(extra.key->lexeme->expr, exprs_.complement(seen));
+  if (!exprs_.alive(unseen)) return;
+  Node* key = pool_.make<Node>(Node{.kind = Node::kTerminal, .lexeme = lexemes_.of(unseen)});
+  arcs.push_back({key, node_for(after, Node::kAfterKey, index)});
+}
+
+Node* Members::after_key(const Node* node, std::optional<std::string_view> key) {
+  Draft progress(*node->progress);
+  if (key) {
+    std::u32string text = decode_utf8(*key).value();
+    Progress::Keys& keys = progress.keys[node->extra];
+    if (text.starts_with('"')) {
+      keys.strings = exprs_.alt(keys.strings, exprs_.text(unquoted(text)));
+    } else {
+      keys.others = exprs_.alt(keys.others, exprs_.text(text));
+    }
+  }
+  return values(progress, progress.spec->extras[node->extra].options);
+}
+
+// A node for each option that leaves a way to finish, followed by the rest; null if there is none.
+Node* Members::values(const Progress& after_key, std::span<const MembersSpec::Option> options) {
+  std::vector<Arc> arcs;
+  for (const auto& option : options) {
+    if (!option.body->productive) continue;
+    Draft after(after_key);
+    after.satisfy(option.satisfies);
+    if (can_complete(after, false, work_)) arcs.push_back({option.body, node_for(after)});
+  }
+  if (arcs.empty()) return nullptr;
+  // Shared, so that every way to reach a key leads to the same parser state.
+  return table_.intern(
+      Hash().add_all(arcs),
+      [&](const Node& known) { return known.kind == Node::kRule && std::ranges::equal(known.arcs, arcs); },
+      [&] { return pool_.make<Node>(Node{.kind = Node::kRule, .expanded = true, .arcs = pool_.copy(arcs)}); });
+}
+
+Node* Members::node_for(const Progress& progress, Node::Kind kind, uint32_t extra) {
+  work_.spend(Work::kNewObject + progress.bits.size());
+  Hash hash = Hash().add(progress.spec).add(progress.phase).add(progress.count).add(progress.next_ordered);
+  auto equal = [&](const Node& node) {
+    const Progress* known = node.progress;
+    return node.kind == kind && node.extra == extra && known->spec == progress.spec &&
+           known->phase == progress.phase && known->count == progress.count &&
+           known->next_ordered == progress.next_ordered && std::ranges::equal(known->bits, progress.bits) &&
+           std::ranges::equal(known->keys, progress.keys);
+  };
+  return table_.intern(hash.add_all(progress.bits).add_all(progress.keys), equal, [&] {
+    return pool_.make<Node>(Node{.kind = kind, .progress = keep(progress), .extra = extra});
+  });
+}
+
+const Progress* Members::keep(const Progress& progress) {
+  Progress* kept = pool_.make<Progress>(progress);
+  kept->bits = pool_.copy(progress.bits);
+  kept->keys = pool_.copy(progress.keys);
+  return kept;
+}
+
+}  // namespace constrained

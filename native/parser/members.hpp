@@ -1,0 +1,126 @@
+// Objects and sets: members in a given or any order, under counts and clauses.
+//
+// A grammar for these would be exponential, so each node is made when the output reaches it. A node
+// stands for the progress so far, and is only made if a search finds a way to finish from there.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "parser/node.hpp"
+
+namespace constrained {
+
+// Mirrors `Members` in the IR.
+struct MembersSpec {
+  using Clauses = std::vector<uint32_t>;
+  struct Option {
+    Node* body;
+    Clauses satisfies;
+  };
+  struct Slot {
+    Node* key;
+    std::vector<Option> options;
+    bool required;
+    Clauses absence_satisfies;
+  };
+  struct Extra {
+    Node* key;
+    std::vector<Option> options;
+    uint32_t capacity;  // kUnbounded where keys may repeat
+  };
+  // A way to satisfy a clause: an option of a slot or extra, or else a slot's absence.
+  struct Candidate {
+    uint32_t member;  // The slots are numbered first, and then the extras.
+    const Option* option;
+  };
+
+  std::vector<Slot> slots;
+  std::vector<Extra> extras;
+  Node* separator;
+  uint32_t ordered, least, most, clauses;
+  std::vector<std::vector<Candidate>> candidates = {};  // by clause
+};
+
+// What is left to write. Equal ones share a node.
+struct Progress {
+  enum Phase : uint32_t { kFirst, kAfterMember, kAfterSeparator };
+  struct Keys {
+    Expr *strings, *others;  // seen so far
+    uint64_t left;
+    bool operator==(const Keys&) const = default;
+  };
+
+  const MembersSpec* spec;
+  Phase phase;
+  uint32_t count;            // of members, as far as it matters
+  uint32_t next_ordered;     // The ordered slots before this one are settled.
+  uint32_t required, room;   // unsettled slots that must, and that can, still be written
+  std::span<uint32_t> bits;  // a bit for each satisfied clause, and then for each unordered slot used
+  std::span<Keys> keys;      // by extra
+
+  bool bit(size_t at) const { return bits[at / 32] >> at % 32 & 1; }
+  void set_bit(size_t at) { bits[at / 32] |= 1u << at % 32; }
+  size_t slot_bit(uint32_t slot) const { return spec->clauses + slot - spec->ordered; }
+  bool is_settled(uint32_t slot) const { return slot < spec->ordered ? slot < next_ordered : bit(slot_bit(slot)); }
+  void satisfy(const MembersSpec::Clauses& clauses) {
+    for (uint32_t clause : clauses) set_bit(clause);
+  }
+};
+
+// A Progress that can be changed without touching the one that it was copied from.
+class Draft : public Progress {
+ public:
+  Draft(const Progress& source) { *this = source; }
+  Draft(const Draft& source) : Draft(static_cast<const Progress&>(source)) {}
+  Draft& operator=(const Draft& source) { return *this = static_cast<const Progress&>(source); }
+  Draft& operator=(const Progress& source) {
+    Progress::operator=(source);
+    own_bits_.assign(source.bits.begin(), source.bits.end());
+    own_keys_.assign(source.keys.begin(), source.keys.end());
+    bits = own_bits_;
+    keys = own_keys_;
+    return *this;
+  }
+
+ private:
+  std::vector<uint32_t> own_bits_;
+  std::vector<Keys> own_keys_;
+};
+
+// completion.cpp
+bool is_usable(const MembersSpec::Slot& slot);
+// Whether more members can be chosen so that counts and clauses hold; with `at_least_one`, some must be.
+bool can_complete(const Progress& progress, bool at_least_one, Work& work);
+bool can_end(const Progress& progress);
+
+class Members {
+ public:
+  Members(Pool& pool, Exprs& exprs, Lexemes& lexemes, Work& work, Node* end)
+      : pool_(pool), exprs_(exprs), lexemes_(lexemes), work_(work), end_(end), table_(pool) {}
+
+  // Makes `node` the start of these members.
+  void define(Node* node, MembersSpec spec);
+  // Whether the start matches anything, given what is known to be productive so far.
+  bool is_productive(Node* start);
+  std::vector<Arc> arcs(const Node* node);
+  // Where to go on from a kAfterKey node. Without the key, as if it could come again.
+  Node* after_key(const Node* node, std::optional<std::string_view> key);
+
+ private:
+  Node* node_for(const Progress& progress, Node::Kind kind = Node::kMembers, uint32_t extra = 0);
+  const Progress* keep(const Progress& progress);
+  void add_slot_arcs(const Progress& before, uint32_t slot, std::vector<Arc>& arcs);
+  void add_extra_arcs(const Progress& before, uint32_t extra, std::vector<Arc>& arcs);
+  Node* values(const Progress& after_key, std::span<const MembersSpec::Option> options);
+
+  Pool& pool_;
+  Exprs& exprs_;
+  Lexemes& lexemes_;
+  Work& work_;
+  Node* end_;
+  std::deque<MembersSpec> specs_;
+  InternTable<Node> table_;
+};
+
+}  // namespace constrained

@@ -1,0 +1,149 @@
+#include "parser/parser.hpp"
+
+namespace constrained {
+namespace {
+
+std::string spelled(const Key* key) {
+  std::string bytes;
+  for (; key; key = key->before) bytes.push_back(static_cast<char>(key->byte));
+  return {bytes.rbegin(), bytes.rend()};
+}
+
+}  // namespace
+
+const State* Parser::start(Node* root) {
+  auto locked = lock();
+  grammar_.prune();
+  if (!root->productive) return nullptr;
+  std::vector<Frame> frames{{root, states_.top()}};
+  return opening(states_.context(frames));
+}
+
+const State* Parser::after_token(const State* state, TokenId token) {
+  if (token >= index().size()) return nullptr;
+  if (std::string_view bytes = index().bytes(token); !bytes.empty()) return after_bytes(state, bytes);
+  if (state->can_stop && std::ranges::binary_search(index().end_tokens(), token)) return stopped_;
+  Cursor& cursor = cursor_at(state);
+  return advance(cursor, kFirstTokenSymbol + static_cast<int32_t>(token)) ? settle(cursor) : nullptr;
+}
+
+const State* Parser::after_bytes(const State* state, std::string_view bytes) {
+  Cursor& cursor = cursor_at(state);
+  for (char byte : bytes) {
+    if (!advance(cursor, static_cast<uint8_t>(byte))) return nullptr;
+  }
+  bool same = cursor.can_stop == state->can_stop && std::ranges::equal(cursor.items, state->items);
+  return same ? state : settle(cursor);
+}
+
+std::string Parser::next_bytes(const State* state) {
+  std::string bytes;
+  for (const Item& item : state->items) {
+    for (const Moves::Range& range : moves(item.lexeme).ranges) {
+      for (unsigned byte = range.first; byte <= range.last; ++byte) bytes.push_back(static_cast<char>(byte));
+    }
+  }
+  std::ranges::sort(bytes, {}, [](char byte) { return static_cast<uint8_t>(byte); });
+  bytes.erase(std::unique(bytes.begin(), bytes.end()), bytes.end());
+  return bytes;
+}
+
+std::string Parser::forced_bytes(const State* state) {
+  constexpr size_t kEnough = 1 << 16;  // a{4000000000} forces more than anyone wants.
+  std::string forced;
+  for (Cursor& cursor = cursor_at(state); !cursor.can_stop && forced.size() < kEnough;) {
+    int only = -1;
+    for (const Item& item : cursor.items) {
+      auto ranges = moves(item.lexeme).ranges;
+      if (ranges.size() != 1 || ranges[0].first != ranges[0].last) return forced;
+      if (only >= 0 && only != ranges[0].first) return forced;
+      only = ranges[0].first;
+    }
+    forced.push_back(static_cast<char>(only));
+    advance(cursor, only);
+  }
+  return forced;
+}
+
+std::vector<size_t> Parser::ends(const State* state, std::span<const int32_t> symbols) {
+  std::vector<size_t> found;
+  Cursor& cursor = cursor_at(state);
+  for (size_t count = 0;; ++count) {
+    if (cursor.can_stop) found.push_back(count);
+    if (count == symbols.size() || !advance(cursor, symbols[count])) return found;
+  }
+}
+
+Parser::Cursor& Parser::cursor_at(const State* state) {
+  thread_local Cursor cursor;  // Reused, so that a step allocates nothing.
+  cursor.items.assign(state->items.begin(), state->items.end());
+  cursor.can_stop = state->can_stop;
+  return cursor;
+}
+
+bool Parser::advance(Cursor& cursor, int32_t symbol) {
+  cursor.next.clear();
+  cursor.ended.clear();
+  for (Item item : cursor.items) {
+    if (symbol < 0 || symbol >= kFirstTokenSymbol) {
+      bool matches = int64_t{item.lexeme->special_token} + kFirstTokenSymbol == symbol;
+      if (matches) cursor.ended.push_back({grammar_.end(), item.context});
+      continue;
+    }
+    item.lexeme = moves(item.lexeme).after(static_cast<uint8_t>(symbol));
+    if (!item.lexeme) continue;
+    Context* then = item.context;
+    if (item.context->wants_key) {
+      auto locked = lock();
+      item.key = states_.key(item.key, static_cast<uint8_t>(symbol));
+      if (item.lexeme->accepting) then = given_key(item.context, spelled(item.key));
+    }
+    if (item.lexeme->accepting) cursor.ended.push_back({grammar_.end(), then});
+    if (!item.lexeme->accepting || !moves(item.lexeme).ranges.empty()) cursor.next.push_back(item);
+  }
+
+  cursor.can_stop = false;
+  if (!cursor.ended.empty()) {
+    // All that end here go on together, or an ambiguous grammar's contexts would multiply.
+    Context* context = cursor.ended[0].parent;
+    if (cursor.ended.size() > 1) {
+      sort_unique(cursor.ended);
+      auto locked = lock();
+      context = states_.context(cursor.ended);
+    }
+    const State* opened = opening(context);
+    cursor.next.insert(cursor.next.end(), opened->items.begin(), opened->items.end());
+    cursor.can_stop = opened->can_stop;
+  }
+  if (cursor.next.size() > 1) sort_unique(cursor.next);
+  cursor.items.swap(cursor.next);
+  return cursor.can_stop || !cursor.items.empty();
+}
+
+const State* Parser::settle(Cursor& cursor) {
+  if (const State* known = states_.find(cursor.items, cursor.can_stop)) return known;
+  auto locked = lock();
+  return states_.state(cursor.items, cursor.can_stop);
+}
+
+const Moves& Parser::moves(Lexeme* lexeme) {
+  if (const Moves* known = lexeme->moves.load(std::memory_order_acquire)) return *known;
+  auto locked = lock();
+  return arena_->lexemes.moves(lexeme);
+}
+
+const State* Parser::opening(Context* context) {
+  if (const State* known = context->opening.load(std::memory_order_acquire)) return known;
+  auto locked = lock();
+  return predictor_.opening(context);
+}
+
+Context* Parser::given_key(Context* context, std::optional<std::string_view> key) {
+  std::vector<Frame> frames(context->frames.begin(), context->frames.end());
+  for (Frame& frame : frames) {
+    if (frame.node->kind == Node::kAfterKey) frame.node = grammar_.members().after_key(frame.node, key);
+  }
+  return states_.context(frames);
+}
+
+}  // namespace constrained

@@ -1,0 +1,105 @@
+// The parser's states: Earley sets whose items point to interned contexts, never to positions.
+//
+// So a state depends only on what may still follow. It recurs along a list or a string, its mask can
+// be cached, and keeping an old one is all that cloning and rolling back need.
+#pragma once
+
+#include "lexer/token_set.hpp"
+#include "parser/node.hpp"
+
+namespace constrained {
+
+struct Context;
+struct State;
+
+struct Frame {
+  Node* node;       // Match this,
+  Context* parent;  // and go on there. Null is the frame's own context, as left recursion has it.
+  auto operator<=>(const Frame&) const = default;
+};
+
+// All that may follow some part of the grammar: a node of the graph of parser stacks.
+struct Context {
+  std::span<const Frame> frames;
+  bool wants_key = false;                       // Some frame is a kAfterKey node.
+  std::atomic<const State*> opening = nullptr;  // The state at the moment that the part ends.
+};
+
+// The bytes of a key so far, last first.
+struct Key {
+  const Key* before;
+  uint8_t byte;
+};
+
+// A terminal in progress.
+struct Item {
+  Lexeme* lexeme;
+  Context* context;
+  const Key* key = nullptr;  // only if the context wants it
+  auto operator<=>(const Item&) const = default;
+};
+
+using Mask = std::span<const TokenSet* const>;  // Their union.
+
+struct State {
+  std::span<const Item> items;  // Each can take another symbol.
+  bool can_stop;
+  mutable std::atomic<const Mask*> mask = nullptr;
+};
+
+// Interns contexts, keys and states. Only `find` works without the arena's lock.
+class States {
+ public:
+  explicit States(Pool& pool) : pool_(pool), contexts_(pool), keys_(pool), states_(pool) {}
+
+  // The context of the whole grammar: when it is resumed, the output is a sentence.
+  Context* top() { return &top_; }
+
+  void fill(Context* context, std::span<const Frame> frames) {
+    context->frames = pool_.copy(frames);
+    context->wants_key = std::ranges::any_of(frames, [](Frame frame) { return frame.node->kind == Node::kAfterKey; });
+  }
+
+  Context* context(std::vector<Frame>& frames) {
+    if (frames.size() == 1 && frames[0].node->kind == Node::kEnd && frames[0].parent) return frames[0].parent;
+    sort_unique(frames);
+    return contexts_.intern(
+        Hash().add_all(frames), [&](const Context& known) { return std::ranges::equal(known.frames, frames); },
+        [&] {
+          Context* context = pool_.make<Context>();
+          fill(context, frames);
+          return context;
+        });
+  }
+
+  const Key* key(const Key* before, uint8_t byte) {
+    return keys_.intern(
+        Hash().add(before).add(byte), [&](const Key& known) { return known.before == before && known.byte == byte; },
+        [&] { return pool_.make<Key>(before, byte); });
+  }
+
+  // The items are sorted and unique.
+  const State* find(std::span<const Item> items, bool can_stop) const {
+    return states_.find(Hash().add_all(items), Same{items, can_stop});
+  }
+
+  const State* state(std::span<const Item> items, bool can_stop) {
+    return states_.intern(Hash().add_all(items), Same{items, can_stop},
+                          [&] { return pool_.make<State>(pool_.copy(items), can_stop); });
+  }
+
+ private:
+  struct Same {
+    std::span<const Item> items;
+    bool can_stop;
+    bool operator()(const State& known) const { return known.can_stop == can_stop && std::ranges::equal(known.items, items); }
+  };
+
+  Pool& pool_;
+  Context top_;
+  InternTable<Context> contexts_;
+  InternTable<Key> keys_;
+  InternTable<State> states_;
+};
+
+}  // namespace constrained

@@ -1,0 +1,65 @@
+// Memory for things that are made once, never move, and are all freed together.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace constrained {
+
+// A bump allocator. Nothing in it has a destructor, so however deep a chain is, freeing it is a loop.
+class Pool {
+ public:
+  template <class T, class... Args>
+  T* make(Args&&... args) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    return new (allocate(sizeof(T))) T{std::forward<Args>(args)...};
+  }
+
+  template <class T>
+  std::span<T> zeroed(size_t count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    T* items = static_cast<T*>(allocate(count * sizeof(T)));
+    std::uninitialized_value_construct_n(items, count);
+    return {items, count};
+  }
+
+  template <std::ranges::contiguous_range Range, class T = std::ranges::range_value_t<Range>>
+  std::span<T> copy(const Range& source) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    if (source.empty()) return {};
+    T* items = static_cast<T*>(allocate(source.size() * sizeof(T)));
+    std::uninitialized_copy(source.begin(), source.end(), items);
+    return {items, source.size()};
+  }
+
+  size_t bytes() const { return total_.load(std::memory_order_relaxed); }
+
+ private:
+  static constexpr size_t kAlignment = 8, kFirstChunk = 16 << 10, kLargestChunk = 1 << 20;
+
+  void* allocate(size_t size) {
+    size = (size + kAlignment - 1) & ~(kAlignment - 1);
+    if (size > free_.size()) {
+      size_t chunk = std::max(size, std::clamp(bytes(), kFirstChunk, kLargestChunk));
+      chunks_.push_back(std::unique_ptr<std::byte[]>(new std::byte[chunk]));
+      free_ = {chunks_.back().get(), chunk};
+      total_.fetch_add(chunk, std::memory_order_relaxed);
+    }
+    void* start = free_.data();
+    free_ = free_.subspan(size);
+    return start;
+  }
+
+  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  std::span<std::byte> free_;
+  std::atomic<size_t> total_ = 0;
+};
+
+}  // namespace constrained

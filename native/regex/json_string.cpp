@@ -1,0 +1,108 @@
+// JSON's spelling of a string, laid over an expression for the decoded value.
+//
+// Patterns, lengths and exclusions thus never see an escape, and a lone surrogate can't be written.
+#include "regex/expr.hpp"
+
+namespace constrained {
+namespace {
+
+constexpr char32_t kFirstAstral = 0x10000, kFirstLowSurrogate = 0xDC00, kLowSurrogates = 0x400;
+constexpr uint32_t kLongestSpelling = 12;  // \uD83D\uDC1F
+
+}  // namespace
+
+Expr* Exprs::json(Kind kind, Expr* value) {
+  if (value == nothing_) return nothing_;
+  return intern({
+      .kind = kind,
+      .liveness = value->liveness,
+      .holds = value->holds,
+      .min_length = sum(value->min_length, 1),
+      .max_length = sum(product(value->max_length, kLongestSpelling), 1),
+      .parts = {&value, 1},
+  });
+}
+
+// Keyed by what the digits still decide, so that all the escapes in a plain string share four states.
+Expr* Exprs::hex(uint64_t digits, Edges by_unit) {
+  if (by_unit.empty()) return nothing_;
+  if (digits == 0) return by_unit[0].target;
+  Expr* units = table(by_unit);
+  return intern({
+      .kind = Kind::JsonHex,
+      .liveness = Liveness::Alive,
+      .min_length = 1,
+      .parts = {&units, 1},
+      .numbers = {&digits, 1},
+  });
+}
+
+EdgeList Exprs::json_body_edges(Expr* value) {
+  EdgeList live = live_edges(value), result;
+  EdgeList spelled = mapped(live, [&](Expr* rest) { return json(Kind::JsonBody, rest); });
+  result.reserve(spelled.size() + 4);
+  auto add_plain = [&](char32_t first, char32_t last) {
+    for (const Edge& edge : spelled) {
+      if (edge.first > last || edge.last < first) continue;
+      result.push_back({std::max(edge.first, first), std::min(edge.last, last), edge.target});
+    }
+  };
+  add_plain(' ', '"' - 1);
+  if (value->nullable) result.push_back({'"', '"', empty_});
+  add_plain('"' + 1, '\\' - 1);
+  if (!live.empty()) result.push_back({'\\', '\\', json(Kind::JsonEscape, value)});
+  add_plain('\\' + 1, kLastChar);
+  return result;
+}
+
+EdgeList Exprs::json_escape_edges(Expr* value) {
+  EdgeList spelled = mapped(live_edges(value), [&](Expr* rest) { return json(Kind::JsonBody, rest); });
+  EdgeList result;
+  constexpr std::u32string_view letters = U"\"/\\bfnrt", meanings = U"\"/\\\b\f\n\r\t";
+  for (size_t at = 0; at < letters.size(); ++at) {
+    if (Expr* rest = target_of(spelled, meanings[at])) result.push_back({letters[at], letters[at], rest});
+  }
+
+  EdgeList by_unit = window(spelled, 0, kFirstSurrogate - 1);
+  for (char32_t block = kFirstAstral; block <= kLastChar;) {
+    auto next = std::ranges::lower_bound(spelled, block, {}, &Edge::last);
+    if (next == spelled.end()) break;
+    block = std::max<char32_t>(block, next->first & -kLowSurrogates);
+    // The high surrogates that one edge covers in full all go on alike.
+    char32_t blocks = next->first <= block ? std::max<char32_t>(1, (next->last + 1 - block) / kLowSurrogates) : 1;
+    EdgeList lows = window(spelled, block, block + kLowSurrogates - 1);
+    for (Edge& low : lows) low = {low.first + kFirstLowSurrogate, low.last + kFirstLowSurrogate, low.target};
+    char32_t high = kFirstSurrogate + (block - kFirstAstral) / kLowSurrogates;
+    append(by_unit, {high, high + blocks - 1, concat(text(U"\\u"), hex(4, lows))});
+    block += blocks * kLowSurrogates;
+  }
+  constexpr char32_t kAfter = kLastSurrogate + 1;
+  for (const Edge& edge : window(spelled, kAfter, kFirstAstral - 1)) {
+    by_unit.push_back({edge.first + kAfter, edge.last + kAfter, edge.target});
+  }
+  if (!by_unit.empty()) result.push_back({'u', 'u', hex(4, by_unit)});
+  return result;
+}
+
+EdgeList Exprs::json_hex_edges(Expr* expr) {
+  uint64_t digits = expr->numbers[0] - 1;
+  char32_t span = char32_t{1} << 4 * digits;
+  std::array<Expr*, 16> after;
+  EdgeList previous, result;
+  for (char32_t digit = 0; digit < 16; ++digit) {
+    EdgeList units = window(expr->body()->edges, digit * span, (digit + 1) * span - 1);
+    after[digit] = digit && units == previous ? after[digit - 1] : hex(digits, units);
+    previous = std::move(units);
+  }
+  auto add = [&](char32_t first, char32_t last, char32_t value) {
+    for (char32_t digit = first; digit <= last; ++digit, ++value) {
+      if (after[value] != nothing_) append(result, {digit, digit, after[value]});
+    }
+  };
+  add('0', '9', 0);
+  add('A', 'F', 10);
+  add('a', 'f', 10);
+  return result;
+}
+
+}  // namespace constrained
