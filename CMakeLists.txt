@@ -16,3 +16,4 @@ if(NOT MSVC)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION constrained)
+add_subdirectory(native/logits)
