@@ -43,7 +43,8 @@ nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text
 void make_index(SharedIndex* self, nb::dict tokens, std::vector<TokenId> end_tokens, size_t size) {
   std::vector<TokenIndex::Entry> entries;
   entries.reserve(tokens.size());
-  for (auto [token, bytes] : tokens) entries.emplace_back(view(nb::cast<nb::bytes>(bytes)), nb::cast<TokenId>(token));
+  for (auto [token, bytes] : tokens)
+    entries.emplace_back(view(nb::cast<nb::bytes>(bytes)), nb::cast<TokenId>(token));
   new (self) SharedIndex{std::make_shared<TokenIndex>(std::move(entries), std::move(end_tokens), size)};
 }
 
@@ -61,7 +62,8 @@ uint64_t count_texts(Cache& cache, nb::handle regular, uint32_t ceiling, uint64_
 
 using Automaton = std::vector<std::pair<bool, std::vector<std::tuple<uint32_t, uint32_t, size_t>>>>;
 
-std::optional<Automaton> automaton(Cache& cache, nb::handle regular, size_t max_states, uint64_t work, size_t budget) {
+std::optional<Automaton> automaton(Cache& cache, nb::handle regular, size_t max_states, uint64_t work,
+                                   size_t budget) {
   Arena::Lock locked(*cache.within(budget), work);
   Exprs& exprs = cache.arena->exprs;
   std::vector<Expr*> states{ExprReader(exprs).read(regular)};
@@ -93,10 +95,11 @@ nb::object after_token(nb::pointer_and_handle<StateHandle> self, nb::handle toke
   return moved(self, self.p->parser->after_token(self.p->state, static_cast<TokenId>(id)));
 }
 
-std::vector<size_t> ends(const StateHandle& self, nb::ndarray<const int32_t, nb::ndim<1>, nb::c_contig> symbols,
-                         size_t start) {
+std::vector<size_t> ends(const StateHandle& self,
+                         nb::ndarray<const int32_t, nb::ndim<1>, nb::c_contig> symbols, size_t start) {
   if (start > symbols.size()) throw nb::index_error("the start lies past the symbols");
-  std::vector<size_t> found = self.parser->ends(self.state, std::span(symbols.data(), symbols.size()).subspan(start));
+  std::vector<size_t> found =
+      self.parser->ends(self.state, std::span(symbols.data(), symbols.size()).subspan(start));
   for (size_t& end : found) end += start;
   return found;
 }
@@ -140,18 +143,25 @@ NB_MODULE(_native, module) {
       .def_prop_ro("can_continue", [](const StateHandle& self) { return !self.state->items.empty(); })
       .def("after_token", after_token)
       .def("after_bytes",
-           [](Self self, nb::bytes data) { return moved(self, self.p->parser->after_bytes(self.p->state, view(data))); })
+           [](Self self, nb::bytes data) {
+             return moved(self, self.p->parser->after_bytes(self.p->state, view(data)));
+           })
       .def("stopped", [](Self self) { return moved(self, self.p->parser->stopped()); })
       .def("fill_bitmask",
            [](const StateHandle& self, nb::handle row) {
              return self.parser->fill(self.state, BitmaskView(row, 1, self.parser->index().words()).row(0));
            })
-      .def("next_bytes", [](const StateHandle& self) { return to_bytes(self.parser->next_bytes(self.state)); })
-      .def("forced_bytes", [](const StateHandle& self) { return to_bytes(self.parser->forced_bytes(self.state)); })
+      .def("next_bytes",
+           [](const StateHandle& self) { return to_bytes(self.parser->next_bytes(self.state)); })
+      .def("forced_bytes",
+           [](const StateHandle& self) { return to_bytes(self.parser->forced_bytes(self.state)); })
       .def("ends", ends);
 
   nb::class_<Cache>(module, "Cache")
-      .def("__init__", [](Cache* self, const SharedIndex& shared) { new (self) Cache{std::make_shared<Arena>(shared.index)}; })
+      .def("__init__",
+           [](Cache* self, const SharedIndex& shared) {
+             new (self) Cache{std::make_shared<Arena>(shared.index)};
+           })
       .def_prop_ro("size_in_bytes", [](const Cache& self) { return self.arena->pool.bytes(); })
       .def("compile", compile)
       .def("count_texts", count_texts)

@@ -59,7 +59,8 @@ class BitmaskView {
       refuse_type();
     }
     std::string_view format = buffer_.format;
-    if (buffer_.itemsize != 4 || (format != "i" && format != "l") || (buffer_.ndim && !buffer_.strides)) refuse_type();
+    if (buffer_.itemsize != 4 || (format != "i" && format != "l") || (buffer_.ndim && !buffer_.strides))
+      refuse_type();
     data_ = static_cast<std::byte*>(buffer_.buf);
     return layout_of(static_cast<size_t>(buffer_.ndim), buffer_.shape, buffer_.strides, 1);
   }

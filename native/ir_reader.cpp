@@ -10,12 +10,30 @@ constexpr uint32_t kMaxClauses = 2000, kMaxDigits = 2000;  // Searches recurse o
 constexpr uint64_t kMaxModulus = uint64_t{1} << 60;
 
 enum class Class {
-  Text, Chars, Sequence, Choice, Repeat, Terminal, Intersection, Complement, Shortest, Substrings,
-  Ahead, Behind, JsonString, Multiple, Rule, Token, Capture, Sealed, Members,
+  Text,
+  Chars,
+  Sequence,
+  Choice,
+  Repeat,
+  Terminal,
+  Intersection,
+  Complement,
+  Shortest,
+  Substrings,
+  Ahead,
+  Behind,
+  JsonString,
+  Multiple,
+  Rule,
+  Token,
+  Capture,
+  Sealed,
+  Members,
 };
 constexpr std::array<std::string_view, 19> kClassNames = {
-    "Text", "Chars", "Sequence", "Choice", "Repeat", "Terminal", "Intersection", "Complement", "Shortest", "Substrings",
-    "Ahead", "Behind", "JsonString", "Multiple", "Rule", "Token", "Capture", "Sealed", "Members",
+    "Text",       "Chars",    "Sequence",   "Choice", "Repeat",  "Terminal",   "Intersection",
+    "Complement", "Shortest", "Substrings", "Ahead",  "Behind",  "JsonString", "Multiple",
+    "Rule",       "Token",    "Capture",    "Sealed", "Members",
 };
 
 Class class_of(nb::handle node) {
@@ -41,7 +59,8 @@ nb::tuple tuple(nb::handle value) { return nb::cast<nb::tuple>(value); }
 
 uint64_t number(nb::handle value, uint64_t below) {
   uint64_t result;
-  if (!nb::try_cast(value, result) || result >= below) throw nb::value_error("a number in the IR is out of range");
+  if (!nb::try_cast(value, result) || result >= below)
+    throw nb::value_error("a number in the IR is out of range");
   return result;
 }
 
@@ -52,7 +71,8 @@ uint32_t count(nb::handle value, uint32_t below = kUnbounded) {
 std::u32string code_points(nb::handle text) {
   if (!PyUnicode_Check(text.ptr())) throw nb::type_error("expected a str");
   std::u32string points(static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())), 0);
-  for (size_t at = 0; at < points.size(); ++at) points[at] = PyUnicode_READ_CHAR(text.ptr(), static_cast<Py_ssize_t>(at));
+  for (size_t at = 0; at < points.size(); ++at)
+    points[at] = PyUnicode_READ_CHAR(text.ptr(), static_cast<Py_ssize_t>(at));
   return points;
 }
 
@@ -123,9 +143,10 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
       return exprs_.json_string(body());
     case Class::Multiple: {
       uint64_t modulus = number(field<"modulus">(node), kMaxModulus);
-      return exprs_.multiple({modulus, number(field<"remainder">(node), modulus),
-                              number(field<"least">(node), kMaxDigits), number(field<"most">(node), kMaxDigits),
-                              number(field<"scale">(node), kMaxDigits), number(field<"places">(node), kMaxDigits)});
+      return exprs_.multiple(
+          {modulus, number(field<"remainder">(node), modulus), number(field<"least">(node), kMaxDigits),
+           number(field<"most">(node), kMaxDigits), number(field<"scale">(node), kMaxDigits),
+           number(field<"places">(node), kMaxDigits)});
     }
     case Class::Capture:
     case Class::Sealed:
@@ -169,7 +190,9 @@ void GrammarReader::define(Node* node, nb::handle source) {
       for (size_t at = 0;; ++at) {
         Node* head = at < parts.size() ? node_for(parts[at]) : nullptr;
         bool is_last = at + 2 >= parts.size();
-        Node* tail = !is_last ? grammar_.declare() : at + 1 < parts.size() ? node_for(parts[at + 1]) : grammar_.end();
+        Node* tail = !is_last                ? grammar_.declare()
+                     : at + 1 < parts.size() ? node_for(parts[at + 1])
+                                             : grammar_.end();
         grammar_.define_rule(node, std::array{Arc{head, tail}});
         if (is_last) return;
         node = tail;
@@ -193,7 +216,8 @@ void GrammarReader::define(Node* node, nb::handle source) {
 MembersSpec GrammarReader::members(nb::handle source) {
   MembersSpec spec{};
   for (nb::handle slot : tuple(field<"slots">(source))) {
-    spec.slots.push_back({node_for(field<"key">(slot)), options(slot), nb::cast<bool>(field<"required">(slot)),
+    spec.slots.push_back({node_for(field<"key">(slot)), options(slot),
+                          nb::cast<bool>(field<"required">(slot)),
                           clauses(field<"absence_satisfies">(slot))});
   }
   for (nb::handle extra : tuple(field<"extras">(source))) {

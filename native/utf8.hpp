@@ -21,7 +21,8 @@ inline std::optional<std::u32string> decode_utf8(std::string_view bytes) {
         code = code << 6 | (byte & 0x3F);
       }
       at += more;
-      if (code < kSmallest[more] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return std::nullopt;
+      if (code < kSmallest[more] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+        return std::nullopt;
     }
     text.push_back(code);
   }

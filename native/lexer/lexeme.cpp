@@ -7,7 +7,9 @@ Lexeme* Lexemes::of(Expr* live) {
   return live->lexeme;
 }
 
-Lexeme* Lexemes::special(TokenId token) { return pool_.make<Lexeme>(exprs_.nothing(), uint8_t{0}, false, token); }
+Lexeme* Lexemes::special(TokenId token) {
+  return pool_.make<Lexeme>(exprs_.nothing(), uint8_t{0}, false, token);
+}
 
 // Keyed by what the missing bytes decide, so that most lead bytes share one lexeme.
 Lexeme* Lexemes::partial(Edges by_bits, uint8_t missing_bytes) {
@@ -21,8 +23,8 @@ Lexeme* Lexemes::partial(Edges by_bits, uint8_t missing_bytes) {
 
 // Adds the moves on the bytes `first` to `last`. Each stands for a block of values, the byte `zero` for
 // the block that starts at 0; values below `smallest` have a shorter spelling.
-void Lexemes::add_moves(Ranges& ranges, Edges edges, char32_t smallest, uint8_t first, uint8_t last, uint8_t zero,
-                        uint8_t missing_bytes) {
+void Lexemes::add_moves(Ranges& ranges, Edges edges, char32_t smallest, uint8_t first, uint8_t last,
+                        uint8_t zero, uint8_t missing_bytes) {
   const unsigned shift = 6 * missing_bytes;
   for (unsigned byte = first; byte <= last;) {
     char32_t start = std::max<char32_t>(smallest, (byte - zero) << shift);

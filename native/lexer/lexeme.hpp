@@ -27,7 +27,9 @@ struct Moves {
   ByteSet bytes;
   std::array<uint8_t, 256> range_by_byte;  // From 1; 0 is no move.
 
-  Lexeme* after(uint8_t byte) const { return range_by_byte[byte] ? ranges[range_by_byte[byte] - 1].target : nullptr; }
+  Lexeme* after(uint8_t byte) const {
+    return range_by_byte[byte] ? ranges[range_by_byte[byte] - 1].target : nullptr;
+  }
 };
 
 struct Lexeme {

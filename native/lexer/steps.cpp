@@ -37,7 +37,9 @@ Steps::Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Lexe
 const Step& Steps::step(const Frontier* from, Lexeme* lexeme, bool is_last) {
   return *steps_.intern(
       Hash().add(from).add(lexeme).add(is_last),
-      [&](const Step& known) { return known.from == from && known.lexeme == lexeme && known.is_last == is_last; },
+      [&](const Step& known) {
+        return known.from == from && known.lexeme == lexeme && known.is_last == is_last;
+      },
       [&] {
         work_.spend(Work::kNewObject);
         Step found = compute(from, lexeme, is_last);
@@ -57,7 +59,8 @@ Step Steps::compute(const Frontier* from, Lexeme* lexeme, bool is_last) {
   }
   if (from == root_) {
     for (const Slice& slice : index_.slices()) {
-      if (auto length = run_length(slice, expr, is_last)) return walk_beside_slice(slice, *length, lexeme, is_last);
+      if (auto length = run_length(slice, expr, is_last))
+        return walk_beside_slice(slice, *length, lexeme, is_last);
     }
   }
   return walk_frontier(from, lexeme, is_last);
@@ -190,7 +193,8 @@ void Steps::visit_entries(const Frontier* from, uint8_t first, uint8_t last, Lex
 }
 
 inline void Steps::add_tokens(const TrieNode& node) {
-  for (TokenId token = node.token; token != kNoToken; token = node.has_twins ? index_.next_twin(token) : kNoToken) {
+  for (TokenId token = node.token; token != kNoToken;
+       token = node.has_twins ? index_.next_twin(token) : kNoToken) {
     tokens_.push_back(token);
   }
 }
@@ -202,7 +206,8 @@ void Steps::add_exits(std::span<const TrieNode> children) {
 const Frontier* Steps::intern_frontier(std::span<const uint32_t> entries) {
   if (entries.empty()) return nullptr;
   return frontiers_.intern(
-      Hash().add_all(entries), [&](const Frontier& known) { return std::ranges::equal(known.entries, entries); },
+      Hash().add_all(entries),
+      [&](const Frontier& known) { return std::ranges::equal(known.entries, entries); },
       [&] {
         Frontier* frontier = pool_.make<Frontier>(pool_.copy(entries), ByteSet(), kNodeMask);
         for (uint32_t entry : entries) {

@@ -88,12 +88,14 @@ void TokenIndex::build_slices(std::span<const Entry> tokens) {
   auto slices_with = [&](char32_t character) {
     unsigned found = 0;
     for (size_t at = 0; at < slices_.size(); ++at) {
-      for (auto [first, last] : slices_[at].characters) found |= (first <= character && character <= last) << at;
+      for (auto [first, last] : slices_[at].characters)
+        found |= (first <= character && character <= last) << at;
     }
     return found;
   };
   std::array<unsigned, 128> ascii;
-  for (char32_t character = 0; character < ascii.size(); ++character) ascii[character] = slices_with(character);
+  for (char32_t character = 0; character < ascii.size(); ++character)
+    ascii[character] = slices_with(character);
 
   for (Slice& slice : slices_) slice.tokens.resize(words());
   by_length_.resize(Slice::kLongest + 1, Bits(words()));
@@ -101,7 +103,8 @@ void TokenIndex::build_slices(std::span<const Entry> tokens) {
     std::optional<std::u32string> text = decode_utf8(bytes);
     if (!text || text->size() > Slice::kLongest) continue;
     unsigned shared = ~0u;
-    for (char32_t character : *text) shared &= character < ascii.size() ? ascii[character] : slices_with(character);
+    for (char32_t character : *text)
+      shared &= character < ascii.size() ? ascii[character] : slices_with(character);
     for (size_t at = 0; at < slices_.size(); ++at) {
       if (shared >> at & 1) set_bit(slices_[at].tokens, token);
     }

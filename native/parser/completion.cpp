@@ -47,7 +47,8 @@ class Search {
       if (ways < fewest) hardest = &spec_.candidates[clause], fewest = ways;
     }
     if (!hardest || absences_suffice) return true;
-    return std::ranges::any_of(*hardest, [&](const Candidate& way) { return is_open(progress, way) && run_with(progress, way); });
+    return std::ranges::any_of(
+        *hardest, [&](const Candidate& way) { return is_open(progress, way) && run_with(progress, way); });
   }
 
  private:
@@ -57,7 +58,8 @@ class Search {
       size_t extra = candidate.member - spec_.slots.size();
       return progress.keys[extra].left && spec_.extras[extra].key->productive;
     }
-    return !progress.is_settled(candidate.member) && std::ranges::find(chosen_, candidate.member) == chosen_.end() &&
+    return !progress.is_settled(candidate.member) &&
+           std::ranges::find(chosen_, candidate.member) == chosen_.end() &&
            (!candidate.option || spec_.slots[candidate.member].key->productive);
   }
 
@@ -99,7 +101,8 @@ bool can_end(const Progress& progress) {
   if (progress.required || progress.count < progress.spec->least) return false;
   auto is_absence = [&](const Candidate& way) { return !way.option && !progress.is_settled(way.member); };
   for (uint32_t clause = 0; clause < progress.spec->clauses; ++clause) {
-    if (!progress.bit(clause) && std::ranges::none_of(progress.spec->candidates[clause], is_absence)) return false;
+    if (!progress.bit(clause) && std::ranges::none_of(progress.spec->candidates[clause], is_absence))
+      return false;
   }
   return true;
 }

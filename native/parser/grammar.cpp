@@ -59,7 +59,8 @@ Node* Grammar::special_token(TokenId token) {
 
 bool Grammar::is_productive(Node* node) {
   if (node->kind == Node::kMembers) return members_.is_productive(node);
-  if (node->kind == Node::kRepeat) return node->least <= node->most && (!node->least || node->body->productive);
+  if (node->kind == Node::kRepeat)
+    return node->least <= node->most && (!node->least || node->body->productive);
   arena_.work.spend(node->arcs.size());
   return std::ranges::any_of(node->arcs, is_open);
 }
@@ -101,7 +102,8 @@ void Grammar::expand(Node* node) {
       Node* rest = node->most == 1 ? end_ : node;
       if (node->most > 1 && (node->least || node->most != kUnbounded)) {
         uint32_t least = node->least - (node->least > 0), most = node->most - (node->most != kUnbounded);
-        rest = pool_.make<Node>(Node{.kind = Node::kRepeat, .body = node->body, .least = least, .most = most});
+        rest =
+            pool_.make<Node>(Node{.kind = Node::kRepeat, .body = node->body, .least = least, .most = most});
       }
       arcs.push_back({node->body, rest});
     }

@@ -49,10 +49,12 @@ const Mask* Parser::compute_mask(const State* state) {
       if (!moves(lexeme).bytes.overlaps(frontier->bytes)) continue;
       const Step& step = steps.step(frontier, lexeme, context == states_.top());
       Knowledge knowledge = so_far;
-      if (context->wants_key) knowledge = so_far == Knowledge::kExact ? Knowledge::kKeyUnknown : Knowledge::kToVerify;
+      if (context->wants_key)
+        knowledge = so_far == Knowledge::kExact ? Knowledge::kKeyUnknown : Knowledge::kToVerify;
       if (step.tokens) (knowledge == Knowledge::kToVerify ? candidates : sets).push_back(step.tokens);
       if (!step.next) continue;
-      pending.push_back({step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
+      pending.push_back(
+          {step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
       std::push_heap(pending.begin(), pending.end());
     }
   };

@@ -159,7 +159,9 @@ Node* Members::values(const Progress& after_key, std::span<const MembersSpec::Op
   return table_.intern(
       Hash().add_all(arcs),
       [&](const Node& known) { return known.kind == Node::kRule && std::ranges::equal(known.arcs, arcs); },
-      [&] { return pool_.make<Node>(Node{.kind = Node::kRule, .expanded = true, .arcs = pool_.copy(arcs)}); });
+      [&] {
+        return pool_.make<Node>(Node{.kind = Node::kRule, .expanded = true, .arcs = pool_.copy(arcs)});
+      });
 }
 
 Node* Members::node_for(const Progress& progress, Node::Kind kind, uint32_t extra) {

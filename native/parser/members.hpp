@@ -62,7 +62,9 @@ struct Progress {
   bool bit(size_t at) const { return bits[at / 32] >> at % 32 & 1; }
   void set_bit(size_t at) { bits[at / 32] |= 1u << at % 32; }
   size_t slot_bit(uint32_t slot) const { return spec->clauses + slot - spec->ordered; }
-  bool is_settled(uint32_t slot) const { return slot < spec->ordered ? slot < next_ordered : bit(slot_bit(slot)); }
+  bool is_settled(uint32_t slot) const {
+    return slot < spec->ordered ? slot < next_ordered : bit(slot_bit(slot));
+  }
   void satisfy(const MembersSpec::Clauses& clauses) {
     for (uint32_t clause : clauses) set_bit(clause);
   }

@@ -57,14 +57,16 @@ class States {
 
   void fill(Context* context, std::span<const Frame> frames) {
     context->frames = pool_.copy(frames);
-    context->wants_key = std::ranges::any_of(frames, [](Frame frame) { return frame.node->kind == Node::kAfterKey; });
+    context->wants_key =
+        std::ranges::any_of(frames, [](Frame frame) { return frame.node->kind == Node::kAfterKey; });
   }
 
   Context* context(std::vector<Frame>& frames) {
     if (frames.size() == 1 && frames[0].node->kind == Node::kEnd && frames[0].parent) return frames[0].parent;
     sort_unique(frames);
     return contexts_.intern(
-        Hash().add_all(frames), [&](const Context& known) { return std::ranges::equal(known.frames, frames); },
+        Hash().add_all(frames),
+        [&](const Context& known) { return std::ranges::equal(known.frames, frames); },
         [&] {
           Context* context = pool_.make<Context>();
           fill(context, frames);
@@ -74,7 +76,8 @@ class States {
 
   const Key* key(const Key* before, uint8_t byte) {
     return keys_.intern(
-        Hash().add(before).add(byte), [&](const Key& known) { return known.before == before && known.byte == byte; },
+        Hash().add(before).add(byte),
+        [&](const Key& known) { return known.before == before && known.byte == byte; },
         [&] { return pool_.make<Key>(before, byte); });
   }
 
@@ -92,7 +95,9 @@ class States {
   struct Same {
     std::span<const Item> items;
     bool can_stop;
-    bool operator()(const State& known) const { return known.can_stop == can_stop && std::ranges::equal(known.items, items); }
+    bool operator()(const State& known) const {
+      return known.can_stop == can_stop && std::ranges::equal(known.items, items);
+    }
   };
 
   Pool& pool_;

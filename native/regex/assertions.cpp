@@ -108,7 +108,8 @@ EdgeList Exprs::scope_edges(Expr* expr) {
   std::map<std::vector<Expr*>, Expr*> moved_by_targets;
   std::vector<Expr*> targets(trackers.size());
   for (size_t at = 0; at + 1 < cuts.size(); ++at) {
-    std::ranges::transform(trackers, targets.begin(), [&](Expr* from) { return target_of(from->edges, cuts[at]); });
+    std::ranges::transform(trackers, targets.begin(),
+                           [&](Expr* from) { return target_of(from->edges, cuts[at]); });
     if (!targets.back()) continue;
     Expr*& moved = moved_by_targets[targets];
     if (!moved) {

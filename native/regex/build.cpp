@@ -32,7 +32,8 @@ Liveness alive_if(bool certain) { return certain ? Liveness::Alive : Liveness::U
 Exprs::Exprs(Pool& pool, Work& work) : pool_(pool), work_(work), table_(pool) {
   nothing_ = intern({.kind = Kind::Table, .has_edges = true, .liveness = Liveness::Dead, .max_length = 0});
   empty_ = intern({.kind = Kind::Empty, .nullable = true, .max_length = 0, .finish_within = 0});
-  any_char_ = table(std::array{Edge{0, kFirstSurrogate - 1, empty_}, Edge{kLastSurrogate + 1, kLastChar, empty_}});
+  any_char_ =
+      table(std::array{Edge{0, kFirstSurrogate - 1, empty_}, Edge{kLastSurrogate + 1, kLastChar, empty_}});
   anything_ = repeat(any_char_, 0, kUnbounded);
 }
 
@@ -49,7 +50,8 @@ Expr* Exprs::intern(const Expr& draft) {
     work_.spend(Work::kNewObject + draft.edges.size());
     Expr expr = draft;
     for (const Expr* part : draft.parts) expr.depth = std::max<uint16_t>(expr.depth, part->depth + 1);
-    if (draft.kind == Kind::Concat) expr.depth = std::max<uint16_t>(draft.head()->depth + 1, draft.tail()->depth);
+    if (draft.kind == Kind::Concat)
+      expr.depth = std::max<uint16_t>(draft.head()->depth + 1, draft.tail()->depth);
     if (expr.depth > kMaxDepth) throw LimitExceeded("a regular expression is nested too deeply", "nesting");
     if (expr.nullable) expr.liveness = Liveness::Alive;
     if (expr.holds & kAssertion) expr.liveness = Liveness::Unknown;  // It depends on the surroundings.
@@ -152,7 +154,8 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
   Expr draft{.kind = Kind::And, .nullable = true};
   for (const Expr* part : flat) {
     if (part == nothing_) return nothing_;
-    if (part->kind == Kind::Not && std::ranges::binary_search(flat, part->body()->id, {}, &Expr::id)) return nothing_;
+    if (part->kind == Kind::Not && std::ranges::binary_search(flat, part->body()->id, {}, &Expr::id))
+      return nothing_;
     draft.nullable &= part->nullable;
     if (is_length_bound(part)) {
       least = std::max(least, part->least());
@@ -164,7 +167,8 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
     }
   }
   std::erase_if(flat, [&](const Expr* part) { return is_length_bound(part); });
-  Expr* bound = repeat(any_char_, least > draft.min_length ? least : 0, most < draft.max_length ? most : kUnbounded);
+  Expr* bound =
+      repeat(any_char_, least > draft.min_length ? least : 0, most < draft.max_length ? most : kUnbounded);
   draft.min_length = std::max(draft.min_length, least);
   draft.max_length = std::min(draft.max_length, most);
   if (draft.min_length > draft.max_length) return nothing_;

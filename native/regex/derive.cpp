@@ -15,7 +15,8 @@ EdgeList window(Edges edges, char32_t first, char32_t last) {
   EdgeList inside;
   auto edge = std::ranges::lower_bound(edges, first, {}, &Edge::last);
   for (; edge != edges.end() && edge->first <= last; ++edge) {
-    inside.push_back({std::max(edge->first, first) - first, std::min(edge->last, last) - first, edge->target});
+    inside.push_back(
+        {std::max(edge->first, first) - first, std::min(edge->last, last) - first, edge->target});
   }
   return inside;
 }

@@ -75,7 +75,7 @@ struct Expr {
   uint16_t depth = 0;
   uint32_t id = 0;
   uint32_t min_length = 0, max_length = kUnbounded;  // Bounds, which need not be tight.
-  uint32_t finish_within = kUnbounded;               // Any live state from here can end in so many characters.
+  uint32_t finish_within = kUnbounded;  // Any live state from here can end in so many characters.
   std::span<Expr* const> parts = {};
   std::span<const uint64_t> numbers = {};
   Edges edges = {};
@@ -146,12 +146,16 @@ class Exprs {
   static constexpr uint32_t kSmallCount = 16;
   using Rewritten = std::unordered_map<Expr*, Expr*>;
 
-  static uint32_t sum(uint64_t a, uint64_t b) { return static_cast<uint32_t>(std::min<uint64_t>(a + b, kUnbounded)); }
+  static uint32_t sum(uint64_t a, uint64_t b) {
+    return static_cast<uint32_t>(std::min<uint64_t>(a + b, kUnbounded));
+  }
   static uint32_t product(uint64_t a, uint64_t b) { return sum(a * b, 0); }
   static uint32_t less_one(uint32_t count) { return count == kUnbounded || count == 0 ? count : count - 1; }
 
   Expr* intern(const Expr& draft);
-  bool is_length_bound(const Expr* expr) const { return expr->kind == Kind::Repeat && expr->body() == any_char_; }
+  bool is_length_bound(const Expr* expr) const {
+    return expr->kind == Kind::Repeat && expr->body() == any_char_;
+  }
   Expr* substring_state(const SuffixAutomaton* automaton, uint32_t state);
 
   EdgeList derive(Expr* expr);

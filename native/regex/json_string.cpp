@@ -69,7 +69,8 @@ EdgeList Exprs::json_escape_edges(Expr* value) {
     if (next == spelled.end()) break;
     block = std::max<char32_t>(block, next->first & -kLowSurrogates);
     // The high surrogates that one edge covers in full all go on alike.
-    char32_t blocks = next->first <= block ? std::max<char32_t>(1, (next->last + 1 - block) / kLowSurrogates) : 1;
+    char32_t blocks =
+        next->first <= block ? std::max<char32_t>(1, (next->last + 1 - block) / kLowSurrogates) : 1;
     EdgeList lows = window(spelled, block, block + kLowSurrogates - 1);
     for (Edge& low : lows) low = {low.first + kFirstLowSurrogate, low.last + kFirstLowSurrogate, low.target};
     char32_t high = kFirstSurrogate + (block - kFirstAstral) / kLowSurrogates;

@@ -24,7 +24,8 @@ bool can_reach_multiple(uint64_t modulus, uint64_t remainder, uint64_t free, uin
 Expr* Exprs::multiple(MultipleOf rest) {
   bool needs_digit = rest.phase == MultipleOf::kAfterPoint;
   if (rest.phase != MultipleOf::kWhole && rest.scale == 0) {
-    return rest.remainder ? nothing_ : repeat(character('0'), needs_digit, static_cast<uint32_t>(rest.places));
+    return rest.remainder ? nothing_
+                          : repeat(character('0'), needs_digit, static_cast<uint32_t>(rest.places));
   }
   uint64_t places = std::min(rest.scale, rest.places);
   bool alive = false;
@@ -35,7 +36,8 @@ Expr* Exprs::multiple(MultipleOf rest) {
   auto numbers = std::bit_cast<Numbers>(rest);
   return intern({
       .kind = Kind::Multiple,
-      .nullable = !rest.least && !needs_digit && can_reach_multiple(rest.modulus, rest.remainder, 0, rest.scale),
+      .nullable =
+          !rest.least && !needs_digit && can_reach_multiple(rest.modulus, rest.remainder, 0, rest.scale),
       .liveness = Liveness::Alive,
       .min_length = sum(rest.least, needs_digit),
       .max_length = sum(rest.most, rest.places + 1),

@@ -33,7 +33,8 @@ Expr* Exprs::clamped(Expr* expr, uint32_t reach) {
     if (part->parts.size() != 2) return part;
     Expr *bound = part->parts[0], *pattern = part->parts[1];
     if (!is_length_bound(bound)) std::swap(bound, pattern);
-    bool roomy = is_length_bound(bound) && !bound->least() && bound->most() > sum(reach, pattern->finish_within);
+    bool roomy =
+        is_length_bound(bound) && !bound->least() && bound->most() > sum(reach, pattern->finish_within);
     return roomy ? clamped(pattern, reach) : part;
   };
   Rewritten done;

@@ -34,7 +34,8 @@ class SuffixAutomaton {
 
   uint32_t extend(uint32_t whole, char32_t character) {
     uint32_t longer = add({states_[whole].length + 1, 0, {}}), from = whole;
-    while (from != kNone && states_[from].edges.emplace(character, longer).second) from = states_[from].suffix;
+    while (from != kNone && states_[from].edges.emplace(character, longer).second)
+      from = states_[from].suffix;
     if (from == kNone) return longer;
     uint32_t reached = states_[from].edges[character], suffix = reached;
     if (states_[reached].length != states_[from].length + 1) {
