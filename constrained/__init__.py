@@ -10,6 +10,8 @@ from constrained.errors import (
 )
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.limits import Limits
+from constrained.masking import apply_bitmask
+from constrained.sampling import Sampler
 from constrained.vocabulary import Vocabulary
 
 __all__ = [
@@ -20,7 +22,9 @@ __all__ = [
     "IncompleteOutput",
     "LimitError",
     "Limits",
+    "Sampler",
     "SchemaError",
     "TokenRejected",
     "Vocabulary",
+    "apply_bitmask",
 ]
