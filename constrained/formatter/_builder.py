@@ -23,7 +23,8 @@ from constrained.vocabulary import Vocabulary
 from constrained.vocabulary._kbnf import is_kbnf_vocabulary
 
 _Extractor = TypeVar("_Extractor", bound=Extractor)
-_PLACEHOLDER = re.compile(r"(?<!\\)\$\{([^${}]*)\}")
+_Regex = str | re.Pattern[str]
+_PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
 
 
 class _UnknownPlaceholder(GrammarError, KeyError):
@@ -53,6 +54,8 @@ class FormatterBuilder:
         position = 0
         for match in _PLACEHOLDER.finditer(checked_text(string, "a template")):
             part = self._parts.get(match[1])
+            if part is None and string.endswith("\\", 0, match.start()):
+                continue  # Before a real part, as in f"C:\\{name}", a backslash is only text.
             if part is None:
                 reason = rf"{match[0]} is not a part of this builder; for plain text, write \{match[0]}"
                 raise _UnknownPlaceholder(reason, source=string, offset=match.start())
@@ -70,11 +73,11 @@ class FormatterBuilder:
         first, newline, rest = checked_text(lines, "a template").partition("\n")
         self.append_str(first + newline + textwrap.dedent(rest))
 
-    def regex(self, regex: builtins.str, *, capture_name: builtins.str | None = None) -> Extractor:
+    def regex(self, regex: _Regex, *, capture_name: builtins.str | None = None) -> Extractor:
         """Text that matches a regex in full. Captures the match object."""
         return self._add(_parts.RegexPart(regex, capture_name))
 
-    def regex_complement(self, regex: builtins.str, *, capture_name: builtins.str | None = None) -> Extractor:
+    def regex_complement(self, regex: _Regex, *, capture_name: builtins.str | None = None) -> Extractor:
         """Text that is not empty and has no match of a regex anywhere in it. Captures the text."""
         return self._add(_parts.ComplementPart(regex, capture_name))
 
@@ -210,6 +213,8 @@ class FormatterBuilder:
             for choice in part._choices:
                 if isinstance(choice, Extractor):
                     self._add(choice)
+                elif any(reference in self._parts for reference in _PLACEHOLDER.findall(choice)):
+                    raise GrammarError("a choice is plain text or a part, and cannot hold a placeholder")
         if name in self._capture_names:
             raise _Misuse(f"capture_name {name!r} is taken; to capture a list, place one part several times")
         if reference in self._parts:

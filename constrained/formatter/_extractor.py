@@ -42,7 +42,8 @@ class NonterminalExtractor(Extractor):
 
     def __init__(self, nonterminal: str, capture_name: str | None = None) -> None:
         super().__init__(capture_name)
-        self._nonterminal = nonterminal if capture_name is None else f"{nonterminal}_{capture_name}"
+        fits_a_rule_name = isinstance(capture_name, str) and capture_name.isascii()
+        self._nonterminal = f"{nonterminal}_{capture_name}" if fits_a_rule_name else nonterminal
 
     @property
     def nonterminal(self) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import index
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter._captures import CaptureReader
 from constrained.formatter._parser import Output
 from constrained.grammar.nodes import Node
+from constrained.masking import apply_bitmask
 from constrained.vocabulary import Vocabulary
 
 _Logits = TypeVar("_Logits")
@@ -94,8 +95,11 @@ class Formatter:
 
     def mask_logits(self, logits: _Logits) -> _Logits:
         """Set the logits of forbidden tokens to minus infinity, in place, and return the logits."""
-        from constrained.masking import apply_bitmask
-
+        shape, vocabulary = getattr(logits, "shape", ()), self._format.vocabulary
+        if shape and shape[-1] < vocabulary.size and not vocabulary._fits(shape[-1]):
+            raise ValueError(
+                f"the logits are {shape[-1]} wide, too few for a vocabulary of {vocabulary.size}"
+            )
         apply_bitmask(logits, self._bitmask())
         return logits
 
@@ -191,6 +195,9 @@ class Formatter:
 
     def __deepcopy__(self, memo: object) -> Formatter:
         return self.clone()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Formatter does not pickle; pickle its builder and vocabulary, and build it again")
 
     def __repr__(self) -> str:
         return f"<Formatter: {self._situation()}>"

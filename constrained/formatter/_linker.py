@@ -1,23 +1,21 @@
 """Join a builder's template and parts into one grammar, in which each part is a `Capture`."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from constrained.errors import GrammarError
 from constrained.formatter._extractor import Extractor
-from constrained.formatter._parts import ChoiceExtractor, Part
-from constrained.frontends.kbnf import parse_kbnf
+from constrained.formatter._parts import ChoiceExtractor, Part, checked_text
+from constrained.frontends.kbnf.lexer import Source
+from constrained.frontends.kbnf.parser import Parser
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Capture, Node, Rule, Text
 from constrained.limits import Limits
-
-_NAME = re.compile(r"(\w+)(\s*(?:::)?=)?", re.ASCII)
 
 
 def link(template: Sequence[str | Extractor], parts: Mapping[str, Extractor], limits: Limits) -> Node:
     """`parts` go by their references, and a choice comes after the parts that it holds."""
     linked: dict[str, Node] = {}
-    custom: list[tuple[Extractor, Rule]] = []
+    custom: list[_CustomPart] = []
 
     def node_of(piece: str | Extractor) -> Node:
         return Text(piece) if isinstance(piece, str) else linked[piece.kbnf_reference]
@@ -29,39 +27,43 @@ def link(template: Sequence[str | Extractor], parts: Mapping[str, Extractor], li
         elif isinstance(part, ChoiceExtractor):
             body = nodes.choice(map(node_of, part._choices))
         else:
-            body = Rule("extractor", nodes.NOTHING)  # Its rules may refer to parts that come later.
-            custom.append((part, body))
+            custom.append(_CustomPart(part, limits))
+            body = custom[-1].root
         linked[reference] = Capture(body, part)
-    for part, rule in custom:
-        rule.body = _custom_grammar(part, [other for other, _ in custom if other is not part], linked, limits)
+    for each in custom:
+        each.resolve(linked, custom)
     return nodes.sequence(*map(node_of, template))
 
 
-def _custom_grammar(
-    part: Extractor, others: list[Extractor], linked: Mapping[str, Node], limits: Limits
-) -> Node:
-    """An extractor's helper rules are its own, unless it needs those of the others, as Formatron allows."""
-    try:
-        return _parse(part, part.kbnf_definition, linked, limits)
-    except GrammarError as error:
-        try:
-            return _parse(part, "\n".join(each.kbnf_definition for each in [part, *others]), linked, limits)
-        except GrammarError:
-            raise error from None
+class _CustomPart:
+    """An extractor's rules are its own. A name that it lacks is another part, or else another's rule."""
 
+    def __init__(self, part: Extractor, limits: Limits) -> None:
+        self._reference = part.kbnf_reference
+        self._source = Source(checked_text(part.kbnf_definition, "kbnf_definition"), type(part).__name__)
+        self._rules = Parser(self._source, limits).parse()
+        self._defined = {name: self._rules.by_name[name] for name in self._rules.definitions}
+        reference = Source(f"__reference ::= {self._reference};", f"{type(part).__name__}.kbnf_reference")
+        self._referred: dict[str, Rule] = Parser(reference, limits).parse().by_name
+        self.root = self._referred.pop("__reference").body
 
-def _parse(part: Extractor, definition: str, linked: Mapping[str, Node], limits: Limits) -> Node:
-    """Parse with a stub for each other part that the rules name, and then fill in the stubs."""
-    names = _NAME.findall(definition)
-    defined = {name for name, sign in names if sign} | {part.kbnf_reference}
-    borrowed = list(dict.fromkeys(name for name, _ in names if name in linked and name not in defined))
-    stubs = "".join(f'{name} ::= "stub";' for name in borrowed)
-    text = f"{definition}\n__own ::= {part.kbnf_reference};\n__all ::= __own {' '.join(borrowed)};{stubs}"
-    root = parse_kbnf(text, start="__all", file=type(part).__name__, limits=limits)
-    assert isinstance(root, Rule)
-    own, *rules = root.body.parts if isinstance(root.body, nodes.Sequence) else [root.body]
-    for rule in rules:
-        assert isinstance(rule, Rule)
-        rule.body = linked[rule.name]
-    assert isinstance(own, Rule)
-    return own.body
+    def resolve(self, linked: Mapping[str, Node], everyone: Sequence["_CustomPart"]) -> None:
+        """Give a body to each rule that is used but not defined."""
+
+        def meanings(name: str) -> list[Node]:
+            if name in self._defined:
+                return [self._defined[name]]
+            if name in linked and name != self._reference:
+                return [linked[name]]
+            return [other._defined[name] for other in everyone if name in other._defined]
+
+        for name, offsets in self._rules.uses.items():
+            if name not in self._defined:
+                if len(found := meanings(name)) != 1:
+                    reason = "several other extractors define" if found else "no rule is named"
+                    raise self._source.error(f"{reason} {name}", offsets[0])
+                self._rules.by_name[name].body = found[0]
+        for name, rule in self._referred.items():
+            if len(found := meanings(name)) != 1:
+                raise GrammarError(f"the definition has no rule named {name}", file=self._source.file)
+            rule.body = found[0]

@@ -12,12 +12,16 @@ from typing import Any
 
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.formatter._extractor import Extractor, NonterminalExtractor
+from constrained.frontends.kbnf import parse_kbnf
+from constrained.frontends.regex import match_span, parse_regex
+from constrained.frontends.source import read_source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Node
 from constrained.grammar.queries import Recognizer, symbols_of
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 _WHOLE_TEXT = re.compile(".*", re.DOTALL)
+_INLINE_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 _LINE_CHAR = nodes.Chars(((0, 9), (11, 0xD7FF), (0xE000, 0x10FFFF)))
 _SOME_TEXT = nodes.Repeat(nodes.ANY_CHAR, 1, None)
 
@@ -77,7 +81,7 @@ class Part(NonterminalExtractor):
     def kbnf_definition(self) -> str:
         from constrained.grammar.printer import to_kbnf
 
-        return to_kbnf(self._grammar())
+        return to_kbnf(self._grammar(), start=self.nonterminal)
 
     def __getstate__(self) -> dict[str, Any]:
         # The IR can be too deep for pickle, and the recipe makes it again.
@@ -95,30 +99,31 @@ class LiteralExtractor(Part):
         return nodes.Text(self._literal)
 
 
+def _pattern_text(pattern: str | re.Pattern[str]) -> str:
+    if not isinstance(pattern, re.Pattern):
+        return checked_text(pattern, "a regex")
+    flags = "".join(letter for letter, flag in _INLINE_FLAGS.items() if pattern.flags & flag)
+    return (f"(?{flags})" if flags else "") + checked_text(pattern.pattern, "a regex")
+
+
 class RegexPart(Part):
-    def __init__(self, pattern: str, capture_name: str | None) -> None:
+    def __init__(self, pattern: str | re.Pattern[str], capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("regex"), capture_name)
-        self._pattern = checked_text(pattern, "a regex")
+        self._pattern = _pattern_text(pattern)
 
     def _compile(self, limits: Limits) -> Node:
-        from constrained.frontends.regex import parse_regex
-
         return parse_regex(self._pattern, limits=limits)
 
     def _value(self, text: str) -> Any:
-        from constrained.frontends.regex import match_span
-
         return match_span(self._pattern, text)
 
 
 class ComplementPart(Part):
-    def __init__(self, pattern: str, capture_name: str | None) -> None:
+    def __init__(self, pattern: str | re.Pattern[str], capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("regex_complement"), capture_name)
-        self._pattern = checked_text(pattern, "a regex")
+        self._pattern = _pattern_text(pattern)
 
     def _compile(self, limits: Limits) -> Node:
-        from constrained.frontends.regex import parse_regex
-
         holds_a_match = parse_regex(self._pattern, search=True, limits=limits)
         return nodes.Terminal(nodes.Intersection((_SOME_TEXT, nodes.Complement(holds_a_match))))
 
@@ -169,15 +174,15 @@ class SubstringExtractor(Part):
 class GrammarPart(Part):
     def __init__(self, source: str | os.PathLike[str], start: str, capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("grammar"), capture_name)
-        self._source = source if isinstance(source, str) else Path(source)
+        if not isinstance(source, str | os.PathLike):
+            raise TypeError(f"a grammar is KBNF text or the Path of a file, not {type(source).__name__}")
+        # The file is read now, so that a pickled builder works where the file is not.
+        self._text = checked_text(source, "a grammar") if isinstance(source, str) else read_source(source)
+        self._file = None if isinstance(source, str) else os.fspath(source)
         self._start = start
 
     def _compile(self, limits: Limits) -> Node:
-        from constrained.frontends.kbnf import parse_kbnf, read_kbnf
-
-        if isinstance(self._source, Path):
-            return read_kbnf(self._source, start=self._start, limits=limits)
-        return parse_kbnf(self._source, start=self._start, limits=limits)
+        return parse_kbnf(self._text, start=self._start, file=self._file, limits=limits)
 
 
 class JsonPart(Part):
@@ -246,4 +251,9 @@ class ChoiceExtractor(NonterminalExtractor):
 
     @property
     def kbnf_definition(self) -> str:
-        raise NotImplementedError
+        # Each of JSON's string escapes is one of KBNF's too.
+        options = [
+            json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) else choice.kbnf_reference
+            for choice in self._choices
+        ]
+        return f"{self.nonterminal} ::= {' | '.join(options)};"

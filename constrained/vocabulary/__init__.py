@@ -54,7 +54,7 @@ class Vocabulary:
     def from_tokenizer(
         cls, tokenizer: Any, *, eos_token_ids: Iterable[int] | int | None = None, size: int | None = None
     ) -> Vocabulary:
-        """Read a tokenizer of transformers, tokenizers, sentencepiece, tiktoken or rwkv.
+        """Read a tokenizer of transformers, tokenizers, sentencepiece, tiktoken, mistral-common or rwkv.
 
         `eos_token_ids` replaces the tokenizer's own end token. Give `size` where the model's logits
         are wider than the tokenizer and you fill bitmasks yourself.
@@ -84,6 +84,11 @@ class Vocabulary:
     @property
     def special_tokens(self) -> Mapping[str, int]:
         return MappingProxyType(self._special_tokens)
+
+    def _fits(self, width: int) -> bool:
+        """Whether logits of this width have a place for every token that is not special."""
+        ends = self._eos_token_ids
+        return not any(token in self._tokens or token in ends for token in range(width, self._size))
 
     def __repr__(self) -> str:
         return f"<Vocabulary of size {self._size} with end tokens {list(self._eos_token_ids)}>"

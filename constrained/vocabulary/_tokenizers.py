@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _END_OF_TEXT = "<|endoftext|>"
+_USUAL_ENDS = (_END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>", "<|im_end|>", "<|eot_id|>", "<end_of_turn>")
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 # Byte-level BPE writes each visible Latin-1 byte as itself, and the others as U+0100 onward.
@@ -33,7 +34,9 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
         return _read_transformers(tokenizer)
     if hasattr(tokenizer, "get_added_tokens_decoder"):
         return _read_tokenizers(tokenizer)
-    if hasattr(tokenizer, "id_to_piece"):
+    if hasattr(tokenizer, "instruct_tokenizer"):
+        return _read_mistral(tokenizer.instruct_tokenizer.tokenizer)
+    if hasattr(tokenizer, "get_piece_size"):
         return _read_sentencepiece(tokenizer)
     if hasattr(tokenizer, "decode_single_token_bytes"):
         return _read_tiktoken(tokenizer)
@@ -42,8 +45,8 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
     if hasattr(tokenizer, "tokenizer"):  # A pipeline of rwkv or transformers, or a processor.
         return read_tokenizer(tokenizer.tokenizer)
     raise TypeError(
-        "expected a tokenizer of transformers, tokenizers, sentencepiece, tiktoken or rwkv, not a "
-        f"{type(tokenizer).__name__}; for any other, pass each token's bytes to Vocabulary"
+        "expected a tokenizer of transformers, tokenizers, sentencepiece, tiktoken, mistral-common or rwkv, "
+        f"not a {type(tokenizer).__name__}; for any other, pass each token's bytes to Vocabulary"
     )
 
 
@@ -60,14 +63,14 @@ def read_respelled(tokenizer: Any, processors: Iterable[Callable[[dict[bytes, by
     return _with_reserved_tokens(TokenTable(tokens), tokenizer)
 
 
-def byte_level_bytes(piece: str) -> bytes:
+def _byte_level_bytes(piece: str) -> bytes:
     try:
         return piece.translate(_TO_LATIN_1).encode("latin-1")
-    except UnicodeEncodeError:  # An added token, which is plain text.
+    except UnicodeEncodeError:  # The decoder leaves such a piece as it is.
         return piece.encode()
 
 
-def sentencepiece_bytes(piece: str) -> bytes:
+def _sentencepiece_bytes(piece: str) -> bytes:
     return _fallback_byte(piece) or piece.replace("▁", " ").encode()
 
 
@@ -81,8 +84,13 @@ def _read_transformers(tokenizer: Any) -> TokenTable:
         table = _read_tokenizers(tokenizer.backend_tokenizer)
     elif hasattr(tokenizer, "sp_model"):
         # The wrapper may number the pieces differently from the model that it wraps.
-        pieces = tokenizer.get_vocab()
-        table = TokenTable({token: sentencepiece_bytes(piece) for piece, token in pieces.items()})
+        pieces, special = tokenizer.get_vocab(), _read_sentencepiece(tokenizer.sp_model).special_tokens
+        table = TokenTable({token: _sentencepiece_bytes(piece) for piece, token in pieces.items()})
+        table.special_tokens = {piece: pieces[piece] for piece in special if piece in pieces}
+    elif hasattr(tokenizer, "_utf_vocab_size"):  # ByT5 and Perceiver: a token for each byte.
+        table = TokenTable({tokenizer.convert_tokens_to_ids(chr(byte)): bytes([byte]) for byte in range(256)})
+    elif hasattr(tokenizer, "tokenizer"):  # A wrapper of mistral-common.
+        return read_tokenizer(tokenizer.tokenizer)
     else:
         raise TypeError(
             f"{type(tokenizer).__name__} is built on neither tokenizers nor sentencepiece, so its bytes "
@@ -106,6 +114,9 @@ def _read_tokenizers(tokenizer: Any) -> TokenTable:
     table = TokenTable({token: to_bytes(piece) for piece, token in tokenizer.get_vocab().items()})
     added = tokenizer.get_added_tokens_decoder()
     table.special_tokens = {entry.content: token for token, entry in added.items() if entry.special}
+    for token, entry in added.items():
+        if tokenizer.model.id_to_token(token) is None:  # Plain text, not spelled in the model's way.
+            table.tokens[token] = entry.content.encode()
     model = description["model"]
     unknown = tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
     if unknown is not None:
@@ -132,7 +143,7 @@ def _piece_reader(decoder: dict[str, Any] | None) -> Callable[[str], bytes]:
                 "byte-level BPE and sentencepiece tokenizers do"
             )
         kinds.add(kind)
-    encode: Callable[[str], bytes] = byte_level_bytes if "ByteLevel" in kinds else str.encode
+    encode: Callable[[str], bytes] = _byte_level_bytes if "ByteLevel" in kinds else str.encode
 
     def to_bytes(piece: str) -> bytes:
         if "ByteFallback" in kinds and (byte := _fallback_byte(piece)):
@@ -151,7 +162,7 @@ def _read_sentencepiece(model: Any) -> TokenTable:
         if model.is_control(token) or model.is_unknown(token) or model.is_unused(token):
             table.special_tokens[piece] = token
         else:
-            table.tokens[token] = sentencepiece_bytes(piece)
+            table.tokens[token] = _sentencepiece_bytes(piece)
     return table
 
 
@@ -163,6 +174,14 @@ def _read_tiktoken(encoding: Any) -> TokenTable:
     return _with_usual_end(table)
 
 
+def _read_mistral(tokenizer: Any) -> TokenTable:
+    if hasattr(tokenizer, "id_to_byte_piece"):
+        tokens = {token: tokenizer.id_to_byte_piece(token) for token in range(tokenizer.n_words)}
+        names = {tokenizer.id_to_piece(token): token for token in range(tokenizer.num_special_tokens)}
+        return TokenTable(tokens, names, (tokenizer.eos_id,))
+    return _read_sentencepiece(tokenizer._model)
+
+
 def _read_rwkv(tokenizer: Any) -> TokenTable:
     """The World tokenizer leaves out token 0, which ends a text; its models pad their logits to 64s."""
     tokens = dict(tokenizer.idx2token)
@@ -171,6 +190,6 @@ def _read_rwkv(tokenizer: Any) -> TokenTable:
 
 def _with_usual_end(table: TokenTable) -> TokenTable:
     """For libraries that don't say which token ends a text."""
-    names = (_END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>")
-    table.eos_token_ids = tuple(table.special_tokens[name] for name in names if name in table.special_tokens)
+    special = table.special_tokens
+    table.eos_token_ids = tuple(special[name] for name in _USUAL_ENDS if name in special)
     return table
