@@ -1,0 +1,91 @@
+"""Demands on a value that are stated outside its own core schema, and their way down to it.
+
+A constraint that follows a validator, or sits on a union, reaches pydantic as a Python function
+around the schema. A dict or a set makes demands of its keys or items too. All of them are written
+into copies of the innermost schemas, where the code for each kind of value finds them.
+"""
+
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from constrained.errors import SchemaError
+from constrained.frontends.python_types.marks import Core
+
+KEY = "constrained_key"
+"""The value is an object's key, so it is written as a string."""
+HASHABLE = "constrained_hashable"
+DISTINCT = "constrained_distinct"
+"""Different JSON values must give different Python values."""
+
+_LOWER = ("ge", "gt", "min_length")
+_UPPER = ("le", "lt", "max_length", "max_digits", "decimal_places")
+CONSTRAINTS = (*_LOWER, *_UPPER, "multiple_of")
+
+_INNER = ("schema", "json_schema", "lax_schema", "strict_schema", "json_schema_input_schema")
+_FUNCTIONS = {"function-after", "function-before", "function-wrap", "function-plain"}
+_WRAPPERS = _FUNCTIONS | {
+    "custom-error",
+    "default",
+    "json-or-python",
+    "lax-or-strict",
+    "missing-sentinel",
+    "nullable",
+}
+
+
+def wrapped_constraints(core: Core) -> dict[str, Any]:
+    """The constraints that a schema checks, if it is one of the functions that pydantic wraps around."""
+    function = core["function"]["function"] if core["type"] == "function-after" else None
+    if isinstance(function, partial) and getattr(function.func, "__module__", "").startswith("pydantic."):
+        return {name: value for name, value in function.keywords.items() if name in CONSTRAINTS}
+    return {}
+
+
+def demand(core: Core, demands: Core, definitions: Mapping[str, Core]) -> dict[str, Any]:
+    """A copy of a core schema that also meets the demands."""
+
+    def down(inner: Core, demands: Core = demands) -> dict[str, Any]:
+        return demand(inner, demands, definitions)
+
+    kind = core["type"]
+    # The copy is no longer what other places refer to.
+    copy = {name: value for name, value in core.items() if name != "ref"}
+    if kind == "definition-ref" and (name := core["schema_ref"]) in definitions:
+        others = {other: schema for other, schema in definitions.items() if other != name}
+        target = demand(definitions[name], demands, others)
+        return {"type": "custom-error", "schema": target, "metadata": core.get("metadata", {})}
+    if kind in _FUNCTIONS:  # A function may well turn a list into a tuple.
+        demands = {name: value for name, value in demands.items() if name != HASHABLE}
+    if kind in _WRAPPERS:
+        copy |= {name: down(core[name], demands) for name in _INNER if name in core}
+    elif kind == "union":
+        copy["choices"] = [down(each[0] if isinstance(each, tuple) else each) for each in core["choices"]]
+    elif kind == "tagged-union":
+        copy["choices"] = {tag: down(each) for tag, each in core["choices"].items()}
+    elif kind == "chain":
+        copy["steps"] = [down(core["steps"][0]), *core["steps"][1:]]
+    else:
+        copy |= {name: _tighter(name, core.get(name), value) for name, value in demands.items()}
+    return copy
+
+
+def exact(number: Any) -> Fraction:
+    """A number as it was written: 0.1 is a tenth."""
+    return Fraction(repr(number) if isinstance(number, float) else number)
+
+
+def _tighter(name: str, old: Any, new: Any) -> Any:
+    if old is None or old == new:
+        return new
+    try:
+        if name != "multiple_of":
+            return max(old, new) if name in _LOWER else min(old, new)
+        first, second = exact(old), exact(new)
+    except TypeError:
+        raise SchemaError(f"{name}={old!r} and {name}={new!r} cannot be combined") from None
+    common = math.lcm(first.numerator, second.numerator)
+    return Decimal(common) / math.gcd(first.denominator, second.denominator)

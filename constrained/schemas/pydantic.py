@@ -1,0 +1,137 @@
+"""Schemas from pydantic models and from the signatures of functions."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from typing import Annotated, Any, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    TypeAdapter,
+    create_model,
+    validate_call,
+)
+from pydantic.fields import FieldInfo as PydanticField
+from pydantic_core import CoreSchema
+
+from constrained.errors import SchemaError
+from constrained.schemas.schema import FieldInfo, Schema, _Field, _read_by
+
+__all__ = ["CallableSchema", "ClassSchema", "callable_schema"]
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+@Schema.register
+class ClassSchema(BaseModel):
+    """A pydantic model with the methods of a `Schema`. Any other model works in its place."""
+
+    @classmethod
+    def fields(cls) -> dict[str, FieldInfo]:
+        return {name: _field_of(field) for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def from_json(cls, json: str) -> Self:
+        return cls.model_validate_json(json)
+
+
+@Schema.register
+class CallableSchema(Generic[_Parameters, _Result]):
+    """A function whose parameters are the fields of a schema. Make one with `callable_schema`."""
+
+    def __init__(
+        self, function: Callable[_Parameters, _Result], config: ConfigDict | None, validate_return: bool
+    ) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._validated = validate_call(config=config, validate_return=validate_return)(function)
+        hints = get_type_hints(
+            function.func if isinstance(function, partial) else function, include_extras=True
+        )
+        parameters = inspect.signature(function).parameters.values()
+        self._parameters = {
+            # pydantic keeps some names for itself, so the model's fields go by numbers.
+            f"field_{index}": parameter
+            for index, parameter in enumerate(parameters)
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        self._arguments = _model_of(function, self._parameters, hints, config)
+        self._result = TypeAdapter(hints.get("return", Any) if validate_return else Any)
+
+    def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        return self._validated(*args, **kwargs)
+
+    def fields(self) -> dict[str, FieldInfo]:
+        fields = self._arguments.model_fields
+        return {parameter.name: _field_of(fields[name]) for name, parameter in self._parameters.items()}
+
+    def from_json(self, json: str) -> _Result:
+        """Call the function, once, with the arguments in a JSON object."""
+        arguments = self._arguments.model_validate_json(json)
+        positional, named = [], {}
+        for name, parameter in self._parameters.items():
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(getattr(arguments, name))
+            else:
+                named[parameter.name] = getattr(arguments, name)
+        function: Callable[..., _Result] = self._function
+        result: _Result = self._result.validate_python(function(*positional, **named))
+        return result
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return _read_by(self.from_json, handler.generate_schema(self._arguments))
+
+
+@overload
+def callable_schema(
+    func: Callable[_Parameters, _Result],
+    /,
+    *,
+    config: ConfigDict | None = None,
+    validate_return: bool = False,
+) -> CallableSchema[_Parameters, _Result]: ...
+@overload
+def callable_schema(
+    *, config: ConfigDict | None = None, validate_return: bool = False
+) -> Callable[[Callable[_Parameters, _Result]], CallableSchema[_Parameters, _Result]]: ...
+def callable_schema(
+    func: Callable[..., Any] | None = None,
+    /,
+    *,
+    config: ConfigDict | None = None,
+    validate_return: bool = False,
+) -> Any:
+    """Make a function a schema: its parameters are the fields, and its result is the capture.
+
+    It can still be called, and then validates its arguments as `pydantic.validate_call` does.
+    """
+    if func is None:
+        return partial(CallableSchema, config=config, validate_return=validate_return)
+    if not (inspect.isroutine(func) or isinstance(func, partial)):
+        raise SchemaError(f"callable_schema takes a function, not {func!r}")
+    return CallableSchema(func, config, validate_return)
+
+
+def _model_of(
+    function: Callable[..., Any],
+    parameters: dict[str, inspect.Parameter],
+    hints: dict[str, Any],
+    config: ConfigDict | None,
+) -> type[BaseModel]:
+    fields: dict[str, Any] = {}
+    for name, parameter in parameters.items():
+        annotation = hints.get(parameter.name, Any)
+        default = ... if parameter.default is parameter.empty else parameter.default
+        if PydanticField.from_annotated_attribute(annotation, default).validation_alias is None:
+            annotation = Annotated[annotation, Field(validation_alias=parameter.name)]
+        fields[name] = (annotation, default)
+    name = getattr(function, "__name__", "arguments")
+    return create_model(name, __config__=config, __doc__=inspect.getdoc(function), **fields)
+
+
+def _field_of(field: PydanticField) -> FieldInfo:
+    return _Field(field.rebuild_annotation(), field.is_required())
