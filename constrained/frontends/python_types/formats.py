@@ -4,7 +4,7 @@ import zoneinfo
 from collections.abc import Callable
 from functools import cache
 
-from constrained.frontends.json_schema.formats.addresses import ATEXT, HEX, HOSTNAME, IPV4, IPV6
+from constrained.frontends.json_schema.formats.addresses import ATEXT, HEX, IDNA_HOSTNAME, IPV4, IPV6
 from constrained.frontends.python_types.marks import all_of, regex
 from constrained.frontends.python_types.ranges import unsigned
 from constrained.frontends.python_types.strings import base64
@@ -19,7 +19,7 @@ def _email() -> Node:
     reserved = "|".join("".join(f"[{c}{c.upper()}]" for c in name) for name in _RESERVED_DOMAINS)
     ending = all_of(regex(r".*\.[A-Za-z]{2,}"), Complement(regex(rf".*\.(?:{reserved})")))
     # The longest local part leaves this much of an address's 254 characters.
-    return sequence(local, Text("@"), all_of(regex(HOSTNAME), ending, regex(".{1,189}")))
+    return sequence(local, Text("@"), all_of(regex(IDNA_HOSTNAME), ending, regex(".{1,189}")))
 
 
 def _name_and_email() -> Node:

@@ -32,7 +32,7 @@ _FORMATS = {
     "ipv4": _Format(addresses.IPV4, addresses.IPV4),
     "ipv6": _Format(addresses.IPV6, addresses.IPV6),
     "hostname": _Format(addresses.HOSTNAME, addresses.OUTER_HOSTNAME, addresses.MAX_HOSTNAME),
-    "idn-hostname": _Format(addresses.HOSTNAME, addresses.OUTER_HOSTNAME, addresses.MAX_HOSTNAME),
+    "idn-hostname": _Format(addresses.IDNA_HOSTNAME, addresses.OUTER_HOSTNAME, addresses.MAX_HOSTNAME),
     "email": _Format(addresses.EMAIL, addresses.OUTER_EMAIL),
     "idn-email": _Format(addresses.IDN_EMAIL, addresses.OUTER_EMAIL),
     "uri": _Format(addresses.URI.absolute, addresses.URI.outer_absolute),

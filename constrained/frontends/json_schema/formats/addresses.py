@@ -32,8 +32,8 @@ def _ipv6(most: int) -> str:
 
 IPV6 = _ipv6(7)
 
-# Host names: RFC 1123. RFC 5890 reserves labels whose third and fourth characters are hyphens, and
-# whether one that begins `xn--` is valid depends on the Punycode in it, so there are none of those.
+# Host names: RFC 1123. Whether a label that begins `xn--` is valid depends on the Punycode in it, so
+# there are none of those. IDNA (RFC 5890) reserves all others with hyphens in these two places too.
 
 LET_DIG = "[A-Za-z0-9]"
 _LDH = "[A-Za-z0-9-]"
@@ -47,8 +47,11 @@ def _label(after_third: str, after_fourth: str) -> str:
 
 
 LABEL_OF_ANY_LENGTH = _label("*", "*")
-_LABEL = _label("{0,59}", "{0,58}")
+_IDNA_LABEL = _label("{0,59}", "{0,58}")
+_RESERVED_LABEL = f"(?:[A-WYZa-wyz0-9]{_LDH}|[Xx][A-MO-Za-mo-z0-9-])--{_LDH}{{0,58}}{LET_DIG}"
+_LABEL = f"(?:{_IDNA_LABEL}|{_RESERVED_LABEL})"
 HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
+IDNA_HOSTNAME = rf"{_IDNA_LABEL}(?:\.{_IDNA_LABEL})*"
 MAX_HOSTNAME = 253
 OUTER_HOSTNAME = rf"[A-Za-z0-9{NON_ASCII}][A-Za-z0-9.\-{NON_ASCII}]*\n?"
 
@@ -73,12 +76,9 @@ OUTER_EMAIL = "[^@]*@[^]*"  # All that `jsonschema` checks.
 SCHEME = "[A-Za-z][A-Za-z0-9+.-]*"
 UNRESERVED = r"A-Za-z0-9._~\-"
 SUB_DELIMS = "!$&'()*+,;="
-UCSCHAR = (
-    "\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef"
-    + "".join(f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14))
-    + "\U000e1000-\U000efffd"
-)
-_IPRIVATE = "\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd"
+# The RFC goes on beyond U+FFFF, but the `rfc3987-syntax` package does not.
+UCSCHAR = "\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef"
+_IPRIVATE = "\ue000-\uf8ff"
 _IP_LITERAL = rf"\[(?:{IPV6}|v{HEX}+\.[{UNRESERVED}{SUB_DELIMS}:]+)\]"
 
 
@@ -104,7 +104,7 @@ def _identifiers(letters: str, query_letters: str) -> Identifiers:
     rooted = f"(?:{authority}{path_abempty}|/(?:{path_rootless})?)?"
     path_noscheme = f"{character('@')}+{path_abempty}"
     tail = rf"(?:\?{character(':@/?' + query_letters)}*)?(?:#{character(':@/?')}*)?"
-    outer = rf"[{UNRESERVED}{SUB_DELIMS}:/?#\[\]@%{letters}{query_letters}]*\n?"
+    outer = rf"[{UNRESERVED}{SUB_DELIMS}:/?#\[\]@%{letters and NON_ASCII}]*\n?"
     return Identifiers(
         absolute=f"{SCHEME}:(?:{rooted}|{path_rootless}){tail}",
         reference=f"(?:(?:{SCHEME}:)?{rooted}|{SCHEME}:{path_rootless}|{path_noscheme}){tail}",
