@@ -14,6 +14,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -35,7 +36,7 @@ class TransformersModel:
     """A loaded model with its tokenizer; without one, the tokenizer saved with the model is loaded."""
 
     def __init__(self, model: Any, tokenizer: Any = None) -> None:
-        if not (isinstance(model, transformers.PreTrainedModel | torch.nn.Module) and _generates(model)):
+        if not (isinstance(model, torch.nn.Module) and _generates(model)):
             raise TypeError(
                 f"{type(model).__name__} can't generate text; load the model with "
                 "AutoModelForCausalLM or AutoModelForSeq2SeqLM"
@@ -43,14 +44,14 @@ class TransformersModel:
         if tokenizer is None:
             if not model.name_or_path:
                 raise ValueError("this model was not loaded by name; use TransformersModel(model, tokenizer)")
-            tokenizer = transformers.AutoTokenizer.from_pretrained(model.name_or_path)
+            tokenizer = _saved_tokenizer(model.name_or_path)
         self.model = model
         self.tokenizer = tokenizer
         config = model.config.get_text_config(decoder=True)
         self.context_length: int | None = getattr(config, "max_position_embeddings", None)
-        self.vocabulary = Vocabulary.from_tokenizer(
-            tokenizer, eos_token_ids=_end_tokens(model, tokenizer), size=max(config.vocab_size, len(tokenizer))
-        )
+        self.is_encoder_decoder = bool(model.config.is_encoder_decoder)
+        size = max(config.vocab_size, len(tokenizer))
+        self.vocabulary = _vocabulary(tokenizer, len(tokenizer), _end_tokens(model, tokenizer), size)
         self._network = _Network(model)
 
     @classmethod
@@ -93,11 +94,22 @@ def _generates(model: Any) -> bool:
     return hasattr(model, "can_generate") and bool(model.can_generate())
 
 
-def _end_tokens(model: Any, tokenizer: Any) -> list[int]:
+@lru_cache(maxsize=4)
+def _saved_tokenizer(name: str) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(name)
+
+
+@lru_cache(maxsize=4)
+def _vocabulary(tokenizer: Any, token_count: int, end_tokens: tuple[int, ...], size: int) -> Vocabulary:
+    """Kept, so that a model that is wrapped for each call finds its masks cached. Tokens can be added."""
+    return Vocabulary.from_tokenizer(tokenizer, eos_token_ids=end_tokens, size=size)
+
+
+def _end_tokens(model: Any, tokenizer: Any) -> tuple[int, ...]:
     """A chat model may end its turn with a token that only one of the two knows."""
     configured = model.generation_config.eos_token_id
     tokens = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
-    return sorted({token for token in tokens if token is not None})
+    return tuple(sorted({token for token in tokens if token is not None}))
 
 
 def _transcript(messages: Sequence[Message]) -> str:
@@ -127,6 +139,7 @@ class _Network:
         # Wrappers (PEFT, torch.compile) hide the parameters of the model inside.
         inner = next(part for part in model.modules() if isinstance(part, transformers.PreTrainedModel))
         self.parameters = frozenset(inspect.signature(inner.forward).parameters)
+        self.cache_name = "cache" if "cache" in self.parameters else "past_key_values"  # Its older name.
         self.padding = self._padding()
 
     def _padding(self) -> _Padding:
@@ -165,8 +178,9 @@ class _Group:
         inputs = self._decoder_inputs(tokens) if network.is_encoder_decoder else self._causal_inputs(tokens)
         if "logits_to_keep" in network.parameters:
             inputs["logits_to_keep"] = 1
-        output = network.model(**inputs, cache=self.cache, use_cache=True, return_dict=True)
-        self.cache = output.get("cache")
+        inputs[network.cache_name] = self.cache
+        output = network.model(**inputs, use_cache=True, return_dict=True)
+        self.cache = output.get(network.cache_name)
         if self.cache is None:
             raise ValueError(f"{type(network.model).__name__} keeps no cache that the loop could use")
         logits: torch.Tensor = output.logits[:, -1]

@@ -32,7 +32,10 @@ class Batch(Protocol):
 
 @runtime_checkable
 class Model(Protocol):
-    """A language model that works on token ids."""
+    """A language model that works on token ids.
+
+    One whose output does not go on from its prompt also has `is_encoder_decoder = True`.
+    """
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -55,3 +58,7 @@ class TextModel(Model, Protocol):
 
     def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
         """The prompt for the assistant's next turn."""
+
+
+def continues_prompt(model: Model) -> bool:
+    return not getattr(model, "is_encoder_decoder", False)

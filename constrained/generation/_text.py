@@ -9,13 +9,17 @@ from collections.abc import Sequence
 
 
 class TextStream:
-    """The text of one row. It ends just before the first stop string to be completed."""
+    """The text of one row. It ends just before the first stop string to be completed.
 
-    def __init__(self, stop_strings: Sequence[str] = ()) -> None:
+    If the bytes `before` it end inside a character, that character is its first.
+    """
+
+    def __init__(self, stop_strings: Sequence[str] = (), before: bytes = b"") -> None:
         self.stop_string: str | None = None
         """The stop string that was met, if any."""
         self._stop_strings = stop_strings
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._decoder.decode(before)
         self._held = ""
 
     def push(self, data: bytes) -> str:
