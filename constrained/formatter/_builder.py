@@ -6,7 +6,7 @@ import builtins
 import os
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
@@ -14,6 +14,7 @@ from constrained.engines import native
 from constrained.errors import GrammarError
 from constrained.formatter import _parts
 from constrained.formatter._captures import CaptureReader
+from constrained.formatter._composed import ComposedGrammar
 from constrained.formatter._extractor import Extractor
 from constrained.formatter._formatter import Format, Formatter
 from constrained.formatter._linker import link
@@ -145,12 +146,23 @@ class FormatterBuilder:
     def grammar(
         self,
         text_or_path: builtins.str | os.PathLike[builtins.str],
-        start: builtins.str = "start",
+        start: builtins.str | None = None,
         *,
+        rules: Mapping[builtins.str, Extractor | builtins.str] | None = None,
+        captures: Mapping[builtins.str, builtins.str] | Iterable[builtins.str] = (),
         capture_name: builtins.str | None = None,
     ) -> Extractor:
-        """A sentence of a KBNF grammar, given as text or as the `Path` of a file. Captures the text."""
-        return self._add(_parts.GrammarPart(text_or_path, start, capture_name))
+        """A sentence of a grammar. Captures the text.
+
+        Args:
+            text_or_path: KBNF text, a built-in grammar's name, or the `Path` of a KBNF or `.gbnf` file.
+            start: The rule to begin with; by default `start`, or in GBNF `root`.
+            rules: Parts or plain texts, which take the place of the rules of these names.
+            captures: Rules whose text to capture: under their own names, or as `{capture name: rule}`.
+        """
+        if not rules and not captures:
+            return self._add(_parts.GrammarPart(text_or_path, start, capture_name))
+        return self._add(ComposedGrammar(text_or_path, start, capture_name, rules or {}, captures))
 
     def extractor(self, create_extractor: Callable[[builtins.str], _Extractor]) -> _Extractor:
         """A custom part. The function gets a fresh name for the part's KBNF rule."""
@@ -203,26 +215,39 @@ class FormatterBuilder:
         reference, name = part.kbnf_reference, part.capture_name
         if self._parts.get(reference) is part:
             return part
-        if name is not None and not (isinstance(name, str) and name.isidentifier()):
-            raise _Misuse(f"capture_name must be an identifier, not {name!r}")
-        if isinstance(part, _parts.Part):
+        names = (
+            [name, *(each.capture_name for each in part._captured)]
+            if isinstance(part, ComposedGrammar)
+            else [name]
+        )
+        for name in names:
+            if name is not None and not (isinstance(name, str) and name.isidentifier()):
+                raise _Misuse(f"capture_name must be an identifier, not {name!r}")
+        if isinstance(part, ComposedGrammar):
+            self._add_inner(part._fillings.values(), "a rule's filling")
+        elif isinstance(part, _parts.Part):
             part._prepare()
         elif not _PLACEHOLDER.fullmatch(str(part)):
             raise GrammarError(f"the reference {reference} holds $, {{ or }}; put it in a rule of its own")
         elif isinstance(part, _parts.ChoiceExtractor):
-            for choice in part._choices:
-                if isinstance(choice, Extractor):
-                    self._add(choice)
-                elif any(reference in self._parts for reference in _PLACEHOLDER.findall(choice)):
-                    raise GrammarError("a choice is plain text or a part, and cannot hold a placeholder")
-        if name in self._capture_names:
-            raise _Misuse(f"capture_name {name!r} is taken; to capture a list, place one part several times")
+            self._add_inner(part._choices, "a choice")
+        for name in filter(None, names):
+            if name in self._capture_names or names.count(name) > 1:
+                raise _Misuse(
+                    f"capture_name {name!r} is taken; to capture a list, place one part several times"
+                )
         if reference in self._parts:
             raise GrammarError(f"two extractors have the reference {reference}")
-        if name is not None:
-            self._capture_names.add(name)
+        self._capture_names.update(filter(None, names))
         self._parts[reference] = part
         return part
+
+    def _add_inner(self, pieces: Iterable[Extractor | builtins.str], role: builtins.str) -> None:
+        for piece in pieces:
+            if isinstance(piece, Extractor):
+                self._add(piece)
+            elif any(reference in self._parts for reference in _PLACEHOLDER.findall(piece)):
+                raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
 
 
 def _converted(vocabulary: Any) -> Vocabulary:

@@ -19,7 +19,7 @@ class CaptureReader:
 
     @cached_property
     def _parser(self) -> Parser:
-        return Parser(self._grammar, self._limits, lambda capture: isinstance(capture.label, Part))
+        return Parser(self._grammar, self._limits, _is_leaf)
 
     def read(self, output: Output) -> dict[str, Any]:
         repeats = self._parser.repeats
@@ -46,6 +46,10 @@ class CaptureReader:
 
 def _part(capture: Capture) -> Extractor:
     return cast(Extractor, capture.label)
+
+
+def _is_leaf(capture: Capture) -> bool:
+    return isinstance(capture.label, Part) and capture.label._is_leaf
 
 
 def _value(found: Found, output: Output) -> Any:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from constrained.errors import GrammarError
+from constrained.formatter._composed import ComposedGrammar
 from constrained.formatter._extractor import Extractor
 from constrained.formatter._parts import ChoiceExtractor, Part, checked_text
-from constrained.frontends.kbnf.lexer import Source
 from constrained.frontends.kbnf.parser import Parser
+from constrained.frontends.source import Source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Capture, Node, Rule, Text
 from constrained.limits import Limits
@@ -22,7 +23,9 @@ def link(template: Sequence[str | Extractor], parts: Mapping[str, Extractor], li
 
     for reference, part in parts.items():
         body: Node
-        if isinstance(part, Part):
+        if isinstance(part, ComposedGrammar):
+            body = part._link(node_of, limits)
+        elif isinstance(part, Part):
             body = part._grammar(limits)
         elif isinstance(part, ChoiceExtractor):
             body = nodes.choice(map(node_of, part._choices))

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from constrained import grammars
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.formatter._extractor import Extractor, NonterminalExtractor
-from constrained.frontends.kbnf import parse_kbnf
+from constrained.frontends.grammar_file import rules_of
 from constrained.frontends.regex import match_span, parse_regex
 from constrained.frontends.source import read_source
 from constrained.grammar import nodes
@@ -47,6 +48,8 @@ class Part(NonterminalExtractor):
     """A built-in part with no other parts inside it."""
 
     _default: Node | LimitError | None = None
+    _is_leaf = True
+    """False in the few subclasses that do hold other parts."""
 
     @abstractmethod
     def _compile(self, limits: Limits) -> Node: ...
@@ -172,17 +175,19 @@ class SubstringExtractor(Part):
 
 
 class GrammarPart(Part):
-    def __init__(self, source: str | os.PathLike[str], start: str, capture_name: str | None) -> None:
+    def __init__(self, source: str | os.PathLike[str], start: str | None, capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("grammar"), capture_name)
         if not isinstance(source, str | os.PathLike):
             raise TypeError(f"a grammar is KBNF text or the Path of a file, not {type(source).__name__}")
+        if isinstance(source, str) and source in grammars.NAMES:
+            source = grammars.path(source)
         # The file is read now, so that a pickled builder works where the file is not.
         self._text = checked_text(source, "a grammar") if isinstance(source, str) else read_source(source)
         self._file = None if isinstance(source, str) else os.fspath(source)
         self._start = start
 
     def _compile(self, limits: Limits) -> Node:
-        return parse_kbnf(self._text, start=self._start, file=self._file, limits=limits)
+        return rules_of(self._text, self._file, limits).root(self._start)
 
 
 class JsonPart(Part):

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from constrained.errors import GrammarError
@@ -16,21 +17,41 @@ _MARKS = {
 }
 
 
+@dataclass(frozen=True)
+class Source:
+    """A text that errors can point into."""
+
+    text: str
+    file: str | None = None
+
+    def error(self, reason: str, offset: int) -> GrammarError:
+        return GrammarError(reason, source=self.text, offset=offset, file=self.file)
+
+    def place(self, offset: int) -> str:
+        line = self.text.count("\n", 0, offset) + 1
+        return f"{self.file}, line {line}" if self.file else f"line {line}"
+
+
 def read_source(path: str | os.PathLike[str]) -> str:
     """A file's text, without a BOM and with `\\n` between its lines."""
     try:
         data = Path(path).read_bytes()
     except OSError as error:
         raise GrammarError(f"can't be read: {error.strerror}", file=os.fspath(path)) from error
+    return _with_plain_newlines(decoded(data, os.fspath(path)))
+
+
+def decoded(data: bytes, file: str) -> str:
+    """The text of a file's bytes, without a BOM."""
     encoding, data = _split_encoding(data)
     try:
-        return _with_plain_newlines(data.decode(encoding))
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         raise GrammarError(
             f"the byte 0x{data[error.start]:02X} is not valid {encoding.upper()}; save the file as UTF-8",
             source=_with_plain_newlines(data.decode(encoding, "replace")),
             offset=len(_with_plain_newlines(data[: error.start].decode(encoding))),
-            file=os.fspath(path),
+            file=file,
         ) from None
 
 

@@ -28,34 +28,34 @@ _MAX_DEPTH = 12
 _SHORT_ENOUGH_TO_REPEAT = 24
 
 
-def to_kbnf(root: Node, limits: Limits = DEFAULT_LIMITS) -> str:
-    """Rules whose `start` matches the same texts, or a `GrammarError` that says why KBNF has none."""
-    return _Printer(to_plain(root, limits, for_reading=True)).rules()
+def to_kbnf(root: Node, *, start: str = "start", limits: Limits = DEFAULT_LIMITS) -> str:
+    """Rules whose `start` matches the same texts, or a `GrammarError` that says why KBNF has none.
+
+    Any other name for the start goes in front of the other rules' names, so that results can be joined.
+    """
+    return _Printer(to_plain(root, limits, for_reading=True), start).rules()
 
 
 class _Printer:
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, start: str) -> None:
         self.productive = least_costs(root, lambda leaf: 1)
         if root not in self.productive:
             raise GrammarError("no text matches this format")
         self.uses = Counter(part for node in reachable(root, self.parts) for part in self.parts(node))
         # The kbnf package can't run a start rule that is left-recursive, so none refers to it.
-        start = Rule("start", root.body if isinstance(root, Rule) and not self.uses[root] else root)
-        self.names: dict[Node, str] = {start: "start"}
-        self.taken = {"start"}
+        first = Rule(start, root.body if isinstance(root, Rule) and not self.uses[root] else root)
+        self.names: dict[Node, str] = {first: start}
+        self.prefix = "" if start == "start" else f"{start}_"
+        self.taken = {start}
         self.numbers: Counter[str] = Counter()
-        self.pending: list[Node] = [start]
+        self.pending: list[Node] = [first]
 
     def rules(self) -> str:
         return "".join(self.definition(node) for node in self.pending)
 
     def definition(self, node: Node) -> str:
         name = self.names[node]
-        body = node.body if isinstance(node, Rule) else node
-        if isinstance(node, Rule) and not self.is_shared(body):
-            alternatives = self.alternatives(body, 0)
-        else:
-            alternatives = self.alternatives(body, 0) if body is node else [self.name(body)]
+        alternatives = self.reference(node.body, 0) if isinstance(node, Rule) else self.alternatives(node, 0)
         line = f"{name} ::= {' | '.join(alternatives)};\n"
         if len(line) <= _WIDTH:
             return line
@@ -102,7 +102,7 @@ class _Printer:
             stem = (
                 re.sub(r"\W|^(?=\d|$)", "_", node.name, flags=re.ASCII) if isinstance(node, Rule) else "part"
             )
-            name = stem
+            name = stem = self.prefix + stem
             while name in self.taken:
                 self.numbers[stem] += 1
                 name = f"{stem}_{self.numbers[stem] + 1}"

@@ -1,41 +1,36 @@
 """KBNF: an EBNF whose terminals may be regexes. docs/grammars.md describes the language."""
 
-import os
-from collections.abc import Iterable
+import re
 
-from constrained.errors import GrammarError
-from constrained.frontends.kbnf.lexer import Source
+from constrained.frontends.gbnf import gbnf_rules
 from constrained.frontends.kbnf.parser import Parser
-from constrained.frontends.source import read_source
+from constrained.frontends.rules import Rules
+from constrained.frontends.source import Source
 from constrained.grammar.nodes import Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 
-__all__ = ["parse_kbnf", "read_kbnf"]
+__all__ = ["kbnf_rules", "parse_kbnf"]
+
+_ENDS_A_RULE = re.compile(r";\s*$", re.MULTILINE)
+
+
+def kbnf_rules(text: str, *, file: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Rules:
+    """The rules, with any errors listed in them; `root()` raises those, or gives the grammar."""
+    source = Source(text.removeprefix("\ufeff"), file)
+    rules = Parser(source, limits).parse_all()
+    if rules.errors and not _ENDS_A_RULE.search(text):
+        root = gbnf_rules(text, limits=limits).definitions.get("root")
+        if root:
+            reason = (
+                "this is GBNF, with its root rule and no semicolons; give it a file whose name ends in .gbnf "
+                "(`constrained convert` then prints it as KBNF)"
+            )
+            return Rules(source, errors=[source.error(reason, root[0])])
+    return rules
 
 
 def parse_kbnf(
     text: str, *, start: str = "start", file: str | None = None, limits: Limits = DEFAULT_LIMITS
 ) -> Node:
     """The `Rule` named `start`. Errors name `file` as their place."""
-    source = Source(text.removeprefix("\ufeff"), file)
-    rules = Parser(source, limits).parse()
-    for name, offsets in rules.uses.items():
-        if name not in rules.definitions:
-            raise source.error(f"no rule is named {name}{_hint(name, rules.definitions)}", offsets[0])
-    if not rules.definitions:
-        raise GrammarError("the grammar has no rules", file=file)
-    if start not in rules.definitions:
-        hint = _hint(start, rules.definitions) or "; define it, or choose another with start="
-        raise GrammarError(f"no rule is named {start}{hint}", file=file)
-    return rules.by_name[start]
-
-
-def read_kbnf(path: str | os.PathLike[str], *, start: str = "start", limits: Limits = DEFAULT_LIMITS) -> Node:
-    return parse_kbnf(read_source(path), start=start, file=os.fspath(path), limits=limits)
-
-
-def _hint(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name, list(known), n=1, cutoff=0.7)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    return kbnf_rules(text, file=file, limits=limits).root(start)

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
-from constrained.errors import GrammarError
+from constrained.frontends.source import Source
 from constrained.grammar.charsets import LAST_CODE_POINT, SURROGATES
 
+CURLY_QUOTES = "[“”„‘’«»]"
+CURLY_QUOTE = "this is a curly quote; use a straight one, \" or '"
+UNCLOSED_QUOTE = "this quote is never closed"
+
 _LEXEME = re.compile(
-    r"""(?P<blank> [\s\ufeff]+ | \(\* .*? \*\) )
+    r"""(?P<blank> [\s\ufeff]+ ) | (?P<comment> \(\* .*? \*\) )
       | (?P<name> [A-Za-z_][A-Za-z0-9_]* )
       | (?P<string> (?:\#(?:ex|e|substrs)?)? (?: "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' ) )
       | (?P<mark> ::= | \((?!\*) | [=;,|)\[\]{}?*+] )""",
@@ -22,34 +27,24 @@ _ESCAPE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LETTERS = dict(zip("ntrbf\\/'\"", "\n\t\r\b\f\\/'\"", strict=True))
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _CAUSES = {
-    r"\(\*": "this comment is never closed",
-    r"""(#(ex|e|substrs)?)?["']""": "this quote is never closed",
-    r"(#(ex|e|substrs)?)?[“”„‘’«»]": "this is a curly quote; use a straight one, \" or '",
+    r"\(\*": "this comment is never closed; end it with *)",
+    r"""(#(ex|e|substrs)?)?["']""": UNCLOSED_QUOTE,
+    rf"(#(ex|e|substrs)?)?{CURLY_QUOTES}": CURLY_QUOTE,
     "#": 'expected #"...", #e"...", #ex"..." or #substrs"..."; a comment is written (* like this *)',
-    r"\w": "a name holds only ASCII letters, digits and _, and starts with no digit; text goes in quotes",
+    r"/[/*]": "a comment is written (* like this *)",
+    r"(?<=\{)[0-9]*,?[0-9]*\}": 'KBNF has counts only inside a regex, as in #"(ab){2,5}"',
+    r"(?<=\[)[\\^0-9].*\]|(?<=\w)-\w.*\]|\.(?![.\w])": 'a class goes in a regex, as in #"[a-z]" or #"."',
+    r":|->": "a rule is written name ::= body;",
+    r"\w|(?<=\w)-\w": "a name holds only ASCII letters, digits and _, and starts with no digit",
 }
 
 
 class Lexeme(NamedTuple):
     kind: str
-    """`name`, `string`, `end`, or the punctuation itself."""
+    """`name`, `string`, `comment`, `end`, the punctuation itself, or `error` with the cause as its text."""
     text: str
     offset: int
-
-
-@dataclass(frozen=True)
-class Source:
-    text: str
-    file: str | None = None
-
-    def error(self, reason: str, offset: int) -> GrammarError:
-        return GrammarError(reason, source=self.text, offset=offset, file=self.file)
-
-    def place(self, offset: int) -> str:
-        line = self.text.count("\n", 0, offset) + 1
-        return f"{self.file}, line {line}" if self.file else f"line {line}"
 
 
 @dataclass(frozen=True)
@@ -63,20 +58,16 @@ class Quoted:
     """Where each character of the value, and its end, lie in the source."""
 
 
-def lexemes(source: Source) -> Iterator[Lexeme]:
-    if surrogate := _SURROGATE.search(source.text):
-        raise source.error("a lone surrogate is not a character", surrogate.start())
-    at = end = 0
-    while at < len(source.text):
-        found = _LEXEME.match(source.text, at)
-        if not found:
-            causes = (cause for start, cause in _CAUSES.items() if re.compile(start).match(source.text, at))
-            raise source.error(next(causes, f"unexpected {source.text[at]!r}; text goes in quotes"), at)
+def lexemes(text: str, at: int = 0) -> Iterator[Lexeme]:
+    """The lexemes from an offset on. The last, an `end` or an `error`, repeats for ever."""
+    while found := _LEXEME.match(text, at):
         if found.lastgroup != "blank":
             yield Lexeme(found[0] if found.lastgroup == "mark" else str(found.lastgroup), found[0], at)
-            end = found.end()
         at = found.end()
-    yield Lexeme("end", "", end)
+    if at == len(text):
+        yield from repeat(Lexeme("end", "", len(text.rstrip())))
+    causes = (cause for start, cause in _CAUSES.items() if re.compile(start).match(text, at))
+    yield from repeat(Lexeme("error", next(causes, f"unexpected {text[at]!r}; text goes in quotes"), at))
 
 
 def unquote(string: Lexeme, source: Source) -> Quoted:

@@ -1,26 +1,29 @@
-"""Lexemes to rules. A name's `Rule` is made when first met, and gets its body at the end."""
+"""Lexemes to rules. After an error it goes on with the next rule, so one run finds them all."""
 
+import re
 from dataclasses import dataclass, field
 
 from constrained.errors import GrammarError, LimitError
-from constrained.frontends.kbnf.lexer import Lexeme, Source, lexemes, unquote
+from constrained.frontends.kbnf.lexer import (
+    CURLY_QUOTE,
+    CURLY_QUOTES,
+    UNCLOSED_QUOTE,
+    Lexeme,
+    lexemes,
+    unquote,
+)
 from constrained.frontends.kbnf.terminals import terminal
-from constrained.grammar.nodes import NOTHING, Node, Rule, choice, repeat, sequence
+from constrained.frontends.rules import Rules, Span
+from constrained.frontends.source import Source
+from constrained.grammar.nodes import NOTHING, Node, choice, repeat, sequence
 from constrained.limits import Limits
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None), ")": (1, 1), "]": (0, 1), "}": (0, None)}
 _DEFINES = ("::=", "=")
 _POSTFIX = ("?", "*", "+")
-
-
-@dataclass
-class Rules:
-    """A grammar's rules by name, with the offsets of their definitions and uses."""
-
-    by_name: dict[str, Rule] = field(default_factory=dict)
-    definitions: dict[str, list[int]] = field(default_factory=dict)
-    uses: dict[str, list[int]] = field(default_factory=dict)
+_NEXT_RULE = re.compile(r"(?:\n|;)[ \t]*(?=\(\*|[A-Za-z_][\w-]*\s*(?:[:=]|->))")
+_RUNS_INTO_A_RULE = re.compile(r";\s*\n|\n\s*\w+\s*::=")
 
 
 @dataclass
@@ -39,24 +42,58 @@ class Parser:
     def __init__(self, source: Source, limits: Limits) -> None:
         self.source = source
         self.limits = limits
-        self.rules = Rules()
-        self.lexemes = lexemes(source)
-        self.next = self.previous = next(self.lexemes)
+        self.rules = Rules(source)
+        self.bodies: dict[str, list[Node]] = {}
+        self.strings: list[Lexeme] = []  # Those of the rule at hand.
+        self.previous = self.next = Lexeme(";", "", 0)
+        self.restart(0)
 
     def parse(self) -> Rules:
         """Every rule that is defined or used; one that is only used matches nothing."""
-        bodies: dict[str, list[Node]] = {}
-        while self.next.kind != "end":
-            if self.next.kind != "name":
-                raise self.unexpected("the name of a rule")
-            name = self.advance()
-            if self.next.kind not in _DEFINES:
-                raise self.unexpected(f"::= after {name.text}")
-            self.rules.definitions.setdefault(name.text, []).append(name.offset)
-            bodies.setdefault(name.text, []).append(self.read_body(self.advance()))
-        for defined, alternatives in bodies.items():
-            self.rule(defined).body = choice(alternatives)
+        self.parse_all().raise_errors()
         return self.rules
+
+    def parse_all(self) -> Rules:
+        """Like `parse`, but errors are only listed."""
+        while self.next.kind != "end" and not self.rules.is_hopeless():
+            self.strings = []
+            known_errors = len(self.rules.errors)
+            try:
+                self.read_rule()
+            except GrammarError as error:
+                self.recover(error, known_errors)
+        for name, alternatives in self.bodies.items():
+            self.rules.rule(name).body = choice(alternatives)
+        return self.rules
+
+    def read_rule(self) -> None:
+        if self.next.kind != "name":
+            raise self.unexpected("the name of a rule")
+        name = self.advance()
+        self.rules.define(name.text, name.offset)
+        if self.next.kind not in _DEFINES:
+            raise self.unexpected(f"::= after {name.text}")
+        self.bodies.setdefault(name.text, []).append(self.read_body(self.advance()))
+
+    def recover(self, error: GrammarError, known_errors: int) -> None:
+        """Lists the error, or the unclosed quote behind it, and moves on to the next rule."""
+        runaway = next((string for string in self.strings if _RUNS_INTO_A_RULE.search(string.text)), None)
+        if runaway:
+            del self.rules.errors[known_errors:]
+            self.rules.forget_uses_after(runaway.offset)
+        elif self.next.text == UNCLOSED_QUOTE:
+            runaway = self.next
+        at = runaway.offset if runaway else self.next.offset
+        if runaway:
+            curly = re.compile(rf".*?({CURLY_QUOTES})").match(self.source.text, at)
+            reason, offset = (CURLY_QUOTE, curly.start(1)) if curly else (UNCLOSED_QUOTE, at)
+            error = self.source.error(reason, offset)
+        self.rules.errors.append(error)
+        if not runaway and self.previous.kind == "name" and self.next.kind in _DEFINES:
+            self.restart(self.previous.offset)
+        else:
+            found = _NEXT_RULE.search(self.source.text, at)
+            self.restart(found.end() if found else len(self.source.text))
 
     def read_body(self, defines: Lexeme) -> Node:
         brackets = [_Bracket(defines)]
@@ -87,14 +124,22 @@ class Parser:
 
     def read_symbol(self, brackets: list[_Bracket]) -> Node:
         if self.next.kind == "string":
-            return terminal(unquote(self.advance(), self.source), self.source, self.limits)
+            return self.read_string(self.advance())
         if self.next.kind != "name":
             raise self.unexpected('a name, a string or a bracket (nothing is written "")')
         last, name = self.previous, self.advance()
         if self.next.kind in _DEFINES:
             raise self.unfinished(brackets, last)
-        self.rules.uses.setdefault(name.text, []).append(name.offset)
-        return self.rule(name.text)
+        return self.rules.use(name.text, name.offset)
+
+    def read_string(self, string: Lexeme) -> Node:
+        self.strings.append(string)
+        try:
+            node = terminal(unquote(string, self.source), self.source, self.limits)
+        except GrammarError as error:
+            self.rules.errors.append(error)
+            return NOTHING
+        return self.rules.written(node, Span(string.offset, string.text))
 
     def with_postfix(self, node: Node) -> Node:
         if self.next.kind in _POSTFIX:
@@ -103,14 +148,20 @@ class Parser:
             raise self.source.error("a second ?, * or + needs brackets around the first", self.next.offset)
         return node
 
-    def rule(self, name: str) -> Rule:
-        return self.rules.by_name.setdefault(name, Rule(name, NOTHING))
+    def restart(self, offset: int) -> None:
+        self.lexemes, self.next = lexemes(self.source.text, offset), Lexeme(";", "", offset)
+        self.advance()
 
     def advance(self) -> Lexeme:
         self.previous, self.next = self.next, next(self.lexemes)
+        while self.next.kind == "comment":
+            self.rules.comments[self.next.offset + 2] = self.next.text[2:-2]
+            self.next = next(self.lexemes)
         return self.previous
 
     def unexpected(self, wanted: str) -> GrammarError:
+        if self.next.kind == "error":
+            return self.source.error(self.next.text, self.next.offset)
         found = "the end" if self.next.kind == "end" else self.next.text[:40].partition("\n")[0]
         return self.source.error(f"expected {wanted}, but found {found}", self.next.offset)
 

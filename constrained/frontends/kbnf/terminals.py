@@ -1,8 +1,9 @@
 """What KBNF's five forms of string stand for."""
 
 from constrained.errors import GrammarError, LimitError
-from constrained.frontends.kbnf.lexer import Quoted, Source
+from constrained.frontends.kbnf.lexer import Quoted
 from constrained.frontends.regex import parse_regex
+from constrained.frontends.source import Source
 from constrained.grammar import charsets
 from constrained.grammar.nodes import (
     ANY_CHAR,
