@@ -6,7 +6,7 @@ its library's own spelling of bytes. Libraries are told apart by their attribute
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,19 +50,6 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
     )
 
 
-def read_respelled(tokenizer: Any, processors: Iterable[Callable[[dict[bytes, bytes]], None]]) -> TokenTable:
-    """Read a tokenizer of transformers by the replacements that Formatron's vocab processors fill in."""
-    replacements: dict[bytes, bytes] = {}
-    for fill in processors:
-        fill(replacements)
-    pattern = re.compile(b"|".join(map(re.escape, sorted(replacements, key=len, reverse=True))) or b"(?!)")
-    tokens = {
-        token: pattern.sub(lambda match: replacements[match[0]], piece.encode())
-        for piece, token in tokenizer.get_vocab().items()
-    }
-    return _with_reserved_tokens(TokenTable(tokens), tokenizer)
-
-
 def _byte_level_bytes(piece: str) -> bytes:
     try:
         return piece.translate(_TO_LATIN_1).encode("latin-1")
@@ -96,16 +83,15 @@ def _read_transformers(tokenizer: Any) -> TokenTable:
             f"{type(tokenizer).__name__} is built on neither tokenizers nor sentencepiece, so its bytes "
             "are unknown; pass each token's bytes to Vocabulary"
         )
-    return _with_reserved_tokens(table, tokenizer)
-
-
-def _with_reserved_tokens(table: TokenTable, tokenizer: Any) -> TokenTable:
-    """A tokenizer of transformers lists its special tokens in two places, neither of them complete."""
-    added = tokenizer.added_tokens_decoder
-    table.special_tokens |= {entry.content: token for token, entry in added.items() if entry.special}
-    table.special_tokens |= zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)
+    table.special_tokens |= special_tokens_of(tokenizer)
     table.eos_token_ids = () if tokenizer.eos_token_id is None else (tokenizer.eos_token_id,)
     return table
+
+
+def special_tokens_of(tokenizer: Any) -> dict[str, int]:
+    """A tokenizer of transformers lists its special tokens in two places, neither of them complete."""
+    added = {entry.content: token for token, entry in tokenizer.added_tokens_decoder.items() if entry.special}
+    return added | dict(zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True))
 
 
 def _read_tokenizers(tokenizer: Any) -> TokenTable:

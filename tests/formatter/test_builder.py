@@ -6,9 +6,9 @@ import pickle
 import re
 
 import pytest
+from support.texts import BYTES, build, matches
 
 from constrained import FormatterBuilder, GrammarError, LimitError, Limits
-from support.texts import BYTES, build, matches
 
 AWKWARD = [
     'say "hi"',

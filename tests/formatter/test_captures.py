@@ -4,10 +4,10 @@ import random
 import re
 
 import pytest
+from support.texts import BYTES, build, matches
 
 from constrained import FormatterBuilder, GrammarError
 from constrained.extractor import ChoiceExtractor, Extractor, LiteralExtractor, NonterminalExtractor
-from support.texts import BYTES, build, matches
 
 
 def captured(make_template, text):

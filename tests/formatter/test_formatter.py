@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from support.texts import END, allowed, build
 
 from constrained import GrammarError, IncompleteOutput, TokenRejected, Vocabulary
 from constrained.formatter import AcceptTokenResult, fill_bitmasks
-from support.texts import END, allowed, build
 
 DIGITS = set(b"0123456789")
 

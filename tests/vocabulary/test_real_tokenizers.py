@@ -9,9 +9,9 @@ import sentencepiece
 import tiktoken
 import tokenizers
 import transformers
+from support.texts import allowed, build
 
 from constrained import GrammarError, Vocabulary
-from support.texts import allowed, build
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXTS = [

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import pytest
+from support.texts import allowed, build
 
 from constrained import FormatterBuilder, GrammarError, TokenRejected, Vocabulary
-from support.texts import allowed, build
 
 
 def anything(builder):

@@ -1,0 +1,86 @@
+"""The rows of a host's batch: where each is in its format, and the masks for all of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from constrained.errors import TokenRejected
+from constrained.formatter import Formatter, fill_bitmasks
+from constrained.masking import apply_bitmask
+
+
+class Row(NamedTuple):
+    """One output so far. It never changes, so beams and drafts may share it."""
+
+    formatter: Formatter
+    ends: tuple[int, ...]
+    """The tokens at which the host stops. The vocabulary may know only some of them as end tokens."""
+    is_broken: bool = False
+    """Whether it holds a forbidden token, as dead beams and wrong drafts do."""
+
+    @classmethod
+    def start(cls, formatter: Formatter, host_ends: Iterable[int] = ()) -> Row:
+        vocabulary = formatter.vocabulary
+        return cls(formatter, tuple(dict.fromkeys([*vocabulary.eos_token_ids, *host_ends])))
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_broken or self.formatter.is_completed()
+
+    def after(self, tokens: Iterable[int]) -> Row:
+        """What follows the end, such as padding, is passed over."""
+        if self.is_over:
+            return self
+        formatter = self.formatter.clone()
+        for token in tokens:
+            if token in self.ends and formatter.can_stop():
+                formatter.finish()
+                break
+            try:
+                if formatter.accept_token(token):
+                    break
+            except TokenRejected:
+                return Row(formatter, self.ends, is_broken=True)
+        return Row(formatter, self.ends)
+
+
+def special_among(tokens: Iterable[int], text_tokens: Collection[int]) -> list[int]:
+    """A host may also stop at a token of text, but to write one would add to the output."""
+    return [token for token in tokens if token not in text_tokens]
+
+
+def bitmask_of(rows: Sequence[Row | None], width: int) -> NDArray[np.int32]:
+    """None allows every token, and a row that is over only its end tokens."""
+    sizes = [max(row.formatter.vocabulary.size - 1, *row.ends, 0) + 1 for row in rows if row]
+    bitmask = np.empty((len(rows), (max([width, *sizes]) + 31) // 32), dtype=np.int32)
+    fill_bitmasks([None if row is None or row.is_over else row.formatter for row in rows], bitmask)
+    for row, words in zip(rows, bitmask.view(np.uint32), strict=True):
+        if row and row.is_over:
+            words[:] = 0
+        if row and (row.is_broken or row.formatter.can_stop()):
+            for token in row.ends:
+                words[token // 32] |= 1 << token % 32
+    return bitmask
+
+
+def mask_rows(logits: Any, rows: Sequence[Row | None]) -> None:
+    """Mask a matrix in place. Where the host has banned all that a format allows, the format wins."""
+    bitmask = bitmask_of(rows, logits.shape[1])
+    apply_bitmask(logits, bitmask)
+    if stuck := _stuck(logits, rows):
+        logits[stuck] = 0.0
+        apply_bitmask(logits, bitmask, stuck)
+        if _stuck(logits, rows):
+            raise ValueError(
+                f"the format needs a token past the {logits.shape[1]} logits; is it the model's tokenizer?"
+            )
+
+
+def _stuck(logits: Any, rows: Sequence[Row | None]) -> list[int]:
+    best = logits.max(1) if isinstance(logits, np.ndarray) else logits.amax(1)
+    return [number for number, logit in enumerate(best.tolist()) if logit == -math.inf and rows[number]]
