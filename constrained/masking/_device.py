@@ -13,8 +13,8 @@ from constrained.masking._upload import upload
 def mask_on_device(logits: torch.Tensor, bitmask: Any, rows: list[int] | None) -> None:
     if rows == [] or logits.numel() == 0:
         return
-    logits = torch.atleast_2d(logits)
-    words = torch.atleast_2d(upload(bitmask, logits.device)).contiguous()
+    logits = _as_matrix(logits)
+    words = _as_matrix(upload(bitmask, logits.device)).contiguous()
     chosen = None if rows is None else upload(np.array(rows, np.int64), logits.device)
     # Autograd does not see what a kernel writes.
     if logits.is_cuda and not logits.requires_grad and _has_triton():
@@ -35,6 +35,10 @@ def mask_with_torch(logits: torch.Tensor, words: torch.Tensor, rows: torch.Tenso
         chosen = torch.zeros((batch, 1), dtype=torch.bool, device=logits.device).index_fill_(0, rows, True)
         forbidden = forbidden & chosen
     logits.masked_fill_(forbidden, -torch.inf)
+
+
+def _as_matrix(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor[None] if tensor.ndim == 1 else tensor
 
 
 @functools.cache

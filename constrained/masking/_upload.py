@@ -33,7 +33,7 @@ class _Buffers(threading.local):
     def idle(self, size: int, device: torch.device) -> _PinnedBuffer:
         buffers = self.by_device.setdefault(device, [])
         for buffer in buffers:
-            if len(buffer.bytes) >= size and buffer.copied.query():
+            if len(buffer.bytes) >= size and buffer.copied.query():  # type: ignore[no-untyped-call]
                 return buffer
         buffers.append(_PinnedBuffer(size))
         del buffers[:-_MOST_BUFFERS]  # torch keeps pinned memory until the copies from it are done.
@@ -46,7 +46,7 @@ _buffers = _Buffers()
 def upload(array: Any, device: torch.device) -> torch.Tensor:
     """An array or tensor on the device. On CUDA the caller may overwrite the original at once."""
     host = (
-        array if isinstance(array, torch.Tensor) else torch.from_numpy(np.require(array, requirements="CW"))
+        array if isinstance(array, torch.Tensor) else torch.from_numpy(np.require(array, requirements=["C", "W"]))
     )
     if device.type == "cuda" and host.is_cpu:
         return _buffers.idle(host.nbytes, device).send(host, device)

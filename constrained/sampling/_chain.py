@@ -105,6 +105,7 @@ class Chain:
         }
         """What was given, in standard form."""
         self.stages = _in_order({name: stage for name, stage in made.items() if stage.chance}, self.options)
+        self._steps = _top_k_early(self.stages)
         biases = (stage for stage in self.stages if isinstance(stage, stages.TokenBias))
         self.banned = TokenSet(
             [*self.options.banned_tokens, *(token for stage in biases for token in stage._banned)]
@@ -134,7 +135,7 @@ class Chain:
         return self._unbanned.get(width)
 
     def run(self, candidates: Candidates) -> None:
-        _run(self.stages, candidates)
+        _run(self._steps, candidates)
 
 
 def _run(chain: Sequence[Stage], candidates: Candidates) -> None:
@@ -167,6 +168,15 @@ def _in_order(active: dict[str, Stage], options: _Options) -> tuple[Stage, ...]:
     order[rest : rest + 1] = [name for name in names if name not in order]
     placed = (active.get(entry) if isinstance(entry, str) else entry for entry in order)
     return tuple(stage for stage in placed if stage is not None and stage.chance)
+
+
+def _top_k_early(chain: Sequence[Stage]) -> list[Stage]:
+    """Dividing by a temperature changes no rank, so a top-k just after it can spare it most of a row."""
+    steps = list(chain)
+    for i in range(len(steps) - 1):
+        if type(steps[i]) is stages.Temperature and type(steps[i + 1]) is stages.TopK:
+            steps[i], steps[i + 1] = steps[i + 1], steps[i]
+    return steps
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:

@@ -106,7 +106,7 @@ class Step:
             arguments.bitmasks(bitmask),
             strict=True,
         )
-        self._plans = [self._plan(*parts, vocabulary) for parts in by_row]
+        self._plans = [self._plan(vocabulary, *parts) for parts in by_row]
         self._bitmask = joint_bitmask(
             formatters, [plan.masks.values() for plan in self._plans], arguments.width
         )
@@ -142,13 +142,13 @@ class Step:
 
     def _plan(
         self,
+        vocabulary: Vocabulary | None,
         state: RowState,
         history: NDArray[np.int64],
         prompt_length: int,
         formatter: Formatter | None,
         filters: tuple[Filter, ...],
         bitmask: NDArray[np.int32] | None,
-        vocabulary: Vocabulary | None,
     ) -> _Plan:
         if vocabulary is None and formatter is not None:
             vocabulary = formatter.vocabulary

@@ -14,6 +14,7 @@ namespace {
 // Packing moves tokens one at a time, which pays once at most one in this many is alive.
 constexpr size_t kSparse = 8;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kTopBlock = 512;
 // A token is not needed if those before it miss the mass by less than this part of its own probability:
 // 0.5 and 0.3 reach 0.8, however they were rounded. The array code has the same constant.
 constexpr double kSlack = 1e-5;
@@ -123,12 +124,15 @@ void Candidates::rescore(std::span<const int64_t> tokens, std::span<const float>
   total_.reset();
   std::vector<std::pair<size_t, float>> replaced;
   replaced.reserve(tokens.size());
+  bool peak_stands = true;
   for (size_t i = 0; i < tokens.size(); ++i) {
     if (std::optional<size_t> position = position_of(tokens[i])) {
       replaced.emplace_back(*position, logits_[*position]);
+      peak_stands &= logits_[*position] < peak_ && values[i] <= peak_;
       logits_[*position] = std::min(values[i], kLargest);
     }
   }
+  if (peak_stands) return;
   float peak = kernels().peak(logits_, size_);
   if (peak != -kInfinity) {
     peak_ = peak;
@@ -156,11 +160,35 @@ void Candidates::keep_top(size_t count) {
   require_alive();
   if (count >= size_) return;
   total_.reset();
+  narrow_for_top(count);
   Items items{logits_, nullptr, size_};
   Crossing last =
       count <= 1 ? cross_by_position(items, {peak_}, 1) : cross_by_key(items, static_cast<double>(count));
   drop_after(logits_, last.position, true);
   pack_if_sparse();
+}
+
+// At least `count` tokens reach the count-th highest of the blocks' peaks, and seldom many more. So one
+// pass leaves little but the answer.
+void Candidates::narrow_for_top(size_t count) {
+  size_t blocks = (size_ + kTopBlock - 1) / kTopBlock;
+  if (count == 0 || blocks < 2 * count) return;
+  auto length = [&](size_t block) { return std::min(kTopBlock, size_ - block * kTopBlock); };
+  std::vector<float> peaks(blocks);
+  for (size_t i = 0; i < blocks; ++i) peaks[i] = kernels().peak(logits_ + i * kTopBlock, length(i));
+  std::vector<float> ranked = peaks;
+  std::nth_element(ranked.begin(), ranked.end() - count, ranked.end());
+  Range high{std::max(ranked[blocks - count], kAlive.low)};
+
+  std::vector<int32_t> positions;
+  for (size_t i = 0; i < blocks; ++i) {
+    if (peaks[i] < high.low) continue;
+    int32_t found[kTopBlock];
+    size_t found_count = kernels().find(logits_ + i * kTopBlock, length(i), high, found);
+    for (size_t j = 0; j < found_count; ++j)
+      positions.push_back(static_cast<int32_t>(i * kTopBlock) + found[j]);
+  }
+  pack(positions);
 }
 
 void Candidates::keep_mass(double mass, std::optional<std::span<const float>> keys) {
@@ -204,11 +232,15 @@ void Candidates::pack_if_sparse() {
   if (alive > size_ / kSparse) return;
   std::vector<int32_t> positions(alive);
   kernels().find(logits_, size_, kAlive, positions.data());
-  for (size_t i = 0; i < alive; ++i) {
+  pack(positions);
+}
+
+void Candidates::pack(std::span<const int32_t> positions) {
+  for (size_t i = 0; i < positions.size(); ++i) {
     ids_[i] = id(positions[i]);
     logits_[i] = logits_[positions[i]];
   }
-  size_ = alive;
+  size_ = positions.size();
   packed_ = true;
   total_.reset();
 }

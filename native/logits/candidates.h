@@ -53,7 +53,9 @@ class Candidates {
   std::optional<size_t> position_of(int64_t token) const;
   void weigh();
   void drop_after(const float* keys, size_t position, bool inclusive);
+  void narrow_for_top(size_t count);
   void pack_if_sparse();
+  void pack(std::span<const int32_t> positions);
 
   std::unique_ptr<std::byte[]> storage_;
   float* logits_;

@@ -114,7 +114,8 @@ template <typename Item>
 void mask(const void* from, void* to, const uint32_t* words, size_t word_count, Item fill) {
   constexpr size_t kStride = kWordBits * sizeof(Item);
   for (size_t i = 0; i < word_count; ++i) {
-    if (from == to && words[i] == UINT32_MAX) continue;
+    // A vector masks a word in less time than a mispredicted branch would take to skip it.
+    if (kLanes == 1 && from == to && words[i] == UINT32_MAX) continue;
     mask_word(static_cast<const char*>(from) + i * kStride, static_cast<char*>(to) + i * kStride, words[i],
               fill);
   }
