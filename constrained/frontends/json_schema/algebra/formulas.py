@@ -1,0 +1,119 @@
+"""Sets of JSON values as boolean formulas, which cost nothing until their values are asked for.
+
+Combinations are equal if their parts are, so a recursive schema leads back to formulas already met.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+
+class Formula:
+    __slots__ = ()
+
+
+class Subschema(Formula):
+    """A schema that is read when it is first needed."""
+
+    __slots__ = ("_definition", "_read", "contents")
+
+    def __init__(self, contents: object, read: Callable[[], Formula]) -> None:
+        self.contents = contents
+        self._read = read
+        self._definition: Formula | None = None
+
+    def definition(self) -> Formula:
+        if self._definition is None:
+            self._definition = self._read()
+        return self._definition
+
+
+class _Combination(Formula):
+    __slots__ = ("_members", "parts")
+
+    def __init__(self, parts: Iterable[Formula]) -> None:
+        self.parts = tuple(parts)  # Their order decides that of an object's keys.
+        self._members = frozenset(self.parts)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._members == self._members
+
+    def __hash__(self) -> int:
+        return hash(self._members)
+
+
+class AllOf(_Combination):
+    __slots__ = ()
+
+
+class AnyOf(_Combination):
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False)
+class OneOf(Formula):
+    parts: tuple[Formula, ...]
+
+
+@dataclass(slots=True, frozen=True)
+class Not(Formula):
+    body: Formula
+
+
+@dataclass(slots=True, frozen=True)
+class Between(Formula):
+    """A set that is not known exactly. Output comes from `inner`; what must avoid it avoids `outer`."""
+
+    inner: Formula
+    outer: Formula
+
+
+TRUE: Formula = AllOf(())
+FALSE: Formula = AnyOf(())
+
+
+def all_of(*parts: Formula) -> Formula:
+    return _combine(AllOf, parts, neutral=TRUE, decisive=FALSE)
+
+
+def any_of(*parts: Formula) -> Formula:
+    return _combine(AnyOf, parts, neutral=FALSE, decisive=TRUE)
+
+
+def negate(formula: Formula) -> Formula:
+    match formula:
+        case Not():
+            return formula.body
+        case AllOf():
+            return any_of(*map(negate, formula.parts))
+        case AnyOf():
+            return all_of(*map(negate, formula.parts))
+        case Between():
+            return Between(negate(formula.outer), negate(formula.inner))
+    return Not(formula)
+
+
+def conditional(condition: Formula, then: Formula, otherwise: Formula = TRUE) -> Formula:
+    if then is TRUE and otherwise is TRUE:
+        return TRUE
+    return any_of(all_of(condition, then), all_of(negate(condition), otherwise))
+
+
+def _combine(
+    kind: type[_Combination], parts: tuple[Formula, ...], neutral: Formula, decisive: Formula
+) -> Formula:
+    flat: dict[Formula, None] = {}
+    for part in parts:
+        if part is decisive:
+            return decisive
+        if type(part) is kind:
+            flat |= dict.fromkeys(part.parts)
+        else:
+            flat[part] = None
+    if len(flat) < 2:
+        return next(iter(flat), neutral)
+    for part in flat:
+        if type(part) is Not and part.body in flat:
+            return decisive
+    return kind(flat)

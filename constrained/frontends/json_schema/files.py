@@ -1,0 +1,63 @@
+"""Schema files, in JSON or YAML."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from constrained.errors import GrammarError, LimitError, SchemaError
+from constrained.frontends.source import read_source
+
+
+def read_schema(path: str | os.PathLike[str]) -> dict[str, Any] | bool:
+    """A file's schema. It is YAML if its name ends in `.yaml` or `.yml`."""
+    file = os.fspath(path)
+    try:
+        text = read_source(path)
+        schema = _from_yaml(text) if Path(path).suffix.lower() in (".yaml", ".yml") else _from_json(text)
+    except GrammarError as error:
+        raise SchemaError(str(error).removeprefix(file).lstrip(",: "), file=file) from None
+    except RecursionError:
+        raise LimitError(f"{file} is nested too deeply to read", limit="nesting") from None
+    if not isinstance(schema, dict | bool):
+        raise SchemaError(f"a schema is an object or a boolean, not {type(schema).__name__}", file=file)
+    return schema
+
+
+def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The later of two equal keys would silently replace the earlier one's constraint."""
+    found: dict[str, Any] = {}
+    for key, value in members:
+        if found.setdefault(key, value) != value:
+            raise GrammarError(f"an object has the key {key!r} twice, with different values")
+    return found
+
+
+def _from_json(text: str) -> object:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise GrammarError(f"not JSON: {error.msg}", source=text, offset=error.pos) from None
+    except GrammarError:
+        raise
+    except ValueError as error:
+        raise GrammarError(f"not JSON: {error}") from None
+
+
+def _from_yaml(text: str) -> object:
+    # This library reads YAML 1.2, in which `no` is a string and `1e3` a number, as in JSON.
+    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml.constructor import SafeConstructor
+
+    class Constructor(SafeConstructor):
+        pass
+
+    Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = Constructor
+    try:
+        return reader.load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        reason = f"not YAML: {getattr(error, 'problem', None) or error}"
+        raise GrammarError(reason, source=text if mark else None, offset=mark.index if mark else 0) from None

@@ -1,0 +1,233 @@
+"""The keywords that speak of one JSON type each, and `type`, `enum` and `const`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from constrained.errors import GrammarError
+from constrained.frontends.json_schema.algebra import numbers
+from constrained.frontends.json_schema.algebra.arrays import ALL_ARRAYS, ArrayShape, Contains
+from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Between, Formula, Subschema
+from constrained.frontends.json_schema.algebra.numbers import (
+    ALL_NUMBERS,
+    HIGHEST,
+    INTEGERS,
+    LOWEST,
+    Bound,
+    Span,
+)
+from constrained.frontends.json_schema.algebra.objects import ALL_OBJECTS, KeyRule, Keys, ObjectShape
+from constrained.frontends.json_schema.algebra.strings import (
+    ALL_STRINGS,
+    NO_STRINGS,
+    Strings,
+    overlap,
+    strings,
+)
+from constrained.frontends.json_schema.algebra.values import ALL_VALUES, ALL_WORDS, Values
+from constrained.frontends.json_schema.formats import string_format
+from constrained.frontends.json_schema.reading.keywords import Keywords, exact, shown
+from constrained.frontends.regex import parse_regex
+from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, MAX_COUNT, Node, Substrings, repeat
+from constrained.limits import Limits
+
+LANGUAGE = "x-constrained-language"
+"""A private keyword: a regular node of the IR that a string must match."""
+
+_NUMBER = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])
+_STRING = frozenset(["minLength", "maxLength", "pattern", "substringOf", LANGUAGE])
+_ARRAY = frozenset(["items", "prefixItems", "minItems", "maxItems", "contains", "uniqueItems"])
+_OBJECT = frozenset(
+    [
+        "properties",
+        "required",
+        "additionalProperties",
+        "patternProperties",
+        "propertyNames",
+        "minProperties",
+        "maxProperties",
+    ]
+)
+TYPED_KEYWORDS = _NUMBER | _STRING | _ARRAY | _OBJECT
+_TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
+
+
+def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
+    """What `type` and the keywords for each type allow."""
+    given = schema.given
+    types = _types(schema, nullable)
+    if TYPED_KEYWORDS.isdisjoint(given):
+        return types
+    # Keywords for a type that is ruled out are still read, so that a mistake in one is reported.
+    values = Values(types.words, types.numbers, types.strings, types.arrays, types.objects)
+    if not _NUMBER.isdisjoint(given):
+        values.numbers = numbers.intersect(types.numbers, (_span(schema),))
+    if not _STRING.isdisjoint(given):
+        found = _strings(schema, limits)
+        values.strings = found if types.strings is ALL_STRINGS else NO_STRINGS
+    if not _ARRAY.isdisjoint(given):
+        values.arrays = (_array(schema),)[: len(types.arrays)]
+    if not _OBJECT.isdisjoint(given):
+        values.objects = (_object(schema, limits),)[: len(types.objects)]
+    return values
+
+
+def listed_values(schema: Keywords, listed: Iterable[Any], keyword: str) -> Values:
+    words, spans, texts, arrays, objects = set(), {}, [], [], []
+
+    def constant(value: object) -> Formula:
+        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword))
+
+    for value in listed:
+        if isinstance(value, str):
+            texts.append(str.__str__(value))
+        elif value is None or isinstance(value, bool):
+            words.add("null" if value is None else "true" if value else "false")
+        elif isinstance(value, list | tuple):
+            arrays.append(ArrayShape(tuple(map(constant, value)), TRUE, len(value), len(value)))
+        elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            members = {key: constant(member) for key, member in value.items()}
+            closed = KeyRule(Keys(names=frozenset(value)), FALSE)
+            objects.append(ObjectShape(members, tuple(value), tuple(value), (closed,)))
+        elif (number := exact(value)) is not None:
+            spans[number] = numbers.point(number)
+        else:
+            raise schema.fault(f"{shown(value)} is not a JSON value", keyword)
+    return Values(frozenset(words), tuple(spans.values()), strings(texts), tuple(arrays), tuple(objects))
+
+
+def formatted(name: str) -> Formula:
+    languages = string_format(name)
+    return TRUE if languages is None else _between(*languages)
+
+
+def key_patterns(schema: Keywords, limits: Limits) -> list[Formula]:
+    patterns = schema.members("patternProperties")
+    return [_only_strings(_pattern(schema, each, limits, "patternProperties", each)) for each in patterns]
+
+
+def tuple_keywords(schema: Keywords) -> tuple[str, str]:
+    """The keywords for the first items and for the rest, which have changed names between drafts."""
+    is_old_style = isinstance(schema.given.get("items"), list | tuple)
+    if is_old_style and "prefixItems" in schema.given:
+        raise schema.fault("beside prefixItems, items must be one schema", "items")
+    return ("items", "additionalItems") if is_old_style else ("prefixItems", "items")
+
+
+def objects_only(shape: ObjectShape) -> Values:
+    """A shape that says nothing of other types."""
+    return Values(ALL_WORDS, ALL_NUMBERS, ALL_STRINGS, ALL_ARRAYS, (shape,))
+
+
+def _types(schema: Keywords, nullable: bool) -> Values:
+    if "type" not in schema.given:
+        return ALL_VALUES
+    given = schema.given["type"]
+    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    for name in names:
+        if name not in _TYPE_NAMES:
+            raise schema.fault(f"{shown(name)} is not one of the types {', '.join(_TYPE_NAMES)}", "type")
+    return _values_of_types(frozenset((*names, "null") if nullable else names))
+
+
+@cache
+def _values_of_types(names: frozenset[str]) -> Values:
+    return Values(
+        frozenset(["null"] * ("null" in names) + ["true", "false"] * ("boolean" in names)),
+        ALL_NUMBERS if "number" in names else INTEGERS if "integer" in names else (),
+        ALL_STRINGS if "string" in names else NO_STRINGS,
+        ALL_ARRAYS if "array" in names else (),
+        ALL_OBJECTS if "object" in names else (),
+    )
+
+
+def _span(schema: Keywords) -> Span:
+    step = schema.number("multipleOf")
+    if step is not None and step <= 0:
+        raise schema.fault("multipleOf must be above 0", "multipleOf")
+    low = max([LOWEST, *_bounds(schema, "minimum", "exclusiveMinimum", 1)])
+    high = min([HIGHEST, *_bounds(schema, "maximum", "exclusiveMaximum", -1)])
+    return Span(low, high, step)
+
+
+def _bounds(schema: Keywords, inclusive: str, exclusive: str, inwards: int) -> list[Bound]:
+    plain, flag = schema.number(inclusive), schema.given.get(exclusive)
+    bounds: list[Bound] = [] if plain is None else [(plain, inwards if flag is True else 0)]
+    if not isinstance(flag, bool) and (strict := schema.number(exclusive)) is not None:
+        bounds.append((strict, inwards))
+    return bounds
+
+
+def _counts(schema: Keywords, lower: str, upper: str) -> tuple[int, int | None]:
+    """No output reaches an upper bound that is too large to count to."""
+    least, most = schema.count(lower) or 0, schema.count(upper)
+    if least >= MAX_COUNT - 1:
+        raise schema.fault(f"{lower} must be below {MAX_COUNT - 1}", lower)
+    return least, None if most is None or most >= MAX_COUNT - 1 else most
+
+
+def _strings(schema: Keywords, limits: Limits) -> Strings:
+    least, most = _counts(schema, "minLength", "maxLength")
+    language = repeat(ANY_CHAR, least, most) if least or most is not None else ANY_TEXT
+    if "pattern" in schema.given:
+        language = overlap(language, _pattern(schema, schema.get("pattern", str, ""), limits, "pattern"))
+    if "substringOf" in schema.given:
+        language = overlap(language, Substrings(schema.get("substringOf", str, "")))
+    if isinstance(schema.given.get(LANGUAGE), Node):
+        language = overlap(language, schema.given[LANGUAGE])
+    return strings(language=language)
+
+
+def _pattern(schema: Keywords, pattern: str, limits: Limits, *steps: str) -> Node:
+    try:
+        return parse_regex(pattern, dialect="ecma", search=True, limits=limits)
+    except GrammarError as error:
+        raise schema.fault(f"the pattern can't be enforced: {error}", *steps) from None
+
+
+@lru_cache(maxsize=1024)
+def _only_strings(language: Node) -> Values:
+    """Cached, so that equal patterns are seen to be the same set of keys."""
+    return Values(strings=strings(language=language))
+
+
+@cache
+def _between(inner: Node, outer: Node) -> Formula:
+    sure, possible = (replace(ALL_VALUES, strings=strings(language=each)) for each in (inner, outer))
+    return sure if inner is outer else Between(sure, possible)
+
+
+def _array(schema: Keywords) -> ArrayShape:
+    first, rest = tuple_keywords(schema)
+    contains = ()
+    if "contains" in schema.given:
+        least, most = _counts(schema, "minContains", "maxContains")
+        contains = (Contains(schema.schema("contains"), least if "minContains" in schema.given else 1, most),)
+    return ArrayShape(
+        tuple(schema.schemas(first)),
+        schema.schema(rest),
+        *_counts(schema, "minItems", "maxItems"),
+        contains,
+        schema.get("uniqueItems", bool, False),
+    )
+
+
+def _object(schema: Keywords, limits: Limits) -> ObjectShape:
+    properties = schema.schemas_by_name("properties")
+    patterns, rules = [], []
+    if "patternProperties" in schema.given:
+        patterns = key_patterns(schema, limits)
+        values = schema.schemas_by_name("patternProperties").values()
+        rules += [KeyRule(Keys(pattern), value) for pattern, value in zip(patterns, values, strict=True)]
+    if (additional := schema.schema("additionalProperties")) is not TRUE:
+        rules.append(KeyRule(Keys(TRUE, tuple(patterns), frozenset(properties)), additional))
+    if (names := schema.schema("propertyNames")) is not TRUE:
+        rules.append(KeyRule(Keys(outside=(names,)), FALSE))
+    return ObjectShape(
+        properties,
+        tuple(properties),
+        schema.names(schema.given.get("required", ()), "required"),
+        tuple(rules),
+        *_counts(schema, "minProperties", "maxProperties"),
+    )

@@ -1,0 +1,106 @@
+"""One schema object's keywords, each checked for its type as it is read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
+from constrained.frontends.json_schema.algebra.numbers import Number
+from constrained.frontends.json_schema.faults import Fault
+from constrained.frontends.json_schema.reading.references import Scope
+
+_Value = TypeVar("_Value")
+_KINDS: dict[type, str] = {str: "a string", bool: "true or false", dict: "an object", list: "an array"}
+_LARGEST_EXPONENT = 400
+
+
+class Keywords:
+    __slots__ = ("_subschema", "contents", "given", "scope")
+
+    def __init__(
+        self,
+        contents: dict[str, Any],
+        given: dict[str, Any],
+        scope: Scope,
+        subschema: Callable[[Any, Scope], Formula | None],
+    ) -> None:
+        self.contents = contents
+        self.given = given
+        """Those of the contents that count."""
+        self.scope = scope
+        self._subschema = subschema
+
+    def fault(self, reason: str, *steps: str | int) -> Fault:
+        return Fault(reason, self.contents, *steps)
+
+    def get(self, keyword: str, kind: type[_Value], default: _Value) -> _Value:
+        value = self.given.get(keyword, default)
+        if kind is list and isinstance(value, tuple):
+            value = list(value)
+        if not isinstance(value, kind):
+            raise self.fault(f"{keyword} must be {_KINDS[kind]}, not {shown(value)}", keyword)
+        return value
+
+    def number(self, keyword: str) -> Number | None:
+        if keyword not in self.given:
+            return None
+        number = exact(self.given[keyword])
+        if number is None:
+            raise self.fault(f"{keyword} must be a finite number, not {shown(self.given[keyword])}", keyword)
+        return number
+
+    def count(self, keyword: str) -> int | None:
+        number = self.number(keyword)
+        if number is not None and (number < 0 or not isinstance(number, int)):
+            raise self.fault(f"{keyword} must be a whole number from 0 up", keyword)
+        return number
+
+    def names(self, value: object, *steps: str) -> tuple[str, ...]:
+        if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+            raise self.fault(f"{steps[0]} must list the names of properties, not {shown(value)}", *steps)
+        return tuple(dict.fromkeys(value))
+
+    def schema(self, keyword: str) -> Formula:
+        return self.formula(self.given[keyword], keyword) if keyword in self.given else TRUE
+
+    def schemas(self, keyword: str) -> list[Formula]:
+        return [self.formula(part, keyword, at) for at, part in enumerate(self.get(keyword, list, []))]
+
+    def members(self, keyword: str) -> dict[str, Any]:
+        members = self.get(keyword, dict, {})
+        for name in members:
+            if not isinstance(name, str):
+                raise self.fault(f"the key {name!r} must be a string", keyword)
+        return members
+
+    def schemas_by_name(self, keyword: str) -> dict[str, Formula]:
+        return {name: self.formula(part, keyword, name) for name, part in self.members(keyword).items()}
+
+    def formula(self, contents: object, *steps: str | int) -> Formula:
+        formula = self._subschema(contents, self.scope)
+        if formula is None:
+            raise self.fault(f"a schema is an object or a boolean, not {shown(contents)}", *steps)
+        return formula
+
+
+def exact(value: object) -> Number | None:
+    """A JSON number as it was written: 0.1 is a tenth. None for anything else."""
+    if isinstance(value, int):
+        return None if isinstance(value, bool) else int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        value = Decimal(repr(float(value)))
+    if not (isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < _LARGEST_EXPONENT):
+        return None
+    numerator, denominator = value.as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
+
+
+def shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return _KINDS[dict if isinstance(value, dict) else list]
+    text = repr(value)
+    return text if len(text) < 60 else f"{text[:60]}..."

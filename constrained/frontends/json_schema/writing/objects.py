@@ -1,0 +1,160 @@
+"""An object's shape as `Members`: a slot for each key that it names, and extras for the others."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from constrained.errors import LimitError
+from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Formula, all_of, negate
+from constrained.frontends.json_schema.algebra.objects import Clause, Keys, ObjectShape
+from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, overlap
+from constrained.frontends.json_schema.algebra.values import Values
+from constrained.frontends.json_schema.writing.spelling import listed_string
+from constrained.grammar.nodes import (
+    ANY_TEXT,
+    NOTHING,
+    Complement,
+    Extra,
+    JsonString,
+    Members,
+    Node,
+    Option,
+    Sequence,
+    Slot,
+    Text,
+    choice,
+)
+
+if TYPE_CHECKING:
+    from constrained.frontends.json_schema.writing import Writer
+
+_Wanted = dict[Formula, list[int]]
+"""The clauses that a member satisfies if its value is in a formula."""
+
+_STRINGS = Values(strings=ALL_STRINGS)
+_MOST_CASES = 16
+_MOST_CLAUSES = 2000
+
+
+def object_node(writer: Writer, shape: ObjectShape) -> Node:
+    holds = writer.algebra.holds
+    clauses = [clause for clause in shape.clauses if not _is_implied(writer, shape, clause)]
+    if len(clauses) > _MOST_CLAUSES:
+        raise LimitError(f"an object has over {_MOST_CLAUSES} conditions on its keys", limit="schema_work")
+    names = _names(shape, clauses)
+    required = set(shape.required)
+    writer.algebra.budget.spend(len(names) * (1 + len(clauses) // 8))
+
+    slots = []
+    for name in names:
+        value = shape.value(name, holds)
+        if value is TRUE and not (writer.extra_keys or name in shape.properties or name in required):
+            value = FALSE
+        wanted, if_absent = _wanted_of(writer, name, clauses) if clauses else ({}, ())
+        options = _options(writer, value, wanted)
+        if name in required and not options:
+            return NOTHING
+        slots.append(Slot(listed_string(name), options, name in required, if_absent))
+
+    marks = writer.punctuation
+    members = Members(
+        tuple(slots),
+        _extras(writer, shape, names, clauses),
+        marks.comma,
+        len(shape.order) if writer.is_ordered else 0,
+        shape.least,
+        shape.most,
+        len(clauses),
+    )
+    return Sequence((marks.open_object, members, marks.close_object))
+
+
+def _is_implied(writer: Writer, shape: ObjectShape, clause: Clause) -> bool:
+    algebra = writer.algebra.generous
+    if any(shape.value(key, algebra.holds) is FALSE for key in clause.absent):
+        return True
+    return any(
+        algebra.is_empty(all_of(shape.value(key, algebra.holds), negate(value)))
+        for key, value in clause.present.items()
+        if key in clause.absent or key in shape.required
+    )
+
+
+def _names(shape: ObjectShape, clauses: list[Clause]) -> list[str]:
+    names = [*shape.order, *shape.properties, *shape.required]
+    for rule in shape.rules:
+        names += sorted(rule.keys.names.difference(shape.properties))
+    for clause in clauses:
+        names += [*clause.present, *sorted(clause.absent.union(*(rule.keys.names for rule in clause.some)))]
+    return list(dict.fromkeys(names))
+
+
+def _wanted_of(writer: Writer, name: str, clauses: list[Clause]) -> tuple[_Wanted, tuple[int, ...]]:
+    wanted: _Wanted = defaultdict(list)
+    for number, clause in enumerate(clauses):
+        if name in clause.present:
+            wanted[clause.present[name]].append(number)
+        for keys, value in clause.some:
+            if keys.include(name, writer.algebra.holds):
+                wanted[value].append(number)
+    return wanted, tuple(number for number, clause in enumerate(clauses) if name in clause.absent)
+
+
+def _options(writer: Writer, value: Formula, wanted: _Wanted) -> tuple[Option, ...]:
+    if not wanted:
+        return writer.plain_options(value)
+    cases = writer.algebra.cases(value, wanted, max(_MOST_CASES, 2 * len(wanted)))
+    if cases is None:
+        # Narrowed: the value is credited with none of the conditions, with one, or with all.
+        credits = [[], *([condition] for condition in wanted), list(wanted)]
+        cases = [(all_of(value, *held), frozenset([TRUE, *held]).intersection(wanted)) for held in credits]
+    return tuple(
+        Option(option.body, tuple(sorted(number for condition in held for number in wanted[condition])))
+        for piece, held in cases
+        for option in writer.plain_options(piece)
+    )
+
+
+def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[Clause]) -> tuple[Extra, ...]:
+    some = [(number, rule) for number, clause in enumerate(clauses) for rule in clause.some]
+    key_sets = [rule.keys for rule in shape.rules] + [rule.keys for _, rule in some]
+    extras = []
+    for region, held in _regions(writer, key_sets):
+        ruled = [rule.value for rule in shape.rules if _covers(rule.keys, held)]
+        value = all_of(*ruled)
+        if value is FALSE or not (ruled or writer.extra_keys):
+            continue
+        wanted: _Wanted = defaultdict(list)
+        for number, rule in some:
+            if _covers(rule.keys, held):
+                wanted[rule.value].append(number)
+        options = _options(writer, value, wanted)
+        keys = writer.algebra.values(region).strings.as_language()
+        keys = overlap(keys, Complement(choice(map(Text, names))) if names else ANY_TEXT)
+        if options and keys is not NOTHING:
+            # A key that came twice would count twice, or undo what its first value was there for.
+            capacity = writer.capacity(keys) if wanted or shape.least > 1 else None
+            extras.append(Extra(JsonString(keys), options, capacity))
+    return tuple(extras)
+
+
+def _regions(writer: Writer, key_sets: list[Keys]) -> list[tuple[Formula, frozenset[Formula]]]:
+    """Sets of keys that the rules treat alike, each with the patterns that its keys match."""
+    patterns = dict.fromkeys(each for keys in key_sets for each in (keys.inside, *keys.outside))
+    patterns.pop(TRUE, None)
+    regions = writer.algebra.cases(_STRINGS, patterns, max(_MOST_CASES, 2 * len(patterns)))
+    if regions is not None:
+        return regions
+    # Narrowed: a key matches what all keys must, and at most one other pattern.
+    musts = frozenset(keys.outside[0] for keys in key_sets if len(keys.outside) == 1 and not keys.names)
+    musts -= {keys.inside for keys in key_sets}
+    choices = [musts, *(musts | {pattern} for pattern in patterns if pattern not in musts)]
+    return [
+        (all_of(_STRINGS, *(each if each in held else negate(each) for each in patterns)), held)
+        for held in choices
+    ]
+
+
+def _covers(keys: Keys, held: frozenset[Formula]) -> bool:
+    return (keys.inside is TRUE or keys.inside in held) and held.isdisjoint(keys.outside)

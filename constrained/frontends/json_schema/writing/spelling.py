@@ -1,0 +1,66 @@
+"""JSON's punctuation, words and listed strings.
+
+Each mark is a terminal together with the whitespace around it. They are the same in every schema, so a
+vocabulary works out their masks only once.
+"""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from constrained.grammar.nodes import EMPTY, NOTHING, Chars, Node, Repeat, Terminal, Text, choice, sequence
+
+MOST_WHITESPACE = 64
+
+_quoted = json.encoder.encode_basestring
+_quoted_in_ascii = json.encoder.encode_basestring_ascii
+
+
+class Punctuation(NamedTuple):
+    lead: Node
+    comma: Node
+    colon: Node
+    open_array: Node
+    close_array: Node
+    open_object: Node
+    close_object: Node
+
+
+def _punctuation(gap: Node, after_mark: Node) -> Punctuation:
+    separators = [sequence(gap, Text(mark), after_mark) for mark in ",:"]
+    brackets = [
+        (sequence(Text(opening), gap), sequence(gap, Text(closing))) for opening, closing in ("[]", "{}")
+    ]
+    marks = map(Terminal, (*separators, *brackets[0], *brackets[1]))
+    return Punctuation(gap if gap is EMPTY else Terminal(gap), *marks)
+
+
+_GAP = Repeat(Chars(((9, 10), (13, 13), (32, 32))), 0, MOST_WHITESPACE)
+PUNCTUATION = {
+    "flexible": _punctuation(_GAP, _GAP),
+    "spaced": _punctuation(EMPTY, Text(" ")),
+    "compact": _punctuation(EMPTY, EMPTY),
+}
+
+
+def can_be_written(text: str) -> bool:
+    """UTF-8 has no spelling for half of a surrogate pair."""
+    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def listed_string(text: str) -> Node:
+    """As `json.dumps` writes it, with or without `ensure_ascii`."""
+    if text.isascii() and "\x7f" not in text:
+        return Text(_quoted(text))
+    if not can_be_written(text):
+        return NOTHING
+    return Terminal(choice([Text(_quoted(text)), Text(_quoted_in_ascii(text))]))
+
+
+def listed_strings(texts: Iterable[str]) -> Node:
+    return one_terminal(map(listed_string, texts))
+
+
+def one_terminal(alternatives: Iterable[Node]) -> Node:
+    either = choice(alternatives)
+    return either if either is NOTHING else Terminal(either)
