@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from constrained.integrations._generate import Call, Run, RunProcessor, running_call
 from constrained.integrations._rows import Row, mask_rows, special_among
+from constrained.integrations._vocabularies import end_tokens
 from transformers import StoppingCriteria
 
 from constrained.config import EngineGenerationConfig
@@ -81,7 +82,7 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
         configs: Sequence[EngineGenerationConfig] | None = None,
     ) -> None:
         self._formatters = list(formatters)
-        self._end_tokens = _as_list(eos_token_id)
+        self._end_tokens = end_tokens(eos_token_id)
         self.configs = [EngineGenerationConfig() for _ in formatters] if configs is None else configs
         if not all(formatter is None or isinstance(formatter, Formatter) for formatter in formatters):
             raise TypeError("this takes formatters; for builders, call create_formatter_logits_processor")
@@ -154,7 +155,7 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
         copies = max(beams, call.config.num_return_sequences or 1)
         if formats not in (1, rows // copies) and (formats != rows or beams > 1):
             raise ValueError(f"there are {formats} formats for {rows // copies} prompts; give 1, or 1 each")
-        model_ends = _as_list(call.config.eos_token_id)
+        model_ends = end_tokens(call.config.eos_token_id)
         starts: list[Row | None] = []
         for row in range(0, rows, beams):  # The beams of a prompt share a start, so they can trade places.
             number, start = row * formats // rows, None
@@ -190,7 +191,3 @@ def _at_start(formatter: Formatter, config: EngineGenerationConfig, prompt: torc
         for token in dropwhile(lambda token: token not in text_tokens, prompt.tolist()):  # Padding, BOS.
             start.accept_token(token)
     return start
-
-
-def _as_list(tokens: Any) -> list[int]:
-    return [] if tokens is None else torch.as_tensor(tokens).flatten().tolist()

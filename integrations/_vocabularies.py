@@ -22,14 +22,29 @@ def remembered(owner: object, version: object, read: Callable[[], Vocabulary]) -
 
 
 def of_transformers(tokenizer: Any, processors: VocabProcessors = None) -> Vocabulary:
-    ends = [] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id]
+    ends = end_tokens(tokenizer.eos_token_id)
     if processors is not None:
-        return respelled(tokenizer.get_vocab(), processors, special_tokens_of(tokenizer), ends)
+        return _respelled(tokenizer.get_vocab(), processors, special_tokens_of(tokenizer), ends)
     version = (len(tokenizer), ends, tokenizer.all_special_ids)
     return remembered(tokenizer, version, lambda: Vocabulary.from_tokenizer(tokenizer))
 
 
-def respelled(
+def of_tokenizers(owner: object, tokenizer: Any, ends: list[int], processors: VocabProcessors) -> Vocabulary:
+    """For a host's wrapper, the owner, around a tokenizer of the tokenizers library."""
+    if processors is not None:
+        added = tokenizer.get_added_tokens_decoder()
+        special = {entry.content: token for token, entry in added.items() if entry.special}
+        return _respelled(tokenizer.get_vocab(), processors, special, ends)
+    return remembered(owner, ends, lambda: Vocabulary.from_tokenizer(tokenizer, eos_token_ids=ends))
+
+
+def end_tokens(*settings: int | Iterable[int | None] | None) -> list[int]:
+    """Each of a host's settings may be a token, several or none."""
+    groups = [setting if isinstance(setting, Iterable) else [setting] for setting in settings]
+    return [int(token) for group in groups for token in group if token is not None]
+
+
+def _respelled(
     names: Mapping[str, int], processors: VocabProcessors, special: Mapping[str, int], ends: Iterable[int]
 ) -> Vocabulary:
     replacements: dict[bytes, bytes] = {}

@@ -2,7 +2,6 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 import torch
@@ -96,15 +95,9 @@ def test_a_padded_batch(generate, processor, options, stops_early):
 def test_fifty_hot_generations_are_whole_or_reported_as_cut_off(generate, processor):
     options = {"do_sample": True, "temperature": 5.0, "top_k": 0, "max_new_tokens": 14}
     sequences, texts = generate(processor, num_return_sequences=50, **options)
-
-    def captures(formatter):
-        if not formatter.is_completed():
-            raise IncompleteOutput("cut off", text=formatter.text)
-        return formatter.captures
-
     formatters = processor.replay(sequences)
     assert processor.is_completed() == [formatter.is_completed() for formatter in formatters]
-    assert_whole_or_reported(zip(texts, [partial(captures, each) for each in formatters], strict=True))
+    assert_whole_or_reported(zip(texts, formatters, strict=True))
 
 
 @pytest.mark.parametrize("mode", ["assistant", "sampling assistant", "lookup"])

@@ -2,7 +2,7 @@
 
 import re
 
-from constrained import FormatterBuilder, IncompleteOutput
+from constrained import FormatterBuilder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _ORDER = re.compile(r"(?P<drink>tea|café 🙂): (?P<count>[0-9]{1,40})")
@@ -32,18 +32,14 @@ def assert_is_order(text, captures):
 
 
 def assert_whole_or_reported(generations):
-    """Each is a text and a function that gives its captures. Both outcomes must occur."""
+    """Each is the host's text and the formatter that followed it. Both outcomes must occur."""
     outcomes = set()
-    for text, read_captures in generations:
-        try:
-            captures = read_captures()
-        except IncompleteOutput as error:
-            assert error.text == text.rstrip("\ufffd")
-            assert _ORDER.fullmatch(error.text) or any(
-                start.startswith(error.text) for start in ("tea: ", "café 🙂: ")
-            )
-            outcomes.add("cut off")
+    for text, formatter in generations:
+        outcomes.add(formatter.is_completed())
+        if formatter.is_completed():
+            assert_is_order(text, formatter.captures)
         else:
-            assert_is_order(text, captures)
-            outcomes.add("whole")
-    assert outcomes == {"whole", "cut off"}
+            whole = text.rstrip("\ufffd")
+            assert (formatter.text, formatter.captures) == (whole, {})
+            assert _ORDER.fullmatch(whole) or "tea: ".startswith(whole) or "café 🙂: ".startswith(whole)
+    assert outcomes == {True, False}

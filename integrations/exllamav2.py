@@ -1,0 +1,155 @@
+"""A format as a filter for the generators and the sampler of ExLlamaV2."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from typing import Any
+
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._rows import Row, mask_rows
+from constrained.integrations._vocabularies import VocabProcessors, end_tokens, of_tokenizers
+
+from constrained.config import EngineGenerationConfig
+from constrained.errors import TokenRejected
+from constrained.formatter import Formatter, FormatterBuilder
+from constrained.vocabulary import Vocabulary
+
+with needs_extra("exllamav2"):
+    import torch
+    from exllamav2.generator.filters import ExLlamaV2Filter
+
+__all__ = ["FormatterFilter", "create_engine_vocabulary", "create_formatter_filter"]
+
+
+def create_engine_vocabulary(tokenizer: Any, vocab_processors: VocabProcessors = None) -> Vocabulary:
+    """The vocabulary of an `ExLlamaV2Tokenizer`, with all of the model's end tokens."""
+    generation = tokenizer.config.generation_config or {}
+    ends = end_tokens(tokenizer.eos_token_id, generation.get("eos_token_id"))
+    return of_tokenizers(tokenizer, tokenizer.tokenizer_model.hf_tokenizer, ends, vocab_processors)
+
+
+def create_formatter_filter(
+    model: Any,
+    tokenizer: Any,
+    formatter_builder: FormatterBuilder,
+    engine_config: EngineGenerationConfig | None = None,
+    vocab_processors: VocabProcessors = None,
+) -> FormatterFilter:
+    """A filter for one output at a time."""
+    formatter = formatter_builder.build(create_engine_vocabulary(tokenizer, vocab_processors))
+    return FormatterFilter(model, tokenizer, formatter, engine_config)
+
+
+class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
+    """Masks logits, or lists the allowed tokens where another filter in the stack can do only that."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, formatter: Formatter, config: EngineGenerationConfig | None = None
+    ) -> None:
+        super().__init__(model, tokenizer)
+        self.formatter = formatter
+        self._config = config or EngineGenerationConfig()
+        self._healed: dict[int, bytes] = {}
+        """While the prompt's last token is drawn again: the tokens that may replace it, and what each adds."""
+
+    @property
+    def formatter_captures(self) -> dict[str, Any]:
+        """Empty until the output is completed."""
+        return self.formatter.captures
+
+    def is_completed(self) -> bool:
+        return self.formatter.is_completed()
+
+    def reset(self) -> None:
+        self.formatter.reset()
+        self._healed = {}
+
+    def clone(self, c: FormatterFilter | None = None) -> FormatterFilter:
+        twin = FormatterFilter.__new__(type(self)) if c is None else c
+        vars(twin).update(vars(self), formatter=self.formatter.clone(), _config=copy.copy(self._config))
+        return twin
+
+    def begin(self, prefix_str: str | list[str] | None = None) -> None:
+        """The prefix is the text of a token under healing; with `read_prompt`, the start of the format."""
+        job = sys._getframe(1).f_locals.get("self")  # Nothing else tells a filter of a dynamic job's healing.
+        if getattr(job, "prefix_token", None) is not None:
+            raise ValueError(
+                "the dynamic generator lets a healed token pass all filters; turn token_healing off"
+            )
+        prefix = "".join(prefix_str or "").encode()
+        self._healed = {}
+        if self._config.reset_at_beginning:
+            self.formatter.reset()
+        if self._config.read_prompt:
+            self.formatter.accept_bytes(prefix)
+        elif prefix:
+            self._healed = _replacements(prefix, self.formatter)
+
+    def feed(self, token: Any) -> None:
+        token, formatter = int(token), self.formatter
+        if self._healed:
+            if token not in self._healed:
+                raise TokenRejected(f"token {token} does not both heal the prompt and begin the format")
+            formatter.accept_bytes(self._healed[token])
+            self._healed = {}
+        elif not formatter.is_completed():
+            try:
+                formatter.accept_token(token)
+            except TokenRejected:
+                padding = self.tokenizer.pad_token_id  # The base generator feeds it for its stop token.
+                if formatter.can_stop() and token in (padding, self.tokenizer.eos_token_id):
+                    formatter.finish()
+                elif token != padding:
+                    raise
+
+    def next(self) -> tuple[list[int], list[int]]:
+        """The allowed tokens, ascending, and those of them that end the output."""
+        if self._healed:
+            return sorted(self._healed), []
+        if self.formatter.is_completed():
+            return [self.tokenizer.eos_token_id], [self.tokenizer.eos_token_id]
+        ends = sorted(self.formatter.vocabulary.eos_token_ids) if self.formatter.can_stop() else []
+        return self.formatter.get_allowed_tokens_since_last_computation(), ends
+
+    def can_mask_logits(self) -> bool:
+        """Only a list can tell the sampler that a token ends the output, and then the list is short."""
+        return not self.formatter.is_completed()
+
+    def prepare_logit_mask(self) -> bool:
+        return True
+
+    def mask_logits(self, logits: torch.Tensor) -> torch.Tensor:
+        if self._healed:
+            tokens = list(self._healed)
+            allowed = logits[tokens]
+            logits.fill_(-torch.inf)[tokens] = allowed
+        else:
+            mask_rows(logits.unsqueeze(0), [Row.start(self.formatter, [self.tokenizer.eos_token_id])])
+        return logits
+
+    # A mask takes less time than a thread needs to wake. But to decline the worker would make the
+    # generator ask the other filters for lists, so the filter takes it and schedules nothing.
+
+    def use_background_worker(self) -> bool:
+        return True
+
+    def background_next(self, pool: object) -> None:
+        pass
+
+    def background_prepare_logit_mask(self, pool: object) -> None:
+        pass
+
+
+def _replacements(prefix: bytes, formatter: Formatter) -> dict[int, bytes]:
+    found = {}
+    for token, data in formatter.vocabulary.tokens.items():
+        if data.startswith(prefix):
+            try:
+                formatter.clone().accept_bytes(data[len(prefix) :])
+            except TokenRejected:
+                continue
+            found[token] = data[len(prefix) :]
+    if not found:
+        raise ValueError(f"no token begins with {prefix!r}, so it cannot be healed; turn token_healing off")
+    return found

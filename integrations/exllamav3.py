@@ -1,0 +1,89 @@
+"""A format as a filter for the jobs of ExLlamaV3."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._rows import Row, bitmask_of
+from constrained.integrations._vocabularies import VocabProcessors, end_tokens, of_tokenizers
+
+from constrained.formatter import Formatter, FormatterBuilder
+from constrained.vocabulary import Vocabulary
+
+with needs_extra("exllamav3"):
+    import torch
+    from exllamav3 import Filter
+
+__all__ = ["FormatterFilter", "create_engine_vocabulary", "create_formatter_filter"]
+
+
+def create_engine_vocabulary(tokenizer: Any, vocab_processors: VocabProcessors = None) -> Vocabulary:
+    """The vocabulary of an `exllamav3.Tokenizer`, with all of the model's end tokens."""
+    ends = end_tokens(tokenizer.eos_token_id, tokenizer.config.eos_token_id_list)
+    return of_tokenizers(tokenizer, tokenizer.tokenizer, ends, vocab_processors)
+
+
+def create_formatter_filter(
+    tokenizer: Any,
+    formatter_builder: FormatterBuilder,
+    *,
+    trigger_token: int | None = None,
+    prefix_str: str | None = None,
+    eos_after_completed: bool = True,
+    vocab_processors: VocabProcessors = None,
+) -> FormatterFilter:
+    """A filter for one job at a time.
+
+    Args:
+        trigger_token: The format begins after this token, and not before.
+        prefix_str: The beginning of the format, which the prompt already holds.
+        eos_after_completed: Whether the job ends with the format, or goes on with free text.
+    """
+    formatter = formatter_builder.build(create_engine_vocabulary(tokenizer, vocab_processors))
+    return FormatterFilter(tokenizer, formatter, trigger_token, prefix_str, eos_after_completed)
+
+
+class FormatterFilter(Filter):  # type: ignore[misc]
+    def __init__(
+        self,
+        tokenizer: Any,
+        formatter: Formatter,
+        trigger_token: int | None = None,
+        prefix_str: str | None = None,
+        eos_after_completed: bool = True,
+    ) -> None:
+        super().__init__(tokenizer, trigger_token, prefix_str, eos_after_completed)
+        self.formatter = formatter
+        self.reset()
+
+    @property
+    def formatter_captures(self) -> dict[str, Any]:
+        """Empty until the output is completed."""
+        return self.formatter.captures
+
+    def attach(self, job: Any) -> None:
+        if self.trigger_token is None and getattr(job, "new_tokens", 0) < 0:
+            raise ValueError("ExLlamaV3 lets a healed token pass all filters; turn token_healing off")
+        super().attach(job)
+
+    def reset(self) -> None:
+        self.formatter.reset()
+        if self.prefix_str:
+            self.formatter.accept_bytes(self.prefix_str.encode())
+
+    def accept_token(self, token: int) -> None:
+        self.formatter.accept_token(token)
+
+    def rollback_tokens(self, num_tokens: int) -> bool:
+        self.formatter.rollback(num_tokens)
+        return True
+
+    def is_completed(self) -> bool:
+        return self.formatter.is_completed()
+
+    def get_next_logit_mask(self) -> torch.Tensor:
+        return torch.from_numpy(bitmask_of([Row.start(self.formatter)], self.vocab_size or 0))
+
+    def use_background_worker(self) -> bool:
+        return False  # A mask takes less time than a thread needs to wake.
