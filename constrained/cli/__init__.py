@@ -16,6 +16,14 @@ __all__ = ["main"]
 
 _COMMANDS = {
     "extract": "turn a text into JSON that fits a schema",
+    "check": "list the errors and warnings of grammars",
+    "match": "say whether a text fits a grammar, or where it fails",
+    "test": "run the examples in grammars' comments",
+    "sample": "print random sentences of a grammar",
+    "explain": "show the tokens that a grammar allows after a text",
+    "diagram": "draw a grammar as a page of railroad diagrams",
+    "convert": "print a GBNF grammar or a schema as KBNF",
+    "generate": "stream a model's answer under a grammar",
 }
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

@@ -79,7 +79,7 @@ class _Rules:
         return [(body,), (number, body)] if isinstance(node, Repeat) and node.most is None else [(body,)]
 
     def without_empty(self, parts: tuple[Node | str, ...]) -> list[_Alternative]:
-        """The parts in a row. What comes before an optional part gets a rule, or each would double the ways."""
+        """The parts in a row. The ways so far become a rule, or each optional part would double them."""
         ways: list[_Alternative] = [()]
         for part in parts:
             is_optional = not isinstance(part, str) and not self.lengths[part]

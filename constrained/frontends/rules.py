@@ -25,6 +25,7 @@ class Rules:
 
     source: Source
     default_start: str = "start"
+    later_definitions_replace: bool = False
     by_name: dict[str, Rule] = field(default_factory=dict)
     definitions: dict[str, list[int]] = field(default_factory=dict)
     uses: dict[str, list[int]] = field(default_factory=dict)
@@ -66,7 +67,7 @@ class Rules:
         return len(self.errors) >= _MAX_ERRORS
 
     def all_errors(self, start: str | None = None, *, filled: Iterable[str] = ()) -> list[GrammarError]:
-        """The errors of syntax and of names, in the file's order. `filled` names get bodies from elsewhere."""
+        """The errors of syntax and of names, in the file's order. `filled` names need no definition."""
         if self.is_hopeless():
             return self.errors
         known, start = {*self.definitions, *filled}, start or self.default_start

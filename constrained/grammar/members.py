@@ -74,7 +74,7 @@ def _by_progress(members: Members) -> Node:
         rules[progress].body = choice(ways)
         if len(rules) > _MAX_RULES:
             raise GrammarError(
-                f"KBNF would need over {_MAX_RULES} rules to track an object's keys, their order or their number"
+                f"KBNF would need over {_MAX_RULES} rules to track an object's keys in any order or number"
             )
     return rules[pending[0]]
 

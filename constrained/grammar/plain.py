@@ -17,8 +17,6 @@ from constrained.grammar.members import written_out
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
-    Ahead,
-    Behind,
     Capture,
     Chars,
     Choice,
@@ -40,7 +38,7 @@ from constrained.grammar.nodes import (
     sequence,
 )
 from constrained.grammar.spelling import in_json_string, respelled
-from constrained.grammar.walk import children, each, evaluate, reachable
+from constrained.grammar.walk import children, each, evaluate, has_assertions
 from constrained.limits import Limits
 
 _MAX_STATES = 20_000
@@ -75,9 +73,8 @@ def to_plain(root: Node, limits: Limits, *, for_reading: bool) -> Node:
     For reading, it keeps `Shortest` and `Substrings`, and regexes with counts of any size. For
     running, each regex stays small enough to be determinized up front.
     """
-    return evaluate(
-        (root, _Place.GRAMMAR), (lowering := _Lowering(limits, for_reading)).visit, lowering.known
-    )
+    lowering = _Lowering(limits, for_reading)
+    return evaluate((root, _Place.GRAMMAR), lowering.visit, lowering.known)
 
 
 class _Lowering:
@@ -120,10 +117,10 @@ class _Lowering:
             return Terminal(node) if node.ranges else NOTHING
         if place is _Place.GRAMMAR:
             place = _Place.TERMINAL
-        if isinstance(node, Terminal) and not _has_assertions(node.body):
+        if isinstance(node, Terminal) and not has_assertions(node.body):
             return (yield node.body, place)
         if place is _Place.TERMINAL:
-            if isinstance(node, JsonString) and not _has_assertions(node.body):
+            if isinstance(node, JsonString) and not has_assertions(node.body):
                 return sequence(_QUOTE, (yield node.body, _Place.JSON_STRING), _QUOTE)
             has_own_form = isinstance(node, Substrings) or (
                 isinstance(node, Shortest) and self.shape(node.body).fits()
@@ -173,11 +170,6 @@ class _Lowering:
             size *= 1 if self.for_reading else max(node.least, node.most or 1)
             nullable = nullable or not node.least
         return _Shape(size, max(depths) + 1, nullable)
-
-
-def _has_assertions(body: Node) -> bool:
-    nodes = reachable(body, lambda node: () if isinstance(node, Terminal) else children(node))
-    return any(isinstance(node, Ahead | Behind) for node in nodes)
 
 
 def _counted(body: Node, least: int, most: int | None) -> Node:

@@ -37,7 +37,7 @@ def _visit(node: Node) -> Generator[Node, tuple[str, int], tuple[str, int]]:
     if isinstance(node, Text):
         return _SPECIAL.sub(r"\\\g<0>", node.text), _ATOM if len(node.text) == 1 else _SEQUENCE
     if isinstance(node, Chars):
-        return _class(node.ranges), _ATOM
+        return regex_class(node.ranges), _ATOM
     parts = yield from each(children(node))
     if isinstance(node, Repeat):
         counts = f"{node.least}" if node.least == node.most else f"{node.least},{node.most or ''}"
@@ -53,7 +53,7 @@ def _grouped(source: str, binds: int, needed: int) -> str:
     return source if binds >= needed else f"({source})"
 
 
-def _class(ranges: Ranges) -> str:
+def regex_class(ranges: Ranges) -> str:
     if ranges == ANY_CHAR.ranges:
         return "(?s:.)"
     others = charsets.negate(ranges)

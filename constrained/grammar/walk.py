@@ -1,9 +1,12 @@
 """Walks over grammars of any depth, without Python's own stack."""
 
 from collections.abc import Callable, Generator, Hashable, Iterable
+from copy import copy
 from typing import TypeVar
 
 from constrained.grammar.nodes import (
+    Ahead,
+    Behind,
     Capture,
     Chars,
     Choice,
@@ -90,3 +93,27 @@ def may_be_empty(regular: Node) -> bool:
         return any(answers) if isinstance(node, Choice) else all(answers)
 
     return evaluate(regular, visit)
+
+
+def rewritten(root: Node, replace: Callable[[Node], Node | None]) -> Node:
+    """A copy of the parser's part of a grammar. Where `replace` gives a node, that is copied instead."""
+    known: dict[Node, Node] = {}
+
+    def visit(node: Node) -> Generator[Node, Node, Node]:
+        if (other := replace(node)) is not None:
+            return (yield other)
+        if isinstance(node, Sequence | Choice):
+            return type(node)(tuple((yield from each(node.parts))))
+        if not isinstance(node, Repeat | Rule | Capture | Sealed):
+            return node
+        twin = known[node] = copy(node)
+        twin.body = yield node.body
+        return twin
+
+    return evaluate(root, visit, known)
+
+
+def has_assertions(body: Node) -> bool:
+    """Whether a terminal's body holds anchors or lookaround of its own."""
+    nodes = reachable(body, lambda node: () if isinstance(node, Terminal) else children(node))
+    return any(isinstance(node, Ahead | Behind) for node in nodes)

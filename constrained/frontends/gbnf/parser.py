@@ -45,7 +45,7 @@ class Parser:
         self.source = source
         self.text = source.text
         self.limits = limits
-        self.rules = Rules(source, default_start="root")
+        self.rules = Rules(source, default_start="root", later_definitions_replace=True)
         self.at = 0
 
     def parse_all(self) -> Rules:

@@ -83,6 +83,8 @@ class Parser:
             self.rules.forget_uses_after(runaway.offset)
         elif self.next.text == UNCLOSED_QUOTE:
             runaway = self.next
+        elif self.next.kind == "error" and self.previous.offset + len(self.previous.text) == self.next.offset:
+            self.rules.forget_uses_after(self.previous.offset)  # As the `a` of `[a-z]` is no name.
         at = runaway.offset if runaway else self.next.offset
         if runaway:
             curly = re.compile(rf".*?({CURLY_QUOTES})").match(self.source.text, at)

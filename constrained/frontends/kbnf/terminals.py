@@ -7,12 +7,14 @@ from constrained.frontends.source import Source
 from constrained.grammar import charsets
 from constrained.grammar.nodes import (
     ANY_CHAR,
+    ANY_TEXT,
     EMPTY,
     Choice,
     Complement,
     Intersection,
     Node,
     Repeat,
+    Sequence,
     Shortest,
     Substrings,
     Terminal,
@@ -28,14 +30,18 @@ def terminal(string: Quoted, source: Source, limits: Limits) -> Node:
         return Text(string.value) if string.value else EMPTY
     if string.form == "#substrs":
         return Substrings(string.value)
-    regex = _regex(string, source, limits, search=False)
+    regex = _regex(string, source, limits, search=string.form == "#ex")
     if string.form == "#e":
         return Shortest(Intersection((regex, Repeat(ANY_CHAR, 1, None))) if may_be_empty(regex) else regex)
-    if string.form == "#ex":
-        if isinstance(regex, Terminal) and (banned := charsets.from_node(regex.body)):
-            return Terminal(repeat(charsets.to_node(charsets.negate(banned)), 1, None))
-        return Complement(Choice((EMPTY, _regex(string, source, limits, search=True))))
-    return regex
+    return _text_without(regex) if string.form == "#ex" else regex
+
+
+def _text_without(search: Node) -> Node:
+    match search:
+        case Terminal(Sequence((before, Sequence((middle, after))))) if before is after is ANY_TEXT:
+            if banned := charsets.from_node(middle):  # The usual case, and a plain loop.
+                return Terminal(repeat(charsets.to_node(charsets.negate(banned)), 1, None))
+    return Complement(Choice((EMPTY, search)))
 
 
 def _regex(string: Quoted, source: Source, limits: Limits, *, search: bool) -> Node:

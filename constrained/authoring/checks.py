@@ -1,0 +1,177 @@
+"""A grammar's errors, and warnings of what is useless in it or lets a model run on."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from random import Random
+from typing import Literal, NamedTuple
+
+from constrained.authoring.document import Document, start_state
+from constrained.authoring.examples import read_examples
+from constrained.authoring.sampling import SentenceSampler
+from constrained.authoring.walks import is_blank
+from constrained.engines import State
+from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
+from constrained.frontends.rules import Rules
+from constrained.grammar import charsets
+from constrained.grammar.costs import least_costs, parser_children
+from constrained.grammar.loops import body_with_loops
+from constrained.grammar.nodes import Chars, Choice, Complement, Node, Repeat, Rule, Sequence, Terminal, Text
+from constrained.grammar.queries import is_empty
+from constrained.grammar.walk import children, reachable
+
+_ALLOW = re.compile(r"^[ \t]*allow:[ \t]*([\w, -]+)", re.MULTILINE)
+_ENDING_SAMPLES = 25
+_ENDING_STEPS = 300
+
+
+class Finding(NamedTuple):
+    severity: Literal["error", "warning"]
+    code: str
+    error: GrammarError
+    """The reason and its place."""
+
+
+def check(document: Document) -> list[Finding]:
+    """In the file's order. Warnings wait until there are no errors, since those would cause false ones."""
+    try:
+        if document.is_schema:
+            start_state(document.root)
+            return []
+        errors = document.rules.all_errors(document.start) + read_examples(document.rules)[1]
+        findings = [Finding("error", "invalid", error) for error in errors]
+        findings = findings or _Linter(document.rules, document.rules.root(document.start)).findings()
+    except ConstrainedError as error:
+        return [Finding("error", "invalid", _placed(error, document))]
+    return sorted(findings, key=lambda finding: (finding.error.line or 0, finding.error.column or 0))
+
+
+def _placed(error: ConstrainedError, document: Document) -> GrammarError:
+    if isinstance(error, GrammarError) and error.file:
+        return error
+    if isinstance(error, SchemaError):
+        from constrained.authoring.pointers import placed
+
+        return placed(error, document)
+    reason = error.reason if isinstance(error, GrammarError | LimitError) else str(error)
+    return GrammarError(reason, file=str(document.path))
+
+
+class _Linter:
+    def __init__(self, rules: Rules, root: Rule) -> None:
+        self.rules = rules
+        self.root = root
+        self.used = {node for node in reachable(root, parser_children) if isinstance(node, Rule)}
+        everything = Repeat(Choice(tuple(rules.by_name.values())), 0, None)
+        self.productive = least_costs(everything, lambda leaf: None if is_empty(leaf) else 1)
+
+    def findings(self) -> list[Finding]:
+        found = [finding for name in self.rules.definitions for finding in self.of_rule(name)]
+        lists = [names for comment in self.rules.comments.values() for names in _ALLOW.findall(comment)]
+        allowed = set(re.findall(r"[\w-]+", " ".join(lists)))
+        if "open-ending" not in allowed and self.root in self.productive and self.is_open_ended():
+            reason = (
+                "more can follow every sentence, so nothing makes the model end; "
+                "finish with a text that can't come earlier, or bound the last repetition"
+            )
+            found.append(self.warning("open-ending", reason, self.rules.definitions[self.root.name][0]))
+        return [finding for finding in found if finding.severity == "error" or finding.code not in allowed]
+
+    def of_rule(self, name: str) -> Iterator[Finding]:
+        rule, offsets = self.rules.rule(name), self.rules.definitions[name]
+        if rule not in self.used:
+            yield self.warning(
+                "unreachable", f"`{name}` can't be reached from `{self.root.name}`", offsets[0]
+            )
+        if rule not in self.productive:
+            reason = f"`{name}` can never finish: {self.obstacle(rule)}"
+            severity: Literal["error", "warning"] = "error" if rule is self.root else "warning"
+            yield Finding(severity, "never-finishes", self.rules.source.error(reason, offsets[0]))
+        if self.rules.later_definitions_replace:
+            for offset in offsets[:-1]:
+                yield self.warning("replaced", f"a later definition of `{name}` replaces this one", offset)
+        if rule in self.used:
+            places = {self.offset_of(loop, offsets[0]) for loop in _whitespace_loops(rule)}
+            for offset in places:
+                reason = "a model can write whitespace here for ever; give it a bound, such as {0,20}"
+                yield self.warning("unbounded-whitespace", reason, offset)
+
+    def obstacle(self, rule: Rule) -> str:
+        blocked = [
+            node for node in _own_nodes(rule.body, into_terminals=False) if node not in self.productive
+        ]
+        names = [f"`{node.name}`" for node in blocked if isinstance(node, Rule)]
+        if not names:
+            return "it holds a class or regex that matches nothing"
+        return f"each of its alternatives needs {' or '.join(names)}; add one that does not"
+
+    def offset_of(self, node: Node, default: int) -> int:
+        own = (self.rules.terminals.get(each) for each in _own_nodes(node, into_terminals=False))
+        return next((span.offset for span in own if span), default)
+
+    def is_open_ended(self) -> bool:
+        """Whether sampled sentences, however they are drawn out, never come to a forced end."""
+        if self.is_finite():
+            return False
+        rng = Random(0)
+        sampler, start = SentenceSampler(self.root, rng), start_state(self.root)
+        with suppress(GrammarError):
+            for _ in range(_ENDING_SAMPLES):
+                if not _goes_on(start.after_bytes(sampler.sentence().encode()), rng):
+                    return False
+            return True
+        return False
+
+    def is_finite(self) -> bool:
+        """Only where it surely is: no loop lacks a bound, and no rule leads back to itself."""
+        waiting = {node: set(children(node)) for node in reachable(self.root)}
+        for node in waiting:
+            if isinstance(node, Complement) or (isinstance(node, Repeat) and node.most is None):
+                return False
+        try:
+            TopologicalSorter(waiting).prepare()
+        except CycleError:
+            return False
+        return True
+
+    def warning(self, code: str, reason: str, offset: int) -> Finding:
+        return Finding("warning", code, self.rules.source.error(reason, offset))
+
+
+def _goes_on(state: State | None, rng: Random) -> bool:
+    for _ in range(_ENDING_STEPS):
+        if state is None or not state.can_continue:
+            return False
+        state = state.after_bytes(bytes([rng.choice(state.next_bytes())]))
+    return True
+
+
+def _own_nodes(body: Node, *, into_terminals: bool) -> list[Node]:
+    """The nodes of a rule's body, down to the names of rules."""
+    below = children if into_terminals else parser_children
+    return reachable(body, lambda node: () if isinstance(node, Rule) else below(node))
+
+
+def _whitespace_loops(rule: Rule) -> Iterator[Node]:
+    """The loops and regexes of a rule that can repeat whitespace without end."""
+    for node in _own_nodes(body_with_loops(rule), into_terminals=False):
+        inside = _own_nodes(node, into_terminals=True) if isinstance(node, Terminal) else [node]
+        if any(isinstance(each, Repeat) and each.most is None and _is_blank(each.body) for each in inside):
+            yield node
+
+
+def _is_blank(body: Node) -> bool:
+    """Whether the node matches whitespace and nothing else."""
+    pending, seen, has_blank = [body], {body}, False
+    for node in pending:
+        if isinstance(node, Text | Chars):
+            ranges = charsets.of(node.text) if isinstance(node, Text) else node.ranges
+            if not is_blank(ranges):
+                return False
+            has_blank = has_blank or bool(ranges)
+        elif not isinstance(node, Rule | Sequence | Choice | Repeat | Terminal):
+            return False
+        pending += [child for child in children(node) if child not in seen]
+        seen.update(children(node))
+    return has_blank

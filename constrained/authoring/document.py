@@ -1,0 +1,88 @@
+"""A grammar or schema that someone named on the command line."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from constrained import grammars
+from constrained.engines import State, native
+from constrained.errors import GrammarError
+from constrained.formatter import FormatterBuilder
+from constrained.frontends.grammar_file import rules_of
+from constrained.frontends.kbnf import kbnf_rules
+from constrained.frontends.rules import Rules
+from constrained.frontends.source import read_source
+from constrained.grammar.nodes import Node
+from constrained.grammar.printer import to_kbnf
+from constrained.limits import DEFAULT_LIMITS
+from constrained.vocabulary import Vocabulary
+
+_SCHEMA_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def locate(name: str) -> Path:
+    """The file of that name, or else the built-in grammar."""
+    if name in grammars.NAMES and not os.path.isfile(name):
+        return grammars.path(name)
+    if os.path.isdir(name):
+        raise FileNotFoundError(f"{name} is a folder, not a file")
+    if not os.path.exists(name):
+        built_in = "" if Path(name).suffix else f"; the built-in grammars are {', '.join(grammars.NAMES)}"
+        raise FileNotFoundError(f"there is no file {name}{built_in}")
+    return Path(name)
+
+
+@dataclass
+class Document:
+    """Nothing is read until it is needed, and then errors in the file are raised."""
+
+    path: Path
+    start: str | None = None
+    schema_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_schema(self) -> bool:
+        return self.path.suffix.lower() in _SCHEMA_SUFFIXES
+
+    @cached_property
+    def text(self) -> str:
+        return read_source(self.path)
+
+    @cached_property
+    def root(self) -> Node:
+        if not self.is_schema:
+            return self.rules.root(self.start)
+        from constrained.frontends.json_schema import compile_schema, read_schema
+
+        return compile_schema(read_schema(self.path), file=self.path, **self.schema_options)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The file's own rules, with its errors listed in them; for a schema, those of its KBNF."""
+        if self.is_schema:
+            return kbnf_rules(to_kbnf(self.root), file=str(self.path))
+        if self.text.lstrip().startswith("{"):
+            reason = "this looks like a JSON Schema; the name of such a file must end in .json"
+            raise GrammarError(reason, source=self.text, offset=self.text.index("{"), file=str(self.path))
+        return rules_of(self.text, str(self.path))
+
+    def builder(self) -> FormatterBuilder:
+        builder = FormatterBuilder()
+        if self.is_schema:
+            builder.append_str(f"{builder.json(self.path, **self.schema_options)}")
+        else:
+            self.rules.root(self.start)
+            builder.append_str(f"{builder.grammar(self.path, self.start)}")
+        return builder
+
+
+def start_state(grammar: Node) -> State:
+    """The engine at the start of a grammar, for reading bytes."""
+    return native.start_state(grammar, _bytes(), DEFAULT_LIMITS)
+
+
+@cache
+def _bytes() -> Vocabulary:
+    return Vocabulary([bytes([byte]) for byte in range(256)])

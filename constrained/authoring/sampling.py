@@ -1,0 +1,171 @@
+"""Random sentences of a grammar.
+
+A derivation makes free choices near the top and grows timid with depth, taking the cheapest
+alternatives, so it varies and yet ends. What only an engine can enforce (unique items, say) is drawn
+loosely; each sentence is then run through the engine, and drawn again if it fails.
+"""
+
+import json
+from dataclasses import replace
+from enum import Enum, auto
+from functools import lru_cache
+from random import Random
+
+from constrained.authoring.document import start_state
+from constrained.authoring.walks import RegularWalk, is_blank, random_character
+from constrained.errors import GrammarError
+from constrained.grammar import queries
+from constrained.grammar.charsets import size
+from constrained.grammar.costs import least_costs
+from constrained.grammar.members import written_out
+from constrained.grammar.nodes import (
+    Capture,
+    Chars,
+    Choice,
+    JsonString,
+    Members,
+    Node,
+    Ranges,
+    Repeat,
+    Rule,
+    Sealed,
+    Sequence,
+    Substrings,
+    Terminal,
+    Text,
+)
+from constrained.grammar.walk import has_assertions, rewritten
+
+_TRIES = 500
+_TRIES_FOR_A_NEW_ONE = 3
+_FREE_STEPS = 1500
+_MAX_STEPS = 3_000_000
+_USUAL_LENGTH = 80
+
+
+class _Mark(Enum):
+    TERMINAL = auto()
+    JSON_STRING = auto()
+
+
+class SentenceSampler:
+    def __init__(self, grammar: Node, rng: Random) -> None:
+        self._rng = rng
+        self._judge = start_state(grammar)
+        self._root = rewritten(grammar, _loosened)
+        self._costs = least_costs(self._root, _cost)
+        self._ranks = {node: rank for rank, node in enumerate(self._costs)}
+        self._seen: set[int] = set()
+        self._walk = lru_cache(maxsize=None)(RegularWalk)
+        self._decay = 0.6
+
+    def sentence(self) -> str:
+        """One that has not come before, unless those are hard to find."""
+        for _ in range(_TRIES_FOR_A_NEW_ONE):
+            if hash(text := self._any_sentence()) not in self._seen:
+                break
+        self._seen.add(hash(text))
+        return text
+
+    def _any_sentence(self) -> str:
+        for _ in range(_TRIES):
+            text = self._derive()
+            if text is not None and (state := self._judge.after_bytes(text.encode())) and state.can_stop:
+                return text
+        raise GrammarError(f"no sentence turned up in {_TRIES} tries; the format's constraints are too tight")
+
+    def _derive(self) -> str | None:
+        """A loose derivation. Grammars differ in how fast they grow, so each result corrects the next."""
+        text = self._expand(self._decay + self._rng.uniform(-0.15, 0.15))
+        is_short = len(text or "") < self._rng.uniform(0, 2 * _USUAL_LENGTH)
+        self._decay = min(max(self._decay + (0.05 if is_short else -0.05), 0.3), 0.85)
+        return text
+
+    def _expand(self, decay: float) -> str | None:
+        pieces: list[str] = []
+        pending: list[tuple[Node, float] | int] = [(self._root, 1.0)]  # A number opens a JSON string.
+        for step in range(_MAX_STEPS):
+            if not pending:
+                return "".join(pieces)
+            if isinstance(task := pending.pop(), int):
+                pieces[task:] = [json.dumps("".join(pieces[task:]), ensure_ascii=False)]
+                continue
+            node, boldness = task
+            if isinstance(node, Capture) and isinstance(node.label, _Mark):
+                boldness = 1.0
+                pending += [len(pieces)] if node.label is _Mark.JSON_STRING else []
+            if step > _FREE_STEPS:
+                boldness = 0.0
+            if isinstance(node, Choice):
+                part = self._alternative(node, boldness)
+                pending.append(
+                    (part, boldness * decay if self._costs[part] > self._costs[node] else boldness)
+                )
+            elif isinstance(node, Repeat):
+                task = node.body, boldness * (decay**0.3 if node.most == 1 else decay)
+                pending += [task] * min(self._count(node, boldness), _MAX_STEPS)
+            elif isinstance(node, Sequence):
+                pending += [(part, boldness) for part in reversed(node.parts)]
+            elif isinstance(node, Rule | Capture | Sealed):
+                pending.append((node.body, boldness))
+            elif (text := self._leaf(node)) is None:
+                return None
+            else:
+                pieces.append(text)
+        raise GrammarError("this format's sentences are too long to sample")
+
+    def _alternative(self, node: Choice, boldness: float) -> Node:
+        parts = [part for part in node.parts if part in self._costs]
+        if not boldness:
+            return min(parts, key=self._ranks.__getitem__)
+        if self._rng.random() >= boldness:
+            parts = [part for part in parts if self._costs[part] <= max(self._costs[node], 1)]
+        return self._rng.choices(parts, [1 + (self._costs[part] > self._costs[node]) for part in parts])[0]
+
+    def _count(self, node: Repeat, boldness: float) -> int:
+        classes = [] if node.most == 1 else _classes_of(node.body)
+        if node.body not in self._costs or not (boldness and classes or self._rng.random() < boldness):
+            return node.least
+        if node.most == node.least + 1:
+            return node.least + (self._rng.random() < 0.65)
+        mean = (
+            2
+            if not classes
+            else 0.7
+            if all(map(is_blank, classes))
+            else 3 + 3 * (max(map(size, classes)) > 10)
+        )
+        count = node.least + int(self._rng.expovariate(1 / mean))
+        return count if node.most is None else min(count, node.most)
+
+    def _leaf(self, node: Node) -> str | None:
+        if isinstance(node, Text):
+            return node.text
+        if isinstance(node, Chars):
+            return random_character(node.ranges, self._rng)
+        if isinstance(node, Substrings):
+            start, end = sorted(self._rng.randint(0, len(node.text)) for _ in range(2))
+            return node.text[start:end]
+        return self._walk(node).text(self._rng)
+
+
+def _loosened(node: Node) -> Node | None:
+    """A stand-in that a derivation can look into."""
+    if isinstance(node, Terminal | JsonString) and not has_assertions(node.body):
+        return Capture(node.body, _Mark.TERMINAL if isinstance(node, Terminal) else _Mark.JSON_STRING)
+    if isinstance(node, Members):
+        extras = tuple(replace(extra, capacity=None) for extra in node.extras)
+        most = node.most if node.most is not None and node.most <= node.least + 20 else None
+        return written_out(replace(node, extras=extras, ordered=len(node.slots), most=most))
+    return None
+
+
+def _classes_of(body: Node) -> list[Ranges]:
+    """The classes that a loop's body offers. A loop over characters is a word, and can be long at any depth."""
+    parts = body.parts if isinstance(body, Choice) else (body,)
+    inner = [part.body if isinstance(part, Capture | Rule) else part for part in parts]
+    return [part.ranges for part in inner if isinstance(part, Chars)]
+
+
+def _cost(leaf: Node) -> int | None:
+    return 1 if isinstance(leaf, Text) or not queries.is_empty(leaf) else None

@@ -1,0 +1,37 @@
+"""A sentence's parse, by the same parser and with the same ties as a formatter's captures."""
+
+from typing import NamedTuple
+
+from constrained.formatter._parser import Output, Parser
+from constrained.grammar.nodes import Capture, Node, Rule
+from constrained.grammar.walk import reachable, rewritten
+from constrained.limits import DEFAULT_LIMITS
+
+
+class Branch(NamedTuple):
+    rule: str
+    text: str
+    depth: int
+
+
+class TreeReader:
+    def __init__(self, root: Node) -> None:
+        root = rewritten(root, lambda node: None)
+        for rule in reachable(root):
+            if isinstance(rule, Rule):
+                rule.body = Capture(rule.body, rule.name)
+        self._parser = Parser(root, DEFAULT_LIMITS, lambda capture: False)
+
+    def read(self, sentence: str) -> list[Branch]:
+        """Each use of a rule, from left to right and outer before inner."""
+        output = Output([sentence.encode()])
+        branches: list[Branch] = []
+        last_inner: list[int] = []
+        for index, found in enumerate(self._parser.parse(output)):
+            while last_inner and last_inner[-1] < index:
+                last_inner.pop()
+            branches.append(
+                Branch(str(found.capture.label), output.text(found.start, found.end), len(last_inner))
+            )
+            last_inner.append(index + found.inner)
+        return branches

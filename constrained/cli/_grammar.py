@@ -1,0 +1,75 @@
+"""What the commands that take a grammar share: their arguments, and how they report a broken file."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from constrained.authoring.document import Document, locate
+from constrained.cli.status import CommandError, Misuse
+from constrained.errors import ConstrainedError
+
+
+def add_grammar_arguments(
+    parser: argparse.ArgumentParser, *, many: bool = False, whitespace: str = "flexible"
+) -> None:
+    parser.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+" if many else 1,
+        help="a .kbnf or .gbnf grammar, a JSON Schema (.json, .yaml), or the name of a built-in grammar",
+    )
+    parser.add_argument("--start", metavar="RULE", help="the rule to begin with (default: start, or root)")
+    schemas = parser.add_argument_group("for schemas")
+    schemas.add_argument(
+        "--whitespace",
+        choices=["flexible", "spaced", "compact"],
+        default=whitespace,
+        help="default: %(default)s",
+    )
+    schemas.add_argument("--key-order", choices=["schema", "any"], default="schema", help="default: schema")
+    schemas.add_argument("--no-extra-keys", action="store_true", help="allow only the keys that it names")
+
+
+def documents(arguments: argparse.Namespace) -> list[Document]:
+    options = {
+        "whitespace": arguments.whitespace,
+        "key_order": arguments.key_order,
+        "extra_keys": not arguments.no_extra_keys,
+    }
+    try:
+        found = [Document(locate(name), arguments.start, options) for name in arguments.files]
+    except FileNotFoundError as error:
+        raise Misuse(error) from None
+    if arguments.start and any(document.is_schema for document in found):
+        raise Misuse("--start names a rule, and a schema has none")
+    return found
+
+
+@contextmanager
+def errors_as(kind: type[CommandError]) -> Iterator[None]:
+    """Ends the command with all of a grammar's errors, and no traceback."""
+    try:
+        yield
+    except ConstrainedError as error:
+        raise kind("\n".join([str(error), *getattr(error, "__notes__", [])])) from None
+
+
+def checked_text(text: str) -> str:
+    """An argument's type, for text: the shell can pass bytes that are none."""
+    if text.encode(errors="ignore").decode() != text:
+        raise argparse.ArgumentTypeError("this is not valid UTF-8")
+    return text
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def write(text: str) -> None:
+    """Writes UTF-8 with its line endings as they are, whatever the platform would make of them."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

@@ -1,0 +1,71 @@
+"""`constrained explain`: the mask that a model would get after some text."""
+
+import argparse
+
+from constrained.authoring.matching import Matcher, mismatch_error
+from constrained.authoring.tokenizer_files import load_vocabulary
+from constrained.cli._grammar import add_grammar_arguments, checked_text, count, documents, errors_as, write
+from constrained.cli.status import Failure, Misuse
+from constrained.grammar.quoting import quoted
+from constrained.vocabulary import Vocabulary
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_grammar_arguments(parser)
+    parser.add_argument("--prefix", type=checked_text, default="", metavar="TEXT", help="the output so far")
+    parser.add_argument(
+        "--tokenizer",
+        metavar="NAME",
+        help="a model on the Hub, its folder, or a tokenizer.json or .model file (default: single bytes)",
+    )
+    parser.add_argument("--limit", type=count, default=30, metavar="N", help="tokens to list (default: 30)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    [document] = documents(arguments)
+    with errors_as(Misuse):
+        matcher = Matcher(document.root, None if document.is_schema else document.rules)
+    if not matcher.can_begin(arguments.prefix) and (mismatch := matcher.mismatch(arguments.prefix)):
+        write(f"{mismatch_error(mismatch, arguments.prefix, '--prefix')}\n")
+        return 1
+    vocabulary = _vocabulary(arguments.tokenizer)
+    with errors_as(Failure):
+        formatter = document.builder().build(vocabulary)
+        formatter.accept_bytes(arguments.prefix.encode())
+        allowed = [
+            each
+            for each in formatter.get_allowed_tokens_since_last_computation()
+            if each in vocabulary.tokens
+        ]
+    forced = formatter.forced_bytes()
+    write(f"may stop: {'must' if formatter.is_completed() else 'yes' if formatter.can_stop() else 'no'}\n")
+    write(f"forced text: {_shown(forced) if forced else 'none'}\n")
+    write(f"allowed tokens: {len(allowed)} of {len(vocabulary.tokens)}\n")
+    write(
+        "".join(f"{token:>8}  {_shown(vocabulary.tokens[token])}\n" for token in allowed[: arguments.limit])
+    )
+    if len(allowed) > arguments.limit:
+        write(f"and {len(allowed) - arguments.limit} more; --limit lists them\n")
+    return 0
+
+
+def _vocabulary(name: str | None) -> Vocabulary:
+    if name is None:
+        return Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+    try:
+        vocabulary = load_vocabulary(name)
+    except ImportError as error:
+        raise Misuse(f"this tokenizer needs a package that is missing: pip install {error.name}") from None
+    except Exception as error:  # The tokenizers package raises nothing narrower.
+        raise Misuse(f"the tokenizer {name} can't be loaded: {error}") from None
+    if vocabulary.eos_token_ids:
+        return vocabulary
+    # The file names no end token, but the model has one: without it the first sentence would end the output.
+    return Vocabulary(vocabulary.tokens, eos_token_ids=[vocabulary.size])
+
+
+def _shown(data: bytes) -> str:
+    try:
+        return quoted(data.decode())
+    except UnicodeDecodeError:
+        return repr(data)

@@ -1,0 +1,45 @@
+"""`constrained generate`: a model's answer to a prompt, under a grammar."""
+
+import argparse
+
+from constrained.authoring.document import start_state
+from constrained.cli._grammar import add_grammar_arguments, checked_text, count, documents, errors_as, write
+from constrained.cli.status import Failure, Misuse
+from constrained.extraction._hosts import DEFAULT_MODEL, text_model
+from constrained.generation import Request, stream
+from constrained.sampling import Sampler
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_grammar_arguments(parser, whitespace="spaced")
+    parser.add_argument("prompt", type=checked_text, metavar="PROMPT", help="what to ask the model")
+    parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME", help="default: %(default)s")
+    parser.add_argument("--max-tokens", type=count, default=512, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--temperature", type=float, default=0.0, metavar="T", help="default: 0, the likeliest"
+    )
+    parser.add_argument("--seed", type=count, metavar="S", help="the same seed gives the same answer")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    [document] = documents(arguments)
+    with errors_as(Misuse):
+        start_state(document.root)  # A broken grammar should not wait for the model.
+    try:
+        sampler = Sampler(temperature=arguments.temperature, seed=arguments.seed)
+        model = text_model(arguments.model)
+    except (ImportError, OSError, ValueError) as error:
+        raise Misuse(error) from None
+    with errors_as(Failure):
+        formatter = document.builder().build(model.vocabulary)
+        prompt = model.encode_chat([{"role": "user", "content": arguments.prompt}])
+        request = Request(prompt, formatter=formatter, sampler=sampler, max_tokens=arguments.max_tokens)
+        try:
+            for chunk in stream(model, request):
+                write(chunk.text)
+        except ValueError as error:  # Such as a prompt that is too long for the model.
+            raise Failure(error) from None
+    write("" if formatter.text.endswith("\n") else "\n")
+    if not formatter.is_completed():
+        raise Failure("the answer was cut off before it ended; allow more with --max-tokens")
+    return 0
