@@ -6,7 +6,6 @@ into copies of the innermost schemas, where the code for each kind of value find
 """
 
 import math
-from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -45,8 +44,8 @@ def wrapped_constraints(core: Core) -> dict[str, Any]:
     return {}
 
 
-def demand(core: Core, demands: Core, definitions: Mapping[str, Core]) -> dict[str, Any]:
-    """A copy of a core schema that also meets the demands."""
+def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str, Any]:
+    """A copy of a core schema that also meets the demands. It may add to the definitions."""
 
     def down(inner: Core, demands: Core = demands) -> dict[str, Any]:
         return demand(inner, demands, definitions)
@@ -55,12 +54,15 @@ def demand(core: Core, demands: Core, definitions: Mapping[str, Core]) -> dict[s
     # The copy is no longer what other places refer to.
     copy = {name: value for name, value in core.items() if name != "ref"}
     if kind == "definition-ref" and (name := core["schema_ref"]) in definitions:
-        others = {other: schema for other, schema in definitions.items() if other != name}
-        target = demand(definitions[name], demands, others)
-        return {"type": "custom-error", "schema": target, "metadata": core.get("metadata", {})}
+        # A definition of its own, so that recursion comes back to it. pydantic shows nothing after the colon.
+        copy["schema_ref"] = twin = f"{name}-{repr(sorted(demands.items())).encode().hex()}"
+        if twin not in definitions:
+            definitions[twin] = definitions[name]  # For a cycle to end at.
+            definitions[twin] = down(definitions[name]) | {"ref": twin}
+        return copy
     if kind in _FUNCTIONS:  # A function may well turn a list into a tuple.
         demands = {name: value for name, value in demands.items() if name != HASHABLE}
-    if kind in _WRAPPERS:
+    if kind in _WRAPPERS or core.get("root_model"):
         copy |= {name: down(core[name], demands) for name in _INNER if name in core}
     elif kind == "union":
         copy["choices"] = [down(each[0] if isinstance(each, tuple) else each) for each in core["choices"]]

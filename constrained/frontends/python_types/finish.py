@@ -5,14 +5,17 @@ from typing import Any
 from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012
 
+from constrained.frontends.json_schema import compile_schema
+from constrained.frontends.python_types.embedded import regular_part
 from constrained.frontends.python_types.formats import format_language
 from constrained.frontends.python_types.marks import DOCUMENT, LANGUAGE, JsonSchema
-from constrained.grammar.nodes import Intersection, Terminal
+from constrained.grammar.nodes import NOTHING, Intersection, Terminal
 
 
 def finish(root: JsonSchema) -> Registry[Any] | None:
     """Unpack the marks and enforce pydantic's formats, in place. Returns what references now need."""
     documents: list[Registry[Any]] = []
+    embedding: list[JsonSchema] = []
     seen: set[int] = set()
     pending: list[Any] = [root]
     while pending:
@@ -30,4 +33,13 @@ def finish(root: JsonSchema) -> Registry[Any] | None:
             resource = Resource.from_contents(document.schema, default_specification=DRAFT202012)
             schema["$ref"] = uri = resource.id() or f"urn:constrained:document:{len(documents)}"
             documents.append((document.registry or Registry()).with_resource(uri, resource))
-    return Registry().combine(*documents) if documents else None
+        if schema.get("contentMediaType") == "application/json" and "contentSchema" in schema:
+            embedding.append(schema)
+    registry = Registry().combine(*documents) if documents else None
+    # Until its turn comes, JSON in a string can't be written in other JSON in a string.
+    for schema in embedding:
+        schema[LANGUAGE] = NOTHING
+    for schema in reversed(embedding):
+        inner = {"allOf": [schema["contentSchema"]], "$defs": root.get("$defs", {})}
+        schema[LANGUAGE] = regular_part(compile_schema(inner, whitespace="spaced", registry=registry))
+    return registry

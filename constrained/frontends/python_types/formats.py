@@ -7,7 +7,6 @@ from functools import cache
 from constrained.frontends.json_schema.formats.addresses import ATEXT, HEX, IDNA_HOSTNAME, IPV4, IPV6
 from constrained.frontends.python_types.marks import all_of, regex
 from constrained.frontends.python_types.ranges import unsigned
-from constrained.frontends.python_types.strings import base64
 from constrained.grammar.nodes import Complement, Node, Text, choice, optional, sequence
 
 _RESERVED_DOMAINS = ("arpa", "invalid", "local", "localhost", "onion", "test")
@@ -52,8 +51,6 @@ def _ipv6_network() -> Node:
 
 
 _FORMATS: dict[str, Callable[[], Node]] = {
-    "base64": lambda: base64("+/"),
-    "base64url": lambda: base64("-_"),
     "email": _email,
     "name-email": _name_and_email,
     "ipvanyaddress": lambda: regex(f"{IPV4}|{IPV6}"),

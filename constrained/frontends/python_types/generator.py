@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, cast
 
-from pydantic import EncodedStr, TypeAdapter
+from pydantic import EncodedBytes, EncodedStr, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit
 
@@ -155,14 +155,14 @@ class Generator(GenerateJsonSchema):
         return self.generate_inner(schema.get("json_schema_input_schema", {"type": "any"}))
 
     def function_after_schema(self, schema: Any) -> JsonSchema:
-        owner = getattr(schema["function"]["function"], "__self__", None)
-        if isinstance(owner, EncodedStr) and (name := owner.encoder.get_json_format()) in (
-            "base64",
-            "base64url",
-        ):
-            text = strings.base64("+/" if name == "base64" else "-_", ascii_only=True)
-            return string_in(text)
-        return super().function_after_schema(schema)
+        result = super().function_after_schema(schema)
+        codec = getattr(schema["function"]["function"], "__self__", None)
+        if isinstance(codec, EncodedBytes | EncodedStr):
+            symbols = strings.BASE64_SYMBOLS.get(codec.encoder.get_json_format())
+            if symbols:  # Lengths may count before or after decoding, so they hold for both.
+                least, is_text = schema["schema"].get("min_length", 0), isinstance(codec, EncodedStr)
+                return string_in(strings.base64(symbols, least, ascii_only=is_text), allOf=[result])
+        return result
 
     def custom_error_schema(self, schema: Any) -> JsonSchema:
         if schema.get("custom_error_type") == "is_hashable":
@@ -221,7 +221,7 @@ class Generator(GenerateJsonSchema):
     def tuple_schema(self, schema: Any) -> JsonSchema:
         demands = {name: True for name in (HASHABLE, DISTINCT) if schema.get(name)}
         items = [self._demand(item, demands) if demands else item for item in schema["items_schema"]]
-        core = {"type": "tuple", "items_schema": items}
+        core: dict[str, Any] = {"type": "tuple", "items_schema": items}
         if schema.get("variadic_item_index") == len(items) - 1:
             core["variadic_item_index"] = len(items) - 1
         result = super().tuple_schema(cast(Any, core))
@@ -237,9 +237,17 @@ class Generator(GenerateJsonSchema):
         items = self._demand(schema.get("items_schema", {"type": "any"}), demands)
         result = self.list_schema(cast(Any, {**schema, "items_schema": items}))
         # pydantic drops repeated items, so they are ruled out only where that is exact, or must be.
-        if counted or _is_enumerable(result["items"]):
+        if counted or self._is_enumerable(result["items"]):
             result["uniqueItems"] = True
         return result
+
+    def _is_enumerable(self, schema: JsonSchema) -> bool:
+        """Whether `uniqueItems` is exact for the values of a schema."""
+        if "$ref" in schema:
+            schema = self.get_schema_from_definitions(schema["$ref"]) or {}
+        if "anyOf" in schema:
+            return all(map(self._is_enumerable, schema["anyOf"]))
+        return "enum" in schema or schema.get("type") in ("string", "integer", "boolean", "null")
 
     def _mapping(self, schema: Core) -> JsonSchema:
         values = self.generate_inner(schema.get("values_schema", {"type": "any"}))
@@ -259,6 +267,11 @@ class Generator(GenerateJsonSchema):
             keys = self.generate_inner(self._demand(schema["extras_keys_schema"], {KEY: True}))
             result["allOf"] = [{"propertyNames": {"anyOf": [keys, {"enum": list(result["properties"])}]}}]
         return result
+
+    def arguments_schema(self, schema: Any) -> JsonSchema:
+        if schema.get("var_kwargs_mode") == "unpacked-typed-dict":
+            raise SchemaError("**kwargs of an unpacked TypedDict cannot be enforced; name the parameters")
+        return super().arguments_schema(schema)
 
     def kw_arguments_schema(self, arguments: Any, var_kwargs_schema: Any) -> JsonSchema:
         result = self._named_required_fields_schema(
@@ -312,10 +325,3 @@ def _as_field(argument: Core) -> Core:
 def _is_string_check(step: Core) -> bool:
     function = step["function"]["function"] if step["type"] == "function-wrap" else None
     return getattr(function, "__module__", "").startswith("pydantic.") and step["schema"]["type"] == "str"
-
-
-def _is_enumerable(schema: JsonSchema) -> bool:
-    """Whether `uniqueItems` is exact for the values of a schema."""
-    if "anyOf" in schema:
-        return all(map(_is_enumerable, schema["anyOf"]))
-    return "enum" in schema or schema.get("type") in ("string", "integer", "boolean", "null")

@@ -1,17 +1,21 @@
 """Strings, bytes and UUIDs."""
 
 import re
+import unicodedata
 from functools import cache
 
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.frontends.python_types.demands import DISTINCT
 from constrained.frontends.python_types.marks import Core, JsonSchema, all_of, regex, string_in
-from constrained.frontends.regex import parse_regex
+from constrained.frontends.regex import classes, parse_regex
 from constrained.grammar import charsets
 from constrained.grammar.nodes import ANY_CHAR, Chars, Node, choice, repeat, sequence
 
 _ASCII = Chars(((0, 0x7F),))
+_USES_UNICODE_TABLES = re.compile(r"\\[pPwWdDbB<>]|\(\?[a-zA-Z]*i")
+_LAST_IDEOGRAPH = 0x3FFFF
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+BASE64_SYMBOLS = {"base64url": "-_", "base64": "+/"}
 _BASE64_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 
@@ -43,11 +47,25 @@ def _matching(pattern: str | re.Pattern[str], engine: str | None) -> Node:
         flags = "".join(letter for flag, letter in _FLAGS.items() if pattern.flags & flag)
         pattern = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
     try:
-        return parse_regex(pattern, dialect="python" if is_python else "rust", search=True)
+        language = parse_regex(pattern, dialect="python" if is_python else "rust", search=True)
     except GrammarError as error:
         raise SchemaError(f"this pattern cannot be enforced: {error}") from None
     except LimitError as error:
         raise SchemaError(f"this pattern cannot be enforced: {error.reason}") from None
+    return (
+        all_of(language, _settled_text())
+        if not is_python and _USES_UNICODE_TABLES.search(pattern)
+        else language
+    )
+
+
+@cache
+def _settled_text() -> Node:
+    """Text without the newest characters, which our Unicode tables have and pydantic's may lack."""
+    assigned = classes.unicode_property("Assigned") or ()
+    codes = (code for first, last in assigned for code in range(first, min(last, _LAST_IDEOGRAPH) + 1))
+    newest = charsets.normalize((code, code) for code in codes if unicodedata.category(chr(code)) == "Cn")
+    return repeat(charsets.to_node(charsets.negate(newest)), 0, None)
 
 
 def byte_string(core: Core, config: Core) -> JsonSchema:
@@ -59,7 +77,7 @@ def byte_string(core: Core, config: Core) -> JsonSchema:
             repeat(regex("[0-9a-f]{2}" if core.get(DISTINCT) else "[0-9A-Fa-f]{2}"), least, most)
         )
     if encoding == "base64":
-        alphabets = ("-_",) if core.get(DISTINCT) else ("-_", "+/")
+        alphabets = list(BASE64_SYMBOLS.values())[: 1 if core.get(DISTINCT) else 2]
         return string_in(choice([base64(symbols, least, most) for symbols in alphabets]))
     if most is None:
         return {"type": "string", "minLength": least} if least else {"type": "string"}
