@@ -8,6 +8,7 @@ from constrained.errors import (
     SchemaError,
     TokenRejected,
 )
+from constrained.extraction import classify, extract, extract_stream
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.limits import Limits
 from constrained.masking import apply_bitmask
@@ -27,4 +28,7 @@ __all__ = [
     "TokenRejected",
     "Vocabulary",
     "apply_bitmask",
+    "classify",
+    "extract",
+    "extract_stream",
 ]

@@ -21,6 +21,7 @@ from typing import Any
 try:
     import torch
     import transformers
+    from jinja2 import TemplateError
 except ImportError as error:
     raise ImportError(
         f"transformers models need the 'hf' extra: pip install 'constrained-llm[hf]' ({error})"
@@ -79,6 +80,18 @@ class TransformersModel:
     def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
         if not self.tokenizer.chat_template:
             return self.encode(_transcript(messages))
+        try:
+            return self._apply_template(messages)
+        except TemplateError:
+            if len(messages) < 2 or messages[0]["role"] != "system":
+                raise
+        # Some templates refuse a system turn.
+        system, first, *rest = messages
+        return self._apply_template(
+            [{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest]
+        )
+
+    def _apply_template(self, messages: Sequence[Message]) -> list[int]:
         tokens = self.tokenizer.apply_chat_template(
             [dict(message) for message in messages],
             add_generation_prompt=True,

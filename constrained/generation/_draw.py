@@ -18,7 +18,7 @@ def draw(
     require_rows(logits, len(rows))
     with naming_rows(rows):
         sample = Sampler.by_row(samplers).sample(logits, **by_row)
-    return list(zip(sample.token.tolist(), sample.done.tolist(), strict=True))  # type: ignore[union-attr]
+    return list(zip(sample.token.tolist(), sample.done.tolist(), strict=True))
 
 
 @contextmanager

@@ -99,6 +99,15 @@ def test_names_of_special_tokens_stay_text(tokenizer):
     assert plain.count(end) == sly.count(end) == 2
 
 
+def test_a_template_that_refuses_a_system_turn_still_gets_its_words(tokenizer, monkeypatch):
+    template = (
+        "{% for m in messages %}{{ m.content if m.role == 'user' else raise_exception('no') }}{% endfor %}"
+    )
+    monkeypatch.setattr(tokenizer, "chat_template", template)
+    chat = [{"role": "system", "content": "Task"}, {"role": "user", "content": "Text"}]
+    assert tokenizer.decode(tiny("llama", tokenizer).encode_chat(chat)) == "Task\n\nText"
+
+
 def test_a_model_without_a_head_is_refused(tokenizer):
     with pytest.raises(TypeError, match="AutoModelForCausalLM"):
         TransformersModel(tiny("llama", tokenizer).model.model, tokenizer)
