@@ -64,8 +64,12 @@ def _check_logits(logits: Any, tensor: bool) -> None:
         raise TypeError(f"logits must be float16, bfloat16, float32 or float64, not {logits.dtype}")
     if logits.ndim not in (1, 2):
         raise ValueError(f"logits must be [width] or [batch, width], not {list(logits.shape)}")
-    if 0 in strides and 0 not in logits.shape and logits.shape[strides.index(0)] > 1:
+    if 0 in strides and 0 not in logits.shape and _is_broadcast(logits.shape, strides):
         raise ValueError("logits are masked in place, but these are broadcast and share memory; copy them")
+
+
+def _is_broadcast(shape: Iterable[int], strides: Iterable[int]) -> bool:
+    return any(size > 1 and stride == 0 for size, stride in zip(shape, strides, strict=True))
 
 
 def _check_bitmask(bitmask: Any) -> None:

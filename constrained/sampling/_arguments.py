@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from constrained.formatter import Formatter
 from constrained.masking._apply import is_tensor
 from constrained.sampling._candidates import Array
+from constrained.sampling._errors import SettingError
 from constrained.sampling._masks import Filter
 from constrained.sampling._settings import as_plain, is_integer, is_number
 
@@ -111,7 +112,7 @@ def read_filters(filters: Any) -> tuple[Filter, ...]:
     if filters is None:
         return ()
     if not isinstance(filters, list | tuple) or not all(isinstance(one, Filter) for one in filters):
-        raise TypeError(
+        raise SettingError(
             f"filters must be a list of objects with begin, next, feed and clone, not {filters!r}"
         )
     return tuple(filters)

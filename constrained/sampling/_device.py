@@ -94,7 +94,7 @@ class DeviceCandidates(Candidates):
         )
 
     def keep_top(self, count: int | Array) -> None:
-        if isinstance(count, int):
+        if not isinstance(count, torch.Tensor):
             last = self._logits.topk(min(max(count, 1), self.width), sorted=False).values.amin(
                 1, keepdim=True
             )
