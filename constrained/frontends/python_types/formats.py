@@ -52,6 +52,7 @@ def _ipv6_network() -> Node:
 
 _FORMATS: dict[str, Callable[[], Node]] = {
     "email": _email,
+    "fraction": lambda: regex(r"-?(?:0|[1-9]\d{0,63})(?:\.\d{1,64}|/[1-9]\d{0,63})?"),
     "name-email": _name_and_email,
     "ipvanyaddress": lambda: regex(f"{IPV4}|{IPV6}"),
     "ipv4interface": lambda: _interface(IPV4, 32),

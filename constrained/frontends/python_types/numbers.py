@@ -79,7 +79,7 @@ def decimal(core: Core) -> JsonSchema:
 def fraction(core: Core) -> JsonSchema:
     core = _checked(core)
     if not any(name in core for name in (*_KEYWORDS, DISTINCT)):
-        text = string_in(regex(rf"-?(?:{_UNSIGNED}|\d{{1,64}}/[1-9]\d{{0,63}})"), format="fraction")
+        text = {"type": "string", "format": "fraction"}
         return text if core.get(KEY) else {"anyOf": [{"type": "number"}, text]}
     step = exact(core["multiple_of"]) if "multiple_of" in core else None
     spellings = [
