@@ -204,8 +204,9 @@ class Extra:
 class Members(Node):
     """The inside of a JSON object or set: `least` to `most` members with separators between.
 
-    The first `ordered` slots come first, in their order; the other slots and the extras follow in
-    any order. Each of the clauses, numbered from 0, must be satisfied by some member or absence.
+    The first `ordered` slots keep their order. The other slots may come anywhere, and the extras
+    anywhere after the last ordered slot that is required. Each of the clauses, numbered from 0, must
+    be satisfied by some member or absence.
     """
 
     slots: tuple[Slot, ...]

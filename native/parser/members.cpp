@@ -85,17 +85,17 @@ std::vector<Arc> Members::arcs(const Node* node) {
     if (can_complete(progress, true, work_)) arcs.push_back({spec.separator, node_for(progress)});
     return arcs;
   }
-  // Each ordered slot may be written, or else passed over for good.
-  while (progress.next_ordered < spec.ordered) {
-    uint32_t index = progress.next_ordered++;
-    const auto& slot = spec.slots[index];
-    add_slot_arcs(progress, index, arcs);
-    if (slot.required) return arcs;
-    progress.room -= is_usable(slot);
-    progress.satisfy(slot.absence_satisfies);
-  }
   for (uint32_t slot = spec.ordered; slot < spec.slots.size(); ++slot) {
     if (!progress.is_settled(slot)) add_slot_arcs(progress, slot, arcs);
+  }
+  // Each ordered slot may be written, or else passed over for good.
+  for (Draft passing(progress); passing.next_ordered < spec.ordered;) {
+    uint32_t index = passing.next_ordered++;
+    const auto& slot = spec.slots[index];
+    add_slot_arcs(passing, index, arcs);
+    if (slot.required) return arcs;
+    passing.room -= is_usable(slot);
+    passing.satisfy(slot.absence_satisfies);
   }
   for (uint32_t extra = 0; extra < spec.extras.size(); ++extra) add_extra_arcs(progress, extra, arcs);
   return arcs;

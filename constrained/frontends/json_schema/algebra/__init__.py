@@ -41,6 +41,7 @@ from constrained.grammar.nodes import ANY_TEXT, NOTHING, Intersection, Node, Ter
 _Part = TypeVar("_Part")
 _Shape = TypeVar("_Shape", ArrayShape, ObjectShape)
 
+_FEW_SHAPES = 32
 _PROBE_DEPTH = 3
 """How many levels of members are looked into, to find a set empty."""
 
@@ -177,7 +178,8 @@ class Algebra:
     def _meet_objects(
         self, ones: tuple[ObjectShape, ...], others: tuple[ObjectShape, ...]
     ) -> tuple[ObjectShape, ...]:
-        if not self._generous:  # Clauses would hide that two sets are disjoint.
+        # Clauses can hide that two sets are disjoint, which is what a generous algebra is asked.
+        if not self._generous or len(ones) * len(others) > _FEW_SHAPES:
             ones, others = objects.merged(ones), objects.merged(others)
         return self._meet_shapes(ones, others)
 
