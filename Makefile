@@ -1,25 +1,29 @@
 # Every target sets up what it needs from Python and a C++20 compiler alone.
 PYTHON ?= python3
 VENV := .venv
-BIN := $(VENV)/bin
+BIN := $(CURDIR)/$(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find native -type f) CMakeLists.txt
-CPP := $(filter %.cpp %.hpp %.h,$(NATIVE))
+PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
 
-.PHONY: demo test lint install clean
+.PHONY: demo test bench layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
 
-test: install $(VENV)/.dev
-	$(BIN)/python -m pytest -q
+test: dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile
 
-lint: install $(VENV)/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror $(CPP)
+# The source as it is installed, with integrations/ and grammars/ inside the package, for the checkers.
+layout:
+	rm -rf build/layout
+	mkdir -p build/layout
+	cp -R constrained build/layout
+	cp -R integrations grammars build/layout/constrained
 
 install: $(VENV)/.built
+
+dev: $(VENV)/.built $(VENV)/.dev
 
 $(VENV)/.tools: constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -27,8 +31,13 @@ $(VENV)/.tools: constraints.txt
 	$(PIP) scikit-build-core nanobind cmake ninja
 	touch $@
 
-$(VENV)/.built: $(VENV)/.tools pyproject.toml $(NATIVE)
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf]'
+$(VENV)/.built: $(VENV)/.tools pyproject.toml $(NATIVE) $(PACKAGES)
+	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.tools pyproject.toml tests/requirements.txt | $(VENV)/.built
+	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf,rwkv,dev]'
+	$(PIP) --no-deps --requirement tests/requirements.txt
 	touch $@
 
 clean:
