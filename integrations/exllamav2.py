@@ -51,7 +51,7 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
         self.formatter = formatter
         self._config = config or EngineGenerationConfig()
         self._healed: dict[int, bytes] = {}
-        """While the prompt's last token is drawn again: the tokens that may replace it, and what each adds."""
+        """While the prompt's last token is drawn again: each token that may replace it, and what it adds."""
 
     @property
     def formatter_captures(self) -> dict[str, Any]:

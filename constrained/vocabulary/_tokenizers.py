@@ -36,6 +36,8 @@ def read_tokenizer(tokenizer: Any) -> TokenTable:
         return _read_tokenizers(tokenizer)
     if hasattr(tokenizer, "instruct_tokenizer"):
         return _read_mistral(tokenizer.instruct_tokenizer.tokenizer)
+    if hasattr(tokenizer, "id_to_piece") and hasattr(tokenizer, "n_words"):
+        return _read_mistral(tokenizer)
     if hasattr(tokenizer, "get_piece_size"):
         return _read_sentencepiece(tokenizer)
     if hasattr(tokenizer, "decode_single_token_bytes"):

@@ -1,0 +1,151 @@
+"""A format for the completions of llama-cpp-python.
+
+The host calls a logits processor from C, prints any error and goes on without the mask. So the
+processor keeps its error, ends the output, and raises the error at the end of a `with` block, or
+else from `captures`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Mapping
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._rows import Row, mask_rows
+from constrained.integrations._vocabularies import remembered
+from numpy.typing import NDArray
+
+from constrained.errors import IncompleteOutput
+from constrained.formatter import Formatter, FormatterBuilder
+from constrained.vocabulary import Vocabulary
+
+with needs_extra("llama-cpp"):
+    import llama_cpp
+
+__all__ = ["FormatterLogitsProcessor", "create_engine_vocabulary", "create_formatter_logits_processor"]
+
+
+def create_engine_vocabulary(llama: Any) -> Vocabulary:
+    """The vocabulary of a `Llama`, with every token that ends its generation as an end token."""
+    return remembered(llama, None, lambda: _read_vocabulary(llama._model.vocab, llama.n_vocab()))
+
+
+def create_formatter_logits_processor(
+    llama: Any, formatter_builder: FormatterBuilder
+) -> FormatterLogitsProcessor:
+    return FormatterLogitsProcessor(llama, formatter_builder.build(create_engine_vocabulary(llama)))
+
+
+class FormatterLogitsProcessor:
+    """Each completion runs in a `with` block of its own, which gives the list that the host takes.
+
+    Outside of one, an error waits for `captures`, and a prompt that extends the last output by one
+    token passes for its next step.
+    """
+
+    def __init__(self, llama: Any, formatter: Formatter) -> None:
+        if llama.draft_model is not None:
+            raise ValueError(
+                "with a draft_model, llama-cpp-python hides which token is being drawn; leave it out"
+            )
+        self._end_token: int = llama.token_eos()
+        self._start = self._row = Row.start(formatter.clone(), [self._end_token])
+        tokens = formatter.vocabulary.tokens
+        # The host garbles tokens that overflow its buffer; shorter ones can spell the same text.
+        self._garbled = [
+            token for token, data in tokens.items() if len(data) > 32 and llama.detokenize([token]) != data
+        ]
+        self._seen: NDArray[np.intc] | None = None
+        self._error: BaseException | None = None
+
+    def __enter__(self) -> Any:
+        self._row, self._seen, self._error = self._start, None, None
+        return _Processors([self])
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._raise_kept_error()
+        if self._seen is None and error is None:
+            raise ValueError(
+                "the processor was never called, so the output is not constrained; "
+                "pass it as logits_processor, and read a stream inside the with block"
+            )
+
+    def captures(self, result: Mapping[str, Any] | str) -> dict[str, Any]:
+        """The captures of a completion or chat completion; `IncompleteOutput` if it was cut off.
+
+        The text of a stream will do too, but it does not tell an end from a cut where both could be.
+        """
+        self._raise_kept_error()
+        choice = {"text": result} if isinstance(result, str) else result["choices"][0]
+        text = choice["message"]["content"] if "message" in choice else choice["text"]
+        formatter = self._start.formatter.clone()
+        formatter.accept_bytes(text.encode())
+        if choice.get("finish_reason") == "length" and not formatter.is_completed():
+            raise IncompleteOutput("the output was cut off; raise max_tokens or n_ctx", text=text)
+        formatter.finish()
+        return formatter.captures
+
+    def __iter__(self) -> Iterator[FormatterLogitsProcessor]:
+        """Should it be passed in place of a list, the host would swallow the TypeError."""
+        yield self
+
+    def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self._error is None:
+            try:
+                return self._masked(input_ids, scores)
+            except BaseException as error:  # Ctrl-C too.
+                self._error = error
+        ending = np.full(len(scores), -np.inf, dtype=np.float32)
+        ending[self._end_token] = 0.0
+        return ending
+
+    def _raise_kept_error(self) -> None:
+        error, self._error = self._error, None
+        if error is not None:
+            self._seen = None
+            raise error
+
+    def _masked(self, input_ids: NDArray[np.intc], scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self._seen is None or not np.array_equal(input_ids[:-1], self._seen):
+            self._row = self._start
+        else:
+            self._row = self._row.after([int(input_ids[-1])])
+            if self._row.is_broken:
+                raise ValueError(
+                    f"token {input_ids[-1]} was drawn against the mask; is another grammar in force?"
+                )
+        self._seen = input_ids.copy()
+        masked = np.array([scores])
+        masked[0, self._garbled] = -np.inf
+        mask_rows(masked, [self._row])
+        row: NDArray[np.float32] = masked[0]
+        return row
+
+
+class _Processors(list[Any]):
+    def extend(self, others: Any) -> Any:
+        """To add `logit_bias`, the host takes this method's result for the list, and None would drop it."""
+        return _Processors([*others, *self])
+
+
+def _read_vocabulary(vocab: Any, size: int) -> Vocabulary:
+    buffer = ctypes.create_string_buffer(256)
+
+    def piece(token: int, *, special: bool) -> bytes:
+        nonlocal buffer
+        while (length := llama_cpp.llama_token_to_piece(vocab, token, buffer, len(buffer), 0, special)) < 0:
+            buffer = ctypes.create_string_buffer(-length)
+        return ctypes.string_at(buffer, length)
+
+    tokens = [piece(token, special=False) for token in range(size)]
+    names = {piece(token, special=True): token for token, data in enumerate(tokens) if not data}
+    return Vocabulary(
+        tokens,
+        eos_token_ids=[token for token in range(size) if llama_cpp.llama_vocab_is_eog(vocab, token)],
+        special_tokens={name.decode(errors="replace"): token for name, token in names.items() if name},
+    )

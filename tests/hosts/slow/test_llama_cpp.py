@@ -1,0 +1,151 @@
+"""llama-cpp-python itself, on a tiny GGUF file of random weights."""
+
+import gguf
+import numpy as np
+import pytest
+from constrained.integrations.llama_cpp import create_engine_vocabulary, create_formatter_logits_processor
+from llama_cpp import Llama, LogitsProcessorList
+from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
+from support.hosts import assert_is_order, order, template
+
+from constrained import GrammarError, IncompleteOutput
+
+PIECES = ["▁", "te", "tea", "▁tea", "caf", "é", ":▁", "12", "345", "x" * 300]
+BYTES = [byte for byte in range(256) if byte != ord("~")]
+NAMES = ["<unk>", "<s>", "</s>", "<|im_end|>", *(f"<0x{byte:02X}>" for byte in BYTES), *PIECES]
+LONG = len(NAMES) - 1
+HOT = {"temperature": 5.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
+
+
+@pytest.fixture(scope="module")
+def model_path(tmp_path_factory):
+    path, width, hidden = tmp_path_factory.mktemp("gguf") / "tiny.gguf", 64, 128
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_context_length(256)
+    writer.add_embedding_length(width)
+    writer.add_block_count(1)
+    writer.add_feed_forward_length(hidden)
+    writer.add_head_count(2)
+    writer.add_head_count_kv(2)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_rope_dimension_count(32)
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(NAMES)
+    writer.add_token_scores([0.0] * len(NAMES))
+    kind = gguf.TokenType
+    writer.add_token_types(
+        [kind.UNKNOWN, *[kind.CONTROL] * 3, *[kind.BYTE] * len(BYTES), *[kind.NORMAL] * len(PIECES)]
+    )
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+    shapes = {"token_embd": (len(NAMES), width), "output": (len(NAMES), width), "output_norm": (width,)}
+    shapes |= {f"blk.0.{name}_norm": (width,) for name in ("attn", "ffn")}
+    shapes |= {f"blk.0.attn_{name}": (width, width) for name in ("q", "k", "v", "output")}
+    shapes |= {
+        "blk.0.ffn_gate": (hidden, width),
+        "blk.0.ffn_up": (hidden, width),
+        "blk.0.ffn_down": (width, hidden),
+    }
+    rng = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", rng.normal(0, 0.3, shape).astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return str(path)
+
+
+@pytest.fixture(scope="module")
+def llama(model_path):
+    return Llama(model_path, n_ctx=256, n_threads=1, n_threads_batch=1, chat_format="chatml", verbose=False)
+
+
+@pytest.fixture
+def processor(llama):
+    return create_formatter_logits_processor(llama, order())
+
+
+def complete(llama, processor, **options):
+    with processor as processors:
+        return llama("Order:", logits_processor=processors, **{"max_tokens": 99, "seed": 1} | options)
+
+
+def test_the_vocabulary_has_true_bytes_and_every_end_token(llama):
+    vocabulary = create_engine_vocabulary(llama)
+    assert list(vocabulary.tokens.values()) == [
+        *(bytes([byte]) for byte in BYTES),
+        *(piece.replace("▁", " ").encode() for piece in PIECES),
+    ]
+    assert (vocabulary.eos_token_ids, vocabulary.special_tokens["<s>"]) == ((2, 3), 1)
+
+
+def test_fifty_hot_generations_are_whole_or_reported_as_cut_off(llama, processor):
+    reasons = set()
+    for seed in range(50):
+        result = complete(llama, processor, **HOT, max_tokens=14, seed=seed)
+        text, reason = (result["choices"][0][key] for key in ("text", "finish_reason"))
+        reasons.add(reason)
+        if reason == "stop":
+            assert_is_order(text, processor.captures(result))
+        else:
+            with pytest.raises(IncompleteOutput) as caught:
+                processor.captures(result)
+            assert caught.value.text == text
+    assert reasons == {"stop", "length"}
+
+
+def test_a_chat(llama, processor):
+    with processor as processors:
+        result = llama.create_chat_completion(
+            [{"role": "user", "content": "Hi"}], logits_processor=processors
+        )
+    assert_is_order(result["choices"][0]["message"]["content"], processor.captures(result))
+
+
+def test_a_stream(llama, processor):
+    with processor as processors:
+        chunks = llama("Order:", logits_processor=processors, max_tokens=99, stream=True, seed=2)
+        text = "".join(chunk["choices"][0]["text"] for chunk in chunks)
+    assert_is_order(text, processor.captures(text))
+
+
+def test_a_logit_bias_counts_and_does_not_drop_the_format(llama, processor):
+    bias = {NAMES.index(piece): 100.0 for piece in ("▁tea", "tea", "12")} | {2: 50.0}
+    assert complete(llama, processor, logit_bias=bias)["choices"][0]["text"] == "tea: " + "12" * 20
+
+
+def test_a_stop_string_inside_the_format_is_a_cut(llama, processor):
+    with pytest.raises(IncompleteOutput, match="needs b': '"):
+        processor.captures(complete(llama, processor, stop=[":"]))
+
+
+def test_an_error_in_the_callback_reaches_the_caller_and_ends_the_output(llama):
+    processor = create_formatter_logits_processor(llama, template(lambda f: "tea~"))
+    with pytest.raises(GrammarError, match="needs b'~'"), processor as processors:
+        result = llama("Order:", logits_processor=processors, max_tokens=99)
+    assert result["choices"][0]["text"] == "tea"
+
+
+def test_without_a_with_block(llama, processor):
+    for processors in (LogitsProcessorList([processor]), processor):
+        result = llama("Order:", logits_processor=processors, max_tokens=99)
+        assert_is_order(result["choices"][0]["text"], processor.captures(result))
+    failing = create_formatter_logits_processor(llama, template(lambda f: "~"))
+    result = llama("Order:", logits_processor=LogitsProcessorList([failing]))
+    with pytest.raises(GrammarError):
+        failing.captures(result)
+
+
+def test_a_token_too_long_for_the_host_loses_no_text(llama):
+    processor = create_formatter_logits_processor(llama, template(lambda f: f.regex("x{3}|x{300}")))
+    result = complete(llama, processor, logit_bias={LONG: 100.0, 2: 50.0})
+    assert result["choices"][0]["text"] in ("xxx", "x" * 300)
+
+
+def test_misuse_is_refused(llama, processor, model_path):
+    with pytest.raises(ValueError, match="not constrained"), processor:
+        llama("Order:", max_tokens=1, **HOT)
+    drafting = Llama(model_path, n_ctx=64, draft_model=LlamaPromptLookupDecoding(), verbose=False)
+    with pytest.raises(ValueError, match="draft_model"):
+        create_formatter_logits_processor(drafting, order())
