@@ -124,7 +124,7 @@ class SentenceSampler:
 
     def _count(self, node: Repeat, boldness: float) -> int:
         classes = [] if node.most == 1 else _classes_of(node.body)
-        if node.body not in self._costs or not (boldness and classes or self._rng.random() < boldness):
+        if node.body not in self._costs or not ((boldness and classes) or self._rng.random() < boldness):
             return node.least
         if node.most == node.least + 1:
             return node.least + (self._rng.random() < 0.65)

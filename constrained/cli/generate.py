@@ -27,9 +27,12 @@ def run(arguments: argparse.Namespace) -> int:
         start_state(document.root)  # A broken grammar should not wait for the model.
     try:
         sampler = Sampler(temperature=arguments.temperature, seed=arguments.seed)
+    except ValueError as error:
+        raise Misuse(error) from None
+    try:
         model = text_model(arguments.model)
     except (ImportError, OSError, ValueError) as error:
-        raise Misuse(error) from None
+        raise Misuse(f"cannot load the model {arguments.model!r}: {error}") from None
     with errors_as(Failure):
         formatter = document.builder().build(model.vocabulary)
         prompt = model.encode_chat([{"role": "user", "content": arguments.prompt}])

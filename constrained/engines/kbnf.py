@@ -225,7 +225,10 @@ class _Stopped:
 
 
 def _write(bitmask: NDArray[np.int32], row: Any) -> bool:
-    words = np.asarray(memoryview(row)) if not hasattr(row, "__dlpack__") else np.asarray(row)
+    try:
+        words = np.asarray(row if hasattr(row, "__array__") else memoryview(row))
+    except (TypeError, RuntimeError):
+        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None
     if words.dtype != np.int32:
         raise TypeError(f"a bitmask must hold int32, not {words.dtype}")
     if words.shape not in ((words.size,), (1, words.size)) or words.size < bitmask.size:

@@ -1,23 +1,27 @@
 """`Members` written out as rules, one for each way that an object can be partly written."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from constrained.errors import GrammarError
+from constrained.grammar import queries
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
     Extra,
+    JsonString,
     Members,
     Node,
     Rule,
     Slot,
+    Text,
     choice,
-    optional,
     repeat,
     sequence,
 )
 
 _MAX_RULES = 5000
+_MAX_KEYS = 12
 
 
 class _Progress(NamedTuple):
@@ -30,8 +34,8 @@ class _Progress(NamedTuple):
 
 def written_out(members: Members) -> Node:
     """The same texts without the `Members` node, or a `GrammarError` if no grammar of fair size has them."""
-    if members.most not in (0, 1) and any(extra.capacity not in (None, 0, 1) for extra in members.extras):
-        raise GrammarError("KBNF can't say that no key or item comes twice")
+    if members.most not in (0, 1):
+        members = replace(members, extras=tuple(each for extra in members.extras for each in _by_key(extra)))
     is_simple = members.ordered == len(members.slots) and not members.clauses and members.most is None
     if (
         is_simple
@@ -42,20 +46,44 @@ def written_out(members: Members) -> Node:
     return _by_progress(members)
 
 
+def _by_key(extra: Extra) -> list[Extra]:
+    """Extras that need no memory of their keys: where those must differ, each key gets its own."""
+    if extra.capacity is None or extra.capacity <= 1:
+        return [extra]
+    is_string = isinstance(extra.key, JsonString)
+    values = extra.key.body if isinstance(extra.key, JsonString) else extra.key
+    count = queries.count_texts(values, _MAX_KEYS + 1)
+    states = queries.automaton(values, _MAX_RULES) if extra.capacity == count <= _MAX_KEYS else None
+    if not states:
+        raise GrammarError(
+            "KBNF can't say that no key or item comes twice, unless there are few to choose from"
+        )
+    paths = [(0, "")]
+    for state, text in paths:
+        paths += [
+            (to, text + chr(code)) for first, last, to in states[state][1] for code in range(first, last + 1)
+        ]
+    keys = [Text(text) for state, text in paths if states[state][0]]
+    return [Extra(JsonString(key) if is_string else key, extra.options, 1) for key in keys]
+
+
 def _in_order(members: Members) -> Node:
-    """The usual object: its slots in their order, and then any extras."""
+    """The usual object: its slots in their order, with extras anywhere after the last required one."""
     extra = choice(map(_member, members.extras))
-    later = repeat(sequence(members.separator, extra), 0, None)
-    first = optional(sequence(extra, later))
+    extras = repeat(sequence(members.separator, extra), 0, None)
+    first: Node = EMPTY  # The slots from here on, as the beginning of the object,
+    later: Node = EMPTY  # and after some member.
     for slot in reversed(members.slots):
-        member = _member(slot)
+        member = sequence(_member(slot), extras)
         first = choice([sequence(member, later), NOTHING if slot.required else first])
         later = sequence(repeat(sequence(members.separator, member), int(slot.required), 1), later)
-    return first
+        extra, extras = (NOTHING, EMPTY) if slot.required else (extra, extras)
+    return choice([first, sequence(extra, extras, later)])
 
 
 def _member(member: Slot | Extra) -> Node:
-    return sequence(member.key, choice(option.body for option in member.options))
+    name = member.key.text.strip('"')[:40] if isinstance(member.key, Text) else "member"
+    return Rule(name, sequence(member.key, choice(option.body for option in member.options)))
 
 
 def _by_progress(members: Members) -> Node:
@@ -96,14 +124,17 @@ def _next_members(members: Members, progress: _Progress) -> list[tuple[Slot | Ex
     written = progress.written + 1
     progress = progress._replace(written=written if members.most else min(written, max(members.least, 1)))
     found: list[tuple[Slot | Extra, _Progress]] = []
+    anywhere: list[Slot | Extra] = [*members.slots[members.ordered :]]
+    passed = progress
     for slot in members.slots[progress.next_ordered : members.ordered]:
-        progress = progress._replace(next_ordered=progress.next_ordered + 1)
-        found.append((slot, progress))
+        passed = passed._replace(next_ordered=passed.next_ordered + 1)
+        found.append((slot, passed))
         if slot.required:
-            return found
-        progress = progress._replace(satisfied=progress.satisfied.union(slot.absence_satisfies))
-    unordered: list[Slot | Extra] = [*members.slots[members.ordered :], *members.extras]
-    for member in unordered:
+            break
+        passed = passed._replace(satisfied=passed.satisfied.union(slot.absence_satisfies))
+    else:
+        anywhere += members.extras
+    for member in anywhere:
         capacity = 1 if isinstance(member, Slot) else member.capacity
         if capacity is None:
             found.append((member, progress))

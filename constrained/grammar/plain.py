@@ -88,7 +88,8 @@ class _Lowering:
         node, place = key
         if isinstance(node, Text) and (place is not _Place.JSON_STRING or not node.text):
             return node if node.text else EMPTY
-        if isinstance(node, Chars) and place is _Place.GRAMMAR:
+        is_class = isinstance(node.body if isinstance(node, Repeat) else node, Chars)
+        if is_class and place is _Place.GRAMMAR:
             return (yield node, _Place.TERMINAL)
         if place is not _Place.GRAMMAR:
             if self.shape(node).fits():
@@ -121,7 +122,7 @@ class _Lowering:
             return (yield node.body, place)
         if place is _Place.TERMINAL:
             if isinstance(node, JsonString) and not has_assertions(node.body):
-                return sequence(_QUOTE, (yield node.body, _Place.JSON_STRING), _QUOTE)
+                return Rule("string", sequence(_QUOTE, (yield node.body, _Place.JSON_STRING), _QUOTE))
             has_own_form = isinstance(node, Substrings) or (
                 isinstance(node, Shortest) and self.shape(node.body).fits()
             )

@@ -1,6 +1,8 @@
 """Any grammar as KBNF that people can read. What is used twice, or lies deep, gets a rule of its own."""
 
 import re
+import string
+import unicodedata
 from collections import Counter
 from itertools import accumulate
 
@@ -99,10 +101,7 @@ class _Printer:
 
     def name(self, node: Node) -> str:
         if node not in self.names:
-            stem = (
-                re.sub(r"\W|^(?=\d|$)", "_", node.name, flags=re.ASCII) if isinstance(node, Rule) else "part"
-            )
-            name = stem = self.prefix + stem
+            name = stem = self.prefix + _stem(node)
             while name in self.taken:
                 self.numbers[stem] += 1
                 name = f"{stem}_{self.numbers[stem] + 1}"
@@ -110,6 +109,16 @@ class _Printer:
             self.taken.add(name)
             self.pending.append(node)
         return self.names[node]
+
+
+def _stem(node: Node) -> str:
+    """A rule's name, or else that of the one mark that a terminal is about, such as `comma`."""
+    name = node.name if isinstance(node, Rule) else "part"
+    if isinstance(node, Terminal):
+        marks = {each.text for each in reachable(node) if isinstance(each, Text)}
+        if len(marks) == 1 and (mark := marks.pop()) in set(string.punctuation):
+            name = unicodedata.name(mark).lower()
+    return re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
 
 
 def _string(leaf: Node) -> str:

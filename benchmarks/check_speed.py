@@ -1,0 +1,46 @@
+"""How long `constrained check` takes on a grammar of 200 rules, start-up included."""
+
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+RULES = 200
+RUNS = 15
+REGEXES = [r"[a-z_][a-z0-9_]{0,%d}", r"\\d{1,%d}", r"\\w{1,%d}", r"[^\n;]{1,%d}"]
+
+
+def grammar() -> str:
+    """Every rule is reachable and recursive, and has a regex of its own."""
+    rng = random.Random(0)
+    lines = ['start ::= rule_1 ";";']
+    for number in range(1, RULES):
+        following, other = f"rule_{number % (RULES - 1) + 1}", f"rule_{rng.randrange(1, RULES)}"
+        regex = rng.choice(REGEXES) % number
+        lines.append(f'rule_{number} ::= "k{number} " #"{regex}" | "(" {following} {{"," {other}}} ")";')
+    return "\n".join(lines)
+
+
+def seconds(*arguments: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], check=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "large.kbnf"
+        path.write_text(grammar(), encoding="utf-8")
+        for title, arguments in [
+            ("import constrained", ["-c", "import constrained"]),
+            (f"constrained check, {RULES} rules", ["-m", "constrained", "check", str(path)]),
+        ]:
+            times = [seconds(*arguments) for _ in range(RUNS)]
+            print(f"{title}: median {statistics.median(times):.3f} s, best {min(times):.3f} s of {RUNS}")
+
+
+if __name__ == "__main__":
+    main()
