@@ -46,7 +46,9 @@ _buffers = _Buffers()
 def upload(array: Any, device: torch.device) -> torch.Tensor:
     """An array or tensor on the device. On CUDA the caller may overwrite the original at once."""
     host = (
-        array if isinstance(array, torch.Tensor) else torch.from_numpy(np.require(array, requirements=["C", "W"]))
+        array
+        if isinstance(array, torch.Tensor)
+        else torch.from_numpy(np.require(array, requirements=["C", "W"]))
     )
     if device.type == "cuda" and host.is_cpu:
         return _buffers.idle(host.nbytes, device).send(host, device)

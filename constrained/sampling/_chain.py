@@ -112,19 +112,6 @@ class Chain:
         )
         self._unbanned: dict[int, NDArray[np.int32]] = {}
 
-    def greedy(self) -> Chain:
-        """The chain of this one's bans, penalties and biases, at temperature 0."""
-        penalties = [stage for stage in self.stages if stage.is_penalty]
-        kept = {
-            name: value
-            for name, value in self.settings.items()
-            if name not in ("order", "temperature_last")
-            and (name in _OPTIONS or STAGES[_STAGE_OF[name]].is_penalty)
-        }
-        if self.options.order:
-            kept = {name: value for name, value in kept.items() if name in _OPTIONS} | {"order": penalties}
-        return Chain(kept | {"temperature": 0})
-
     def unbanned(self, width: int) -> NDArray[np.int32] | None:
         """The bitmask of the tokens that are not banned, if any are."""
         if self.banned.members and width not in self._unbanned:
@@ -136,6 +123,24 @@ class Chain:
 
     def run(self, candidates: Candidates) -> None:
         _run(self._steps, candidates)
+
+
+def penalties_only(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings without those that truncate or reshape. Any temperature added to them comes last."""
+    kept = {
+        name: value
+        for name, value in settings.items()
+        if name not in ("order", "temperature_last")
+        and (name in _OPTIONS or STAGES[_STAGE_OF[name]].is_penalty)
+    }
+    if order := _Options(order=settings.get("order") or ()).order:
+        entries = order if REST in order else (*order, REST)
+        stage_of = (STAGES.get(entry) if isinstance(entry, str) else entry for entry in entries)
+        kept["order"] = [
+            entry for entry, stage in zip(entries, stage_of, strict=True) if stage is None or stage.is_penalty
+        ]
+        kept["order"].append("temperature")
+    return kept
 
 
 def _run(chain: Sequence[Stage], candidates: Candidates) -> None:

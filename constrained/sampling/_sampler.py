@@ -13,7 +13,7 @@ from constrained.formatter import Formatter
 from constrained.sampling import _config, _presets
 from constrained.sampling._arguments import Arguments, read_filters
 from constrained.sampling._candidates import Array
-from constrained.sampling._chain import Chain
+from constrained.sampling._chain import Chain, penalties_only
 from constrained.sampling._errors import SettingError
 from constrained.sampling._masks import Filter
 from constrained.sampling._settings import as_plain, is_integer
@@ -197,7 +197,7 @@ class Sampler:
         if self._parts:
             return self.by_row(part.greedy_clone() for part in self._parts)
         twin = self.clone(filters=())
-        twin._use(self._chain.greedy())
+        twin._use(Chain(penalties_only(self._chain.settings) | {"temperature": 0}))
         return twin
 
     def get_config(self) -> dict[str, Any]:

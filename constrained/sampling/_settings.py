@@ -26,10 +26,14 @@ class Settings:
             value = getattr(self, field.name)
             if "reader" not in field.metadata or (value is None and field.default is None):
                 continue
-            try:
-                object.__setattr__(self, field.name, field.metadata["reader"](value))
-            except (TypeError, ValueError) as error:
-                raise SettingError(f"{field.name} {error}") from None
+            object.__setattr__(self, field.name, read_setting(field.name, value, field.metadata["reader"]))
+
+
+def read_setting(name: str, value: Any, reader: Reader) -> Any:
+    try:
+        return reader(value)
+    except (TypeError, ValueError) as error:
+        raise SettingError(f"{name} {error}") from None
 
 
 def setting(default: Any, reader: Reader) -> Any:

@@ -70,6 +70,7 @@ def assert_proportional(actual, weights):
         ),
         ({"dry_multiplier": 0.5, "dry_breakers": [0]}, [0] * 4, [0, 1, 2, 3, 0, 1, 2], [0, 0, 0, -0.5]),
         ({"dry_multiplier": 0.5, "dry_range": 4}, [0] * 4, [1, 2, 3, 1, 2], [0, 0, 0, 0]),
+        ({"dry_multiplier": 1, "dry_base": 2, "dry_max_length": 4}, [0, 0], [0] * 50, [-4, 0]),
         ({"dry_multiplier": 1}, [0, 0], [0] * 5000, [OFF, 0]),
         ({"dry_multiplier": 1}, [0, OFF], [0] * 5000, [0, OFF]),
         ({"no_repeat_ngram": 2}, [0, 1, OFF], [0, 0, 1, 0], [0, 1, OFF]),

@@ -101,6 +101,7 @@ class Dry(Stage):
     dry_allowed_length: int = setting(2, integer(1))
     dry_breakers: TokensOrTexts = setting((), read_tokens_or_texts)
     dry_range: int = setting(-1, integer(-1))
+    dry_max_length: int = setting(0, integer())
 
     @property
     def chance(self) -> float:
@@ -114,6 +115,8 @@ class Dry(Stage):
         breakers = flag_tokens(self.dry_breakers, width, row.vocabulary)
         breaks = breakers.take(history, mode="clip") & (history >= 0) & (history < width)
         tokens, lengths = repeat_lengths(history, self.dry_allowed_length, breaks)
+        if self.dry_max_length:
+            lengths = np.minimum(lengths, max(self.dry_max_length, self.dry_allowed_length))
         penalties = self.dry_multiplier * self.dry_base ** (lengths - self.dry_allowed_length)
         return tokens, np.minimum(penalties, LARGEST)
 
