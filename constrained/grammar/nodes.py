@@ -191,8 +191,8 @@ class Slot:
 class Extra:
     """Members that may appear many times: a key from a regular set, then one of the options.
 
-    With a `capacity`, which is the number of keys in the set or less, no key comes twice. JSON
-    strings are compared by value, other keys by their text. Extras have no key in common.
+    With a `capacity`, which is the number of keys in the set or less, no key comes twice. Keys
+    are JSON, and are compared without regard to whitespace or escapes. Extras have no key in common.
     """
 
     key: Node

@@ -5,29 +5,6 @@
 namespace constrained {
 namespace {
 
-// The value of a well-formed JSON string.
-std::u32string unquoted(std::u32string_view quoted) {
-  constexpr std::u32string_view letters = U"\"/\\bfnrt", meanings = U"\"/\\\b\f\n\r\t";
-  std::u32string value;
-  for (size_t at = 1; at + 1 < quoted.size(); ++at) {
-    if (quoted[at] != '\\') {
-      value.push_back(quoted[at]);
-    } else if (size_t letter = letters.find(quoted[++at]); letter != letters.npos) {
-      value.push_back(meanings[letter]);
-    } else {
-      char32_t unit = 0;
-      for (char32_t digit : quoted.substr(at + 1, 4)) unit = unit * 16 + (digit & 15) + (digit > '9' ? 9 : 0);
-      at += 4;
-      if (unit >= 0xDC00 && unit <= kLastSurrogate && !value.empty()) {
-        value.back() = 0x10000 + ((value.back() - kFirstSurrogate) << 10) + (unit - 0xDC00);
-      } else {
-        value.push_back(unit);
-      }
-    }
-  }
-  return value;
-}
-
 void count_member(Progress& progress) {
   const MembersSpec& spec = *progress.spec;
   if (spec.most != kUnbounded || progress.count < spec.least) ++progress.count;
@@ -134,12 +111,13 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
 Node* Members::after_key(const Node* node, std::optional<std::string_view> key) {
   Draft progress(*node->progress);
   if (key) {
-    std::u32string text = decode_utf8(*key).value();
+    std::u32string decoded = decode_utf8(*key).value();
+    std::u32string_view text = decoded;
     Progress::Keys& keys = progress.keys[node->extra];
     if (text.starts_with('"')) {
-      keys.strings = exprs_.alt(keys.strings, exprs_.text(unquoted(text)));
+      keys.strings = exprs_.alt(keys.strings, exprs_.text(take_json_string(text)));
     } else {
-      keys.others = exprs_.alt(keys.others, exprs_.text(text));
+      keys.others = exprs_.alt(keys.others, exprs_.json_spellings(text));
     }
   }
   return values(progress, progress.spec->extras[node->extra].options);

@@ -36,6 +36,9 @@ void append(EdgeList& edges, Edge edge);
 EdgeList window(Edges edges, char32_t first, char32_t last);
 Expr* target_of(Edges edges, char32_t character);
 
+// Takes a well-formed JSON string off the front of a text, and gives its value.
+std::u32string take_json_string(std::u32string_view& json);
+
 enum class Kind : uint8_t {
   Empty,       // the empty text
   Table,       // one character by the given edges, then its target
@@ -128,6 +131,8 @@ class Exprs {
 
   // json_string.cpp
   Expr* json_string(Expr* value) { return concat(character('"'), json(Kind::JsonBody, scope(value))); }
+  // A well-formed JSON text under any whitespace and escapes.
+  Expr* json_spellings(std::u32string_view json);
 
   // multiple.cpp
   Expr* multiple(MultipleOf rest);

@@ -8,8 +8,55 @@ namespace {
 
 constexpr char32_t kFirstAstral = 0x10000, kFirstLowSurrogate = 0xDC00, kLowSurrogates = 0x400;
 constexpr uint32_t kLongestSpelling = 12;  // \uD83D\uDC1F
+constexpr std::u32string_view kEscapeLetters = U"\"/\\bfnrt", kEscaped = U"\"/\\\b\f\n\r\t";
 
 }  // namespace
+
+std::u32string take_json_string(std::u32string_view& json) {
+  std::u32string value;
+  size_t at = 1;
+  for (; json.at(at) != '"'; ++at) {
+    if (json[at] != '\\') {
+      value.push_back(json[at]);
+    } else if (size_t letter = kEscapeLetters.find(json.at(++at)); letter != kEscapeLetters.npos) {
+      value.push_back(kEscaped[letter]);
+    } else {
+      char32_t unit = 0;
+      for (char32_t digit : json.substr(at + 1, 4)) unit = unit * 16 + (digit & 15) + (digit > '9' ? 9 : 0);
+      at += 4;
+      if (unit >= kFirstLowSurrogate && unit <= kLastSurrogate && !value.empty()) {
+        value.back() =
+            kFirstAstral + (value.back() - kFirstSurrogate) * kLowSurrogates + (unit - kFirstLowSurrogate);
+      } else {
+        value.push_back(unit);
+      }
+    }
+  }
+  json.remove_prefix(at + 1);
+  return value;
+}
+
+Expr* Exprs::json_spellings(std::u32string_view json) {
+  constexpr std::u32string_view blanks = U" \t\n\r", marks = U"[]{},:";
+  std::vector<Expr*> pieces;
+  for (char32_t blank : blanks) pieces.push_back(character(blank));
+  Expr* gap = repeat(alt(pieces), 0, kUnbounded);
+  for (pieces.clear(); !json.empty();) {
+    char32_t next = json[0];
+    if (next == '"') {
+      pieces.push_back(json_string(text(take_json_string(json))));
+      continue;
+    }
+    json.remove_prefix(1);
+    bool is_mark = marks.find(next) != marks.npos;
+    if (is_mark && !pieces.empty() && pieces.back() != gap) pieces.push_back(gap);
+    if (blanks.find(next) == blanks.npos) pieces.push_back(character(next));
+    if (is_mark && !json.empty()) pieces.push_back(gap);
+  }
+  Expr* rest = empty_;
+  for (Expr* piece : pieces | std::views::reverse) rest = concat(piece, rest);
+  return rest;
+}
 
 Expr* Exprs::json(Kind kind, Expr* value) {
   if (value == nothing_) return nothing_;
@@ -58,9 +105,9 @@ EdgeList Exprs::json_body_edges(Expr* value) {
 EdgeList Exprs::json_escape_edges(Expr* value) {
   EdgeList spelled = mapped(live_edges(value), [&](Expr* rest) { return json(Kind::JsonBody, rest); });
   EdgeList result;
-  constexpr std::u32string_view letters = U"\"/\\bfnrt", meanings = U"\"/\\\b\f\n\r\t";
-  for (size_t at = 0; at < letters.size(); ++at) {
-    if (Expr* rest = target_of(spelled, meanings[at])) result.push_back({letters[at], letters[at], rest});
+  for (size_t at = 0; at < kEscapeLetters.size(); ++at) {
+    if (Expr* rest = target_of(spelled, kEscaped[at]))
+      result.push_back({kEscapeLetters[at], kEscapeLetters[at], rest});
   }
 
   EdgeList by_unit = window(spelled, 0, kFirstSurrogate - 1);

@@ -9,7 +9,9 @@ class SlowRecognizer:
     def __init__(self, grammar):
         productive = set()
         for _ in grammar:
-            productive |= {name for name, ways in grammar.items() if any(_all_in(way, productive) for way in ways)}
+            productive |= {
+                name for name, ways in grammar.items() if any(_all_in(way, productive) for way in ways)
+            }
         self.rules = [(name, way) for name in productive for way in grammar[name] if _all_in(way, productive)]
         self.is_empty = "start" not in productive
 

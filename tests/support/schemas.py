@@ -86,5 +86,7 @@ def judge_of(schema):
     def is_integer(checker, value):
         return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral_value())
 
-    validator = jsonschema.validators.extend(base, type_checker=base.TYPE_CHECKER.redefine("integer", is_integer))
+    validator = jsonschema.validators.extend(
+        base, type_checker=base.TYPE_CHECKER.redefine("integer", is_integer)
+    )
     return lambda text: validator(exact).is_valid(parsed(text))

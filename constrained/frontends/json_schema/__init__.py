@@ -48,10 +48,12 @@ def compile_schema(
     algebra = Algebra(Budget(limits))
     writer = Writer.primed(algebra, whitespace, key_order == "schema", extra_keys)
     try:
-        formula = Reader(references, algebra).subschema(schema, references.root_scope)
+        reader = Reader(references, algebra)
+        formula = reader.subschema(schema, references.root_scope)
         if formula is None:
             raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
         value = writer.write(formula)
+        reader.check_the_rest()
         if is_empty(value, limits):
             raise blame(writer, formula, schema)
     except Fault as fault:

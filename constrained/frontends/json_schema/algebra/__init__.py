@@ -44,6 +44,8 @@ _Shape = TypeVar("_Shape", ArrayShape, ObjectShape)
 _FEW_SHAPES = 32
 _PROBE_DEPTH = 3
 """How many levels of members are looked into, to find a set empty."""
+_MOST_PROBES = 10
+"""A probe needs normal forms, and those start probes of their own."""
 
 
 class _StillOpen(Exception):
@@ -73,7 +75,7 @@ class Algebra:
 
     def is_empty(self, formula: Formula, depth: int = _PROBE_DEPTH) -> bool:
         """True only where that is plain to see."""
-        if formula is FALSE or formula is TRUE or not depth:
+        if formula is FALSE or formula is TRUE or not depth or self._probes > _MOST_PROBES:
             return formula is FALSE
         known = self._emptiness.get((formula, depth))
         if known is None:
@@ -101,19 +103,21 @@ class Algebra:
             self.budget.spend(len(pieces))
             finer = []
             for piece, held in pieces:
-                inside, outside = all_of(piece, condition), all_of(piece, negate(condition))
-                if not self.is_empty(inside):
-                    finer.append((inside, held | {condition}))
-                if not self.is_empty(outside):
-                    finer.append((outside, held))
+                for side, now_held in ((condition, held | {condition}), (negate(condition), held)):
+                    part = all_of(piece, side)
+                    if part not in self._known:  # One step from the piece, not many from its parts.
+                        self._known[part] = self._intersect(self.values(piece), self.values(side))
+                    if not self.is_empty(part):
+                        finer.append((part, now_held))
             pieces = finer
             if most is not None and len(pieces) > most:
                 return None
         return pieces
 
-    def are_disjoint(self, one: Values, other: Values) -> bool:
+    def are_disjoint(self, one: _Shape, other: _Shape) -> bool:
         """True only where that is plain to see."""
-        return self._holds_nothing(self._intersect(one, other), _PROBE_DEPTH)
+        self.budget.spend()
+        return self._is_empty_shape(one.meet(other), _PROBE_DEPTH)
 
     @cached_property
     def generous(self) -> Algebra:
@@ -168,8 +172,12 @@ class Algebra:
         )
 
     def _meet_numbers(self, ones: numbers.Numbers, others: numbers.Numbers) -> numbers.Numbers:
-        self.budget.spend(len(ones) * len(others) // 4)
-        return numbers.intersect(ones, others)
+        self.budget.spend((len(ones) + len(others)) // 4)
+        spans = {}
+        for span in numbers.intersect(ones, others):
+            self.budget.spend()
+            spans[span] = None
+        return tuple(spans)
 
     def _meet_strings(self, one: Strings, other: Strings) -> Strings:
         self.budget.spend(len(one.texts) // 32)
@@ -233,17 +241,14 @@ class Algebra:
         generous = self.generous
         sets = [generous.values(part) for part in parts]
         found = []
-        texts_so_far: set[str] | None = set()
+        listed_so_far: set[object] | None = set()
         for second, later in enumerate(sets):
             # Long lists of titled constants are common, and need no look at each pair.
-            if (
-                texts_so_far is not None
-                and later.only_texts()
-                and texts_so_far.isdisjoint(later.strings.texts)
-            ):
-                texts_so_far.update(later.strings.texts)
+            listed = later.listed_scalars()
+            if listed_so_far is not None and listed is not None and listed_so_far.isdisjoint(listed):
+                listed_so_far.update(listed)
                 continue
-            texts_so_far = None
+            listed_so_far = None
             for first, earlier in enumerate(sets[:second]):
                 shared = generous._pruned(generous._intersect(earlier, later))
                 if shared is not NO_VALUES:

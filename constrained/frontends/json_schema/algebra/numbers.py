@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ Bound = tuple[Number | float, int]
 
 LOWEST: Bound = (-math.inf, 0)
 HIGHEST: Bound = (math.inf, 0)
+LARGEST_MODULUS = 2**60 - 1
+"""The engine keeps a remainder in one machine word."""
 
 
 class Span(NamedTuple):
@@ -43,9 +45,23 @@ def point(number: Number) -> Span:
     return Span((number, 0), (number, 0))
 
 
-def intersect(ones: Numbers, others: Numbers) -> Numbers:
-    spans = (_overlap(one, other) for one in ones for other in others)
-    return tuple(span for span in spans if not span.is_empty())
+def places_of(number: Number) -> int:
+    """How many digits a decimal has after its point."""
+    places = 0
+    while 10**places % number.denominator:
+        places += 1
+    return places
+
+
+def intersect(ones: Numbers, others: Numbers) -> Iterator[Span]:
+    """A sweep, as long lists of constants would make too many pairs."""
+    begun: tuple[list[Span], list[Span]] = ([], [])
+    sided = [(span, 0) for span in ones] + [(span, 1) for span in others]
+    for span, side in sorted(sided, key=lambda each: each[0].low):
+        facing = begun[1 - side]
+        facing[:] = [other for other in facing if other.high >= span.low]
+        yield from (shared for other in facing if not (shared := _overlap(span, other)).is_empty())
+        begun[side].append(span)
 
 
 def complement(spans: Numbers) -> Numbers:

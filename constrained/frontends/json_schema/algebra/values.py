@@ -22,9 +22,13 @@ class Values(Formula):
     arrays: tuple[ArrayShape, ...] = ()
     objects: tuple[ObjectShape, ...] = ()
 
-    def only_texts(self) -> bool:
-        others = self.words or self.numbers or self.arrays or self.objects
-        return not others and self.strings.language is NOTHING
+    def listed_scalars(self) -> list[object] | None:
+        """All the values, if they are no more than a list of strings and numbers."""
+        if self.words or self.arrays or self.objects or self.strings.language is not NOTHING:
+            return None
+        if any(span.low != span.high for span in self.numbers):
+            return None
+        return [*self.strings.texts, *(span.low[0] for span in self.numbers)]
 
 
 NO_VALUES = Values()

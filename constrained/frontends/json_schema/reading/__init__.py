@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -22,7 +23,7 @@ from constrained.frontends.json_schema.algebra.formulas import (
 from constrained.frontends.json_schema.algebra.objects import ObjectShape
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
 from constrained.frontends.json_schema.reading import assertions, unevaluated
-from constrained.frontends.json_schema.reading.assertions import TYPED_KEYWORDS, objects_only
+from constrained.frontends.json_schema.reading.assertions import BOUNDS, TYPED_KEYWORDS, objects_only
 from constrained.frontends.json_schema.reading.dialects import LENIENT
 from constrained.frontends.json_schema.reading.keywords import Keywords
 from constrained.frontends.json_schema.reading.references import References, Scope
@@ -54,7 +55,8 @@ class Reader:
         self._references = references
         self._algebra = algebra
         self._budget = algebra.budget
-        self._subschemas: dict[tuple[int, Scope], Formula] = {}
+        self._subschemas: dict[tuple[int, Scope], Subschema] = {}
+        self._unchecked: list[Subschema] = []
 
     def subschema(self, contents: Any, scope: Scope) -> Formula | None:
         """None if the contents are no schema."""
@@ -66,7 +68,13 @@ class Reader:
         known = self._subschemas.get(key)
         if known is None:
             known = self._subschemas[key] = Subschema(contents, partial(self._read, contents, scope))
+            self._unchecked.append(known)
         return known
+
+    def check_the_rest(self) -> None:
+        """Read the subschemas that no value depended on, since a mistake in one is still a mistake."""
+        while self._unchecked:
+            self._unchecked.pop().definition()
 
     def _keywords(self, contents: dict[str, Any], scope: Scope) -> Keywords:
         given = contents
@@ -78,16 +86,15 @@ class Reader:
 
     def _read(self, contents: dict[str, Any], scope: Scope) -> Formula:
         schema = self._keywords(contents, scope)
-        dialect = schema.scope.dialect
-        nullable = schema.given.get("nullable") is True
-        meant = self._meaning(schema, nullable and dialect is LENIENT)
-        if dialect.foreign.isdisjoint(schema.given):
+        meant = self._meaning(schema)
+        strict = _as_validators_read(schema)
+        if strict is schema:
             return meant
-        own = {keyword: value for keyword, value in schema.given.items() if keyword not in dialect.foreign}
-        validated = self._meaning(Keywords(contents, own, schema.scope, self.subschema), nullable=False)
+        validated = self._meaning(strict)
         return Between(all_of(meant, validated), any_of(meant, validated))
 
-    def _meaning(self, schema: Keywords, nullable: bool) -> Formula:
+    def _meaning(self, schema: Keywords) -> Formula:
+        nullable = schema.given.get("nullable") is True and schema.scope.dialect is LENIENT
         own = assertions.typed_values(schema, nullable, self._budget.limits)
         if _STANDALONE.isdisjoint(schema.given):
             return own
@@ -152,6 +159,8 @@ class Reader:
         for contents, scope, further in self._branches(schema):
             if isinstance(contents, dict):
                 inner = self._keywords(contents, scope)
+                if "unevaluatedItems" not in inner.scope.dialect.foreign:
+                    inner = _as_validators_read(inner)
                 yield from self._applied(inner, all_of(condition, further), (*way_here, id(schema.contents)))
 
     def _branches(self, schema: Keywords) -> Iterator[tuple[Any, Scope, Formula]]:
@@ -169,6 +178,18 @@ class Reader:
         for keyword in ("dependencies", "dependentSchemas"):
             for name, contents in schema.members(keyword).items():
                 yield contents, scope, _having(name)
+
+
+def _as_validators_read(schema: Keywords) -> Keywords:
+    """They skip other drafts' keywords, and may take 1e23 for the double, which is a little less."""
+    given, foreign = schema.given, schema.scope.dialect.foreign
+    if not foreign.isdisjoint(given):
+        given = {keyword: value for keyword, value in given.items() if keyword not in foreign}
+    if not BOUNDS.isdisjoint(given):
+        for keyword in BOUNDS.intersection(given):
+            if isinstance(given[keyword], float) and 2**53 < abs(given[keyword]) < math.inf:
+                given = given | {keyword: int(given[keyword])}
+    return schema if given is schema.given else schema.with_only(given)
 
 
 def _having(name: str) -> Formula:

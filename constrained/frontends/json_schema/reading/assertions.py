@@ -35,9 +35,12 @@ from constrained.limits import Limits
 LANGUAGE = "x-constrained-language"
 """A private keyword: a regular node of the IR that a string must match."""
 
-_NUMBER = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])
+BOUNDS = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"])
+_NUMBER = BOUNDS | {"multipleOf"}
 _STRING = frozenset(["minLength", "maxLength", "pattern", "substringOf", LANGUAGE])
-_ARRAY = frozenset(["items", "prefixItems", "minItems", "maxItems", "contains", "uniqueItems"])
+_ARRAY = frozenset(
+    ["items", "prefixItems", "minItems", "maxItems", "contains", "minContains", "maxContains", "uniqueItems"]
+)
 _OBJECT = frozenset(
     [
         "properties",
@@ -62,7 +65,7 @@ def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
     # Keywords for a type that is ruled out are still read, so that a mistake in one is reported.
     values = Values(types.words, types.numbers, types.strings, types.arrays, types.objects)
     if not _NUMBER.isdisjoint(given):
-        values.numbers = numbers.intersect(types.numbers, (_span(schema),))
+        values.numbers = tuple(numbers.intersect(types.numbers, (_span(schema),)))
     if not _STRING.isdisjoint(given):
         found = _strings(schema, limits)
         values.strings = found if types.strings is ALL_STRINGS else NO_STRINGS
@@ -146,6 +149,8 @@ def _span(schema: Keywords) -> Span:
     step = schema.number("multipleOf")
     if step is not None and step <= 0:
         raise schema.fault("multipleOf must be above 0", "multipleOf")
+    if step is not None and step * 10 ** numbers.places_of(step) > numbers.LARGEST_MODULUS:
+        raise schema.fault("multipleOf may have at most 18 digits, not counting leading zeros", "multipleOf")
     low = max([LOWEST, *_bounds(schema, "minimum", "exclusiveMinimum", 1)])
     high = min([HIGHEST, *_bounds(schema, "maximum", "exclusiveMaximum", -1)])
     return Span(low, high, step)
@@ -200,9 +205,9 @@ def _between(inner: Node, outer: Node) -> Formula:
 
 def _array(schema: Keywords) -> ArrayShape:
     first, rest = tuple_keywords(schema)
-    contains = ()
+    least, most = _counts(schema, "minContains", "maxContains")
+    contains: tuple[Contains, ...] = ()
     if "contains" in schema.given:
-        least, most = _counts(schema, "minContains", "maxContains")
         contains = (Contains(schema.schema("contains"), least if "minContains" in schema.given else 1, most),)
     return ArrayShape(
         tuple(schema.schemas(first)),

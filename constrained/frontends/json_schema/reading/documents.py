@@ -6,7 +6,7 @@ Nothing here touches a network. Most schemas refer only to their own pointers, a
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import referencing.jsonschema
 from referencing import Registry, Resource
@@ -69,7 +69,7 @@ class Documents:
         elif uri in self._given:
             found = self._given[uri]
             return uri, found.contents if isinstance(found, Resource) else found
-        if urlsplit(uri).netloc == "json-schema.org":
+        if uri.startswith(("http://json-schema.org/", "https://json-schema.org/")):
             from jsonschema_specifications import REGISTRY
 
             return uri, REGISTRY.contents(uri) if uri in REGISTRY else None
@@ -80,10 +80,10 @@ class Documents:
         """Only a schema that came from a file may name others. Its folder stands for that of its $id."""
         if self._file is None:
             return None
-        if uri.startswith("file:"):
+        if uri.startswith("file:///"):
             from urllib.request import url2pathname
 
-            return Path(url2pathname(urlsplit(uri).path))
+            return Path(url2pathname(uri.removeprefix("file://")))
         folder, way_up = self._root_folder, ""
         while folder.count("/") > 2:
             if uri.startswith(folder):

@@ -34,6 +34,9 @@ class Keywords:
         self.scope = scope
         self._subschema = subschema
 
+    def with_only(self, given: dict[str, Any]) -> Keywords:
+        return Keywords(self.contents, given, self.scope, self._subschema)
+
     def fault(self, reason: str, *steps: str | int) -> Fault:
         return Fault(reason, self.contents, *steps)
 
@@ -90,7 +93,7 @@ class Keywords:
 def exact(value: object) -> Number | None:
     """A JSON number as it was written: 0.1 is a tenth. None for anything else."""
     if isinstance(value, int):
-        return None if isinstance(value, bool) else int(value)
+        return None if isinstance(value, bool) or _is_huge(value) else int(value)
     if isinstance(value, float) and math.isfinite(value):
         value = Decimal(repr(float(value)))
     if not (isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < _LARGEST_EXPONENT):
@@ -102,5 +105,9 @@ def exact(value: object) -> Number | None:
 def shown(value: object) -> str:
     if isinstance(value, dict | list):
         return _KINDS[dict if isinstance(value, dict) else list]
-    text = repr(value)
+    text = "a huge number" if isinstance(value, int) and _is_huge(value) else repr(value)
     return text if len(text) < 60 else f"{text[:60]}..."
+
+
+def _is_huge(number: int) -> bool:
+    return number.bit_length() > 3.3 * _LARGEST_EXPONENT

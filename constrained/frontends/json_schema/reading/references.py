@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Place = tuple[Any, "Scope"]
 
 _RECURSIVE = "$recursiveAnchor"  # Stands among the dynamic anchors, none of which can have this name.
+_INDEX = re.compile("0|[1-9][0-9]{0,17}")
 _DATA_KEYWORDS = frozenset(["const", "default", "enum", "examples"])
 
 
@@ -143,7 +145,7 @@ class References:
             step = step.replace("~1", "/").replace("~0", "~")
             if isinstance(contents, dict) and step in contents:
                 contents = contents[step]
-            elif isinstance(contents, list) and step.isdecimal() and int(step[:18]) < len(contents):
+            elif isinstance(contents, list) and _INDEX.fullmatch(step) and int(step) < len(contents):
                 contents = contents[int(step)]
             else:
                 return None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, cached_property
 
 from constrained.frontends.json_schema.algebra import Algebra
 from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
 from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.writing.arrays import array_node
+from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Canonical
 from constrained.frontends.json_schema.writing.numerals import numerals
 from constrained.frontends.json_schema.writing.objects import object_node
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_strings, one_terminal
@@ -18,7 +19,6 @@ from constrained.limits import DEFAULT_LIMITS
 
 _MOST_DEPTH = 24
 """Values that lie deeper wait their turn, so that the depth of a schema costs no stack."""
-_MOST_DISTINCT = 1_000_000
 
 
 class Writer:
@@ -38,6 +38,10 @@ class Writer:
         writer = cls(algebra, whitespace, is_ordered, extra_keys)
         writer._nodes[ALL_VALUES] = _any_value(whitespace, extra_keys)
         return writer
+
+    @cached_property
+    def canonical(self) -> Canonical:
+        return Canonical(self)
 
     def write(self, formula: Formula) -> Node:
         node = self.node(formula)
@@ -78,7 +82,7 @@ class Writer:
 
     def capacity(self, language: Node) -> int:
         self.algebra.budget.spend(10)
-        return count_texts(language, _MOST_DISTINCT, self.algebra.budget.limits)
+        return count_texts(language, MOST_DISTINCT, self.algebra.budget.limits)
 
     def _alternatives(self, values: Values) -> Node:
         self.algebra.budget.spend()

@@ -7,8 +7,8 @@ for multiples, any that bring the remainder to zero; the engine works those out 
 from dataclasses import dataclass
 from fractions import Fraction
 
-from constrained.errors import LimitError
-from constrained.frontends.json_schema.algebra.numbers import Number
+from constrained.frontends.json_schema.algebra.numbers import LARGEST_MODULUS, Number, places_of
+from constrained.frontends.json_schema.faults import Fault
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
@@ -25,15 +25,6 @@ from constrained.grammar.nodes import (
 DIGIT = Chars(((48, 57),))
 POINT = Text(".")
 _ZERO = Text("0")
-_LARGEST_MODULUS = 2**60 - 1
-
-
-def places_of(number: Number) -> int:
-    """How many digits a decimal has after its point."""
-    places = 0
-    while 10**places % number.denominator:
-        places += 1
-    return places
 
 
 def written(number: Number) -> str:
@@ -49,8 +40,8 @@ def decimals(low: Number, high: Number, places: int, step: Number | None = None)
         return NOTHING
     scale = places_of(step) if step else 0
     modulus = int(step * 10**scale) if step else 0
-    if modulus > _LARGEST_MODULUS:
-        raise LimitError("multipleOf has more than 18 significant digits", limit="schema_work")
+    if modulus > LARGEST_MODULUS:
+        raise Fault("the multipleOf keywords of one number together need more than 18 digits", None)
     numerals = _Numerals(places, modulus if step != 1 or places else 0, scale)
     shortest, longest = len(str(int(low))), len(str(int(high)))
     if shortest == longest:

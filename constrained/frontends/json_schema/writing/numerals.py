@@ -6,8 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from constrained.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, Span
-from constrained.frontends.json_schema.writing.digits import DIGIT, POINT, decimals, places_of, written
+from constrained.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, Span, places_of
+from constrained.frontends.json_schema.writing.digits import DIGIT, POINT, decimals, written
 from constrained.frontends.json_schema.writing.spelling import one_terminal
 from constrained.grammar.nodes import (
     ANY_CHAR,

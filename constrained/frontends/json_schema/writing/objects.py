@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from constrained.errors import LimitError
 from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Formula, all_of, negate
 from constrained.frontends.json_schema.algebra.objects import Clause, Keys, ObjectShape
 from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, overlap
 from constrained.frontends.json_schema.algebra.values import Values
+from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.writing.spelling import listed_string
 from constrained.grammar.nodes import (
     ANY_TEXT,
@@ -41,7 +41,7 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
     holds = writer.algebra.holds
     clauses = [clause for clause in shape.clauses if not _is_implied(writer, shape, clause)]
     if len(clauses) > _MOST_CLAUSES:
-        raise LimitError(f"an object has over {_MOST_CLAUSES} conditions on its keys", limit="schema_work")
+        raise Fault(f"an object has over {_MOST_CLAUSES} conditions on its keys", None)
     names = _names(shape, clauses)
     required = set(shape.required)
     writer.algebra.budget.spend(len(names) * (1 + len(clauses) // 8))
