@@ -115,10 +115,10 @@ class _Linter:
         if self.is_finite():
             return False
         rng = Random(0)
-        sampler, start = SentenceSampler(self.root, rng), start_state(self.root)
+        sampler = SentenceSampler(self.root, rng)
         with suppress(GrammarError):
             for _ in range(_ENDING_SAMPLES):
-                if not _goes_on(start.after_bytes(sampler.sentence().encode()), rng):
+                if not _goes_on(sampler.start.after_bytes(sampler.sentence().encode()), rng):
                     return False
             return True
         return False

@@ -68,14 +68,14 @@ def _drawing(rules: Rules, body: Node) -> Any:
         if not isinstance(node, Sequence | Choice | Repeat):
             return railroad.Skip()
         # A drawing can stand at only one place, so each use of a node gets a key of its own.
-        parts = yield from each((part, object()) for part in children(node))
+        parts: list[Any] = yield from each((part, object()) for part in children(node))
         if isinstance(node, Repeat):
             return _loop(parts[0], node.least, node.most)
         if isinstance(node, Choice):
             return railroad.Choice(0, *parts) if parts else railroad.Comment("nothing matches")
         return _rows(parts)
 
-    return evaluate((body, None), visit)
+    return evaluate((body, object()), visit)
 
 
 def _loop(body: Any, least: int, most: int | None) -> Any:

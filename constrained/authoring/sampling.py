@@ -51,7 +51,7 @@ class _Mark(Enum):
 class SentenceSampler:
     def __init__(self, grammar: Node, rng: Random) -> None:
         self._rng = rng
-        self._judge = start_state(grammar)
+        self.start = start_state(grammar)
         self._root = rewritten(grammar, _loosened)
         self._costs = least_costs(self._root, _cost)
         self._ranks = {node: rank for rank, node in enumerate(self._costs)}
@@ -70,7 +70,7 @@ class SentenceSampler:
     def _any_sentence(self) -> str:
         for _ in range(_TRIES):
             text = self._derive()
-            if text is not None and (state := self._judge.after_bytes(text.encode())) and state.can_stop:
+            if text is not None and (state := self.start.after_bytes(text.encode())) and state.can_stop:
                 return text
         raise GrammarError(f"no sentence turned up in {_TRIES} tries; the format's constraints are too tight")
 
@@ -161,7 +161,7 @@ def _loosened(node: Node) -> Node | None:
 
 
 def _classes_of(body: Node) -> list[Ranges]:
-    """The classes that a loop's body offers. A loop over characters is a word, and can be long at any depth."""
+    """The classes in a loop's body. A loop over characters is a word, and can be long at any depth."""
     parts = body.parts if isinstance(body, Choice) else (body,)
     inner = [part.body if isinstance(part, Capture | Rule) else part for part in parts]
     return [part.ranges for part in inner if isinstance(part, Chars)]

@@ -51,8 +51,10 @@ _OPEN = Density(_MANY_LETTERS, ANY_CHAR.ranges, True, 1, True, ANY_CHAR.ranges)
 def of_sequence(parts: Many[Density]) -> Density:
     if not parts:
         return _PLAIN
-    ending = {"ends_dense": parts[-1].ends_dense, "ends_anywhere": parts[-1].ends_anywhere}
-    return of_choice(parts)._replace(letters=max(part.letters for part in parts), **ending)
+    letters, last = max(part.letters for part in parts), parts[-1]
+    return of_choice(parts)._replace(
+        letters=letters, ends_dense=last.ends_dense, ends_anywhere=last.ends_anywhere
+    )
 
 
 def of_choice(parts: Many[Density]) -> Density:

@@ -97,7 +97,7 @@ class _Lowering:
             if isinstance(node, Repeat) and not node.least and self.shape(node.body).fits():
                 return optional((yield repeat(node.body, 1, node.most), place))
         if isinstance(node, Sequence | Choice):
-            parts = yield from each((part, place) for part in node.parts)
+            parts: list[Node] = yield from each((part, place) for part in node.parts)
             return choice(parts) if isinstance(node, Choice) else sequence(*parts)
         if isinstance(node, Repeat):
             return _counted((yield node.body, place), node.least, node.most)
@@ -186,6 +186,11 @@ def _counted(body: Node, least: int, most: int | None) -> Node:
         needed = [power for bit, power in enumerate(powers) if least >> bit & 1]
     if most is None:
         return sequence(*needed, repeat(body, 0, None))
+    if most - least <= _MAX_WRITTEN_COUNT:
+        nested: Node = EMPTY
+        for _ in range(most - least):
+            nested = optional(sequence(body, nested))
+        return sequence(*needed, nested)
     # Larger blocks come first, so a text falls into blocks in one way only.
     below: list[Node] = [EMPTY]  # Fewer than 1, 2, 4, ... times.
     for power in powers:

@@ -38,7 +38,7 @@ def _visit(node: Node) -> Generator[Node, tuple[str, int], tuple[str, int]]:
         return _SPECIAL.sub(r"\\\g<0>", node.text), _ATOM if len(node.text) == 1 else _SEQUENCE
     if isinstance(node, Chars):
         return regex_class(node.ranges), _ATOM
-    parts = yield from each(children(node))
+    parts: list[tuple[str, int]] = yield from each(children(node))
     if isinstance(node, Repeat):
         counts = f"{node.least}" if node.least == node.most else f"{node.least},{node.most or ''}"
         return _grouped(*parts[0], _ATOM) + POSTFIX.get((node.least, node.most), f"{{{counts}}}"), _SEQUENCE

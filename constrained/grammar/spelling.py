@@ -21,7 +21,7 @@ def respelled(regex: Node, spell: Callable[[Ranges], Node]) -> Node:
             return sequence(*[spell(charsets.of(char)) for char in node.text])
         if isinstance(node, Chars):
             return spell(node.ranges)
-        parts = yield from each(children(node))
+        parts: list[Node] = yield from each(children(node))
         if isinstance(node, Repeat):
             return repeat(parts[0], node.least, node.most)
         return choice(parts) if isinstance(node, Choice) else sequence(*parts)

@@ -89,7 +89,7 @@ def may_be_empty(regular: Node) -> bool:
             return False
         if isinstance(node, Complement) or (isinstance(node, Repeat) and not node.least):
             return True
-        answers = yield from each(children(node))
+        answers: list[bool] = yield from each(children(node))
         return any(answers) if isinstance(node, Choice) else all(answers)
 
     return evaluate(regular, visit)

@@ -71,7 +71,8 @@ def test_test_reports_failed_examples_and_rules_that_none_reaches(command):
     status, out, _ = command("test", "g.gbnf", files={"g.gbnf": text})
     assert status == 1
     assert [line for line in out.splitlines() if line.startswith("g.gbnf")] == [
-        'g.gbnf, line 1, column 16: "c" should be accepted; at character 1, expected "a" or `x`, but found "c"',
+        'g.gbnf, line 1, column 16: "c" should be accepted; '
+        'at character 1, expected "a" or `x`, but found "c"',
         'g.gbnf, line 2, column 11: "a" should be rejected, but `root` matches it',
         "g.gbnf: 2 of 4 examples hold",
         "g.gbnf: no example reaches x",
@@ -117,10 +118,27 @@ def test_explain_lists_the_tokens_of_a_tokenizer_file(command):
     tokenizer.save("tokenizer.json")
     status, out, _ = command("explain", "sum.kbnf", "--prefix", "1", "--tokenizer", ".", files=SUM)
     assert status == 0
-    assert (
-        out.split()
-        == ['may', 'stop:', 'no', 'forced', 'text:', 'none', 'allowed', 'tokens:', '4', 'of', '6', '0', '"1"', '1', '"="', '2', '"+1"', '3', '"1="']
-    )
+    assert out.split() == [
+        "may",
+        "stop:",
+        "no",
+        "forced",
+        "text:",
+        "none",
+        "allowed",
+        "tokens:",
+        "4",
+        "of",
+        "6",
+        "0",
+        '"1"',
+        "1",
+        '"="',
+        "2",
+        '"+1"',
+        "3",
+        '"1="',
+    ]
     assert 'forced text: "r"' in command("explain", "sum.kbnf", "--prefix", "π").out
     assert "may stop: must" in command("explain", "sum.kbnf", "--prefix", "1=").out
     assert "may stop: yes" in command("explain", "arithmetic", "--prefix", "1", "--tokenizer", ".").out

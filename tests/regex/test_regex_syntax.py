@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import regex
 from support.texts import allowed, build, matches
 
 from constrained import GrammarError, LimitError, Limits, Vocabulary
@@ -116,3 +117,12 @@ def test_deep_nesting_needs_a_higher_limit():
 def test_a_match_has_its_groups_even_with_syntax_that_re_lacks():
     found = match_span(r"(?P<word>\p{Greek}+)([[:digit:]]*)\z", "λόγος42")
     assert (found["word"], found[2]) == ("λόγος", "42")
+
+
+@pytest.mark.parametrize("letter", "dsw")
+def test_a_shorthand_holds_the_characters_of_every_plane(letter):
+    everything = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+    for dialect, judge in [("python", re), ("rust", regex)]:
+        ranges = parse_regex(f"\\{letter}", dialect=dialect).body.ranges
+        ours = [chr(code) for first, last in ranges for code in range(first, last + 1)]
+        assert ours == judge.findall(f"\\{letter}", everything)

@@ -39,13 +39,27 @@ ASCII_SHORTHANDS = {"d": POSIX["digit"], "s": POSIX["space"], "w": POSIX["word"]
 
 _TURKISH_I = "İı"
 _ASCII_AND_KIN = ascii_letters + _TURKISH_I + "\N{LATIN SMALL LETTER LONG S}\N{KELVIN SIGN}"
-_CASED_PLANES_END = 0x20000
+_CASED_PLANES = range(0x20000)
+_PLANES_IN_USE = [range(0x40000), range(0xE0000, 0xE1000)]  # The others are empty or private.
+_UNICODE_SHORTHANDS = {
+    "d": r"\p{Nd}",
+    "s": r"\p{White_Space}",
+    "w": r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}",
+}
 
 
 @cache
 def python_shorthand(letter: str) -> Ranges:
     """`\\d`, `\\s` or `\\w`, as this interpreter's `re` sees it."""
-    return _ranges_of(re.finditer(rf"\{letter}+", _every_character()))
+    return _scan(re.compile(rf"\{letter}+"), _PLANES_IN_USE)
+
+
+@cache
+def unicode_shorthand(letter: str) -> Ranges:
+    """`\\d`, `\\s` or `\\w`, as Unicode's standard for regexes defines it."""
+    import regex
+
+    return _scan(regex.compile(f"[{_UNICODE_SHORTHANDS[letter]}]+"), _PLANES_IN_USE)
 
 
 @lru_cache(maxsize=256)
@@ -59,7 +73,7 @@ def unicode_property(name: str) -> Ranges | None:
         runs = regex.compile(rf"\p{{{name}}}+")
     except (regex.error, OverflowError):
         return None
-    return _ranges_of(runs.finditer(_every_character()))
+    return _scan(runs, [range(charsets.LAST_CODE_POINT + 1)])
 
 
 @lru_cache(maxsize=1024)
@@ -81,7 +95,7 @@ def _case_families(folding: Folding, ascii_only: bool) -> tuple[list[int], list[
     if ascii_only:
         candidates = ascii_letters if folding == "ascii" else _ASCII_AND_KIN
     else:
-        candidates = "".join(c for c in _every_character()[:_CASED_PLANES_END] if c.lower() != c.upper())
+        candidates = "".join(c for c in _characters(_CASED_PLANES) if c.lower() != c.upper())
     families: dict[str, list[str]] = {}
     for char in candidates:
         # Unicode's simple folding keeps the Turkish letters apart; Python's joins them to i.
@@ -91,11 +105,15 @@ def _case_families(folding: Folding, ascii_only: bool) -> tuple[list[int], list[
     return [code for code, _ in table], [family for _, family in table]
 
 
-def _every_character() -> str:
-    codes = np.arange(charsets.LAST_CODE_POINT + 1, dtype="<u4")
-    codes[charsets.SURROGATES.start : charsets.SURROGATES.stop] = 0  # They would slow the decoder.
+def _characters(span: range) -> str:
+    codes = np.arange(span.start, span.stop, dtype="<u4")
+    if not span.start:
+        codes[charsets.SURROGATES.start : charsets.SURROGATES.stop] = 0  # They would slow the decoder.
     return codes.tobytes().decode("utf-32-le")
 
 
-def _ranges_of(runs: Iterable[Any]) -> Ranges:
-    return charsets.normalize((run.start(), run.end() - 1) for run in runs)
+def _scan(runs: Any, spans: Iterable[range]) -> Ranges:
+    """The characters that a compiled pattern for runs of a class finds."""
+    return charsets.normalize(
+        (span[run.start()], span[run.end() - 1]) for span in spans for run in runs.finditer(_characters(span))
+    )

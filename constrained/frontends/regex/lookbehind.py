@@ -55,7 +55,7 @@ def _spine(root: Node, into: tuple[type[Behind | Complement], ...] = ()) -> Iter
             yield node
             if isinstance(node, Sequence | Choice):
                 pending += node.parts
-            elif isinstance(node, (Repeat, *into)):
+            elif isinstance(node, Repeat | Behind | Complement) and type(node) in (Repeat, *into):
                 pending.append(node.body)
 
 

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 
 from constrained.frontends.regex import assertions, classes
 from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, Last, Parser
 from constrained.grammar import charsets
 from constrained.grammar.nodes import Node, Ranges, choice, sequence
 
-_PROPERTIES = {"d": ["Nd"], "s": ["White_Space"], "w": ["Alphabetic", "M", "Nd", "Pc", "Join_Control"]}
 _ESCAPES = {**CONTROL_ESCAPES, "a": 0x07}
 _HEX_WIDTHS = {"x": 2, "u": 4, "U": 8}
 _CR, _LF = charsets.of("\r"), charsets.of("\n")
@@ -53,7 +51,7 @@ class RustParser(Parser):
     stacked = 0
 
     def shorthand(self, letter: str) -> Ranges:
-        return _unicode_shorthand(letter) if "u" in self.flags else classes.ASCII_SHORTHANDS[letter]
+        return classes.unicode_shorthand(letter) if "u" in self.flags else classes.ASCII_SHORTHANDS[letter]
 
     def folding(self) -> classes.Folding:
         return "unicode" if "u" in self.flags else "ascii"
@@ -152,10 +150,3 @@ class RustParser(Parser):
             return True
         self.at = dash
         return False
-
-
-@cache
-def _unicode_shorthand(letter: str) -> Ranges:
-    return charsets.normalize(
-        pair for name in _PROPERTIES[letter] for pair in classes.unicode_property(name) or ()
-    )
