@@ -49,7 +49,8 @@ def tiny_network(folder, version, width=65536):
     weights = {name: torch.randn(shape, generator=generator) * 0.3 for name, shape in shapes.items()}
     weights["head.weight"] *= 5  # Peaked, as a trained model's outputs are.
     torch.save(weights, folder / f"v{version}.pth")
-    with mock.patch.dict(os.environ, _SWITCHES):
+    # The loader collects garbage after each weight, which takes seconds in a test process.
+    with mock.patch.dict(os.environ, _SWITCHES), mock.patch("gc.collect"):
         return _network_class(is_v7=version == 7)(str(folder / f"v{version}"), "cpu fp32")
 
 
