@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from itertools import dropwhile
 from typing import Any
 
 import torch
 from constrained.integrations._generate import Call, Run, RunProcessor, running_call
-from constrained.integrations._rows import Row, mask_rows, special_among
+from constrained.integrations._rows import Row, mask_rows, special_among, without_opening
 from constrained.integrations._vocabularies import end_tokens
 from transformers import StoppingCriteria
 
@@ -187,7 +186,6 @@ def _at_start(formatter: Formatter, config: EngineGenerationConfig, prompt: torc
     if config.reset_at_beginning:
         start.reset()
     if config.read_prompt:
-        text_tokens = start.vocabulary.tokens
-        for token in dropwhile(lambda token: token not in text_tokens, prompt.tolist()):  # Padding, BOS.
+        for token in without_opening(prompt.tolist(), start.vocabulary):
             start.accept_token(token)
     return start

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, fill_bitmasks
 from constrained.masking import apply_bitmask
+from constrained.vocabulary import Vocabulary
 
 
 class Row(NamedTuple):
@@ -52,6 +54,12 @@ class Row(NamedTuple):
 def special_among(tokens: Iterable[int], text_tokens: Collection[int]) -> list[int]:
     """A host may also stop at a token of text, but to write one would add to the output."""
     return [token for token in tokens if token not in text_tokens]
+
+
+def without_opening(prompt: Iterable[int], vocabulary: Vocabulary) -> list[int]:
+    """A prompt from its first token of text: without padding or a start token."""
+    text_tokens = vocabulary.tokens
+    return list(dropwhile(lambda token: token not in text_tokens, prompt))
 
 
 def bitmask_of(rows: Sequence[Row | None], width: int) -> NDArray[np.int32]:

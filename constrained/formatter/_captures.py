@@ -61,6 +61,7 @@ def _value(found: Found, output: Output) -> Any:
             return part._value(text)
         extracted = part.extract(text)
     except Exception as error:
-        error.add_note(f"while reading this part of the output: {text}")
+        if not any(note.endswith(text) for note in getattr(error, "__notes__", ())):
+            error.add_note(f"while reading this part of the output: {text}")
         raise
     return None if extracted is None else extracted[1]

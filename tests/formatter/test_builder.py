@@ -197,3 +197,24 @@ def test_limits_reach_the_parts():
 def test_misuse_gets_a_clear_error(misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(FormatterBuilder())
+
+
+def mixed(f):
+    return f"\"{f.choose('a', 'b)', f.regex('[0-9]+'))}'{f.str(stop='.')}{f.substr('xy')}!"
+
+
+MIXED = {"\"b)'é\n.y!": True, "\"12'.!": True, "\"c'.!": False, "\"a'..!": False}
+
+
+def test_the_kbnf_of_a_format_is_the_same_language():
+    printed = build(lambda f: f.grammar(build(mixed).grammar_str))
+    assert {text: matches(printed, text) for text in MIXED} == MIXED
+
+
+def test_the_kbnf_of_parts_can_be_joined():
+    f = FormatterBuilder()
+    parts = [f.grammar(f"start ::= '{letter}' [start];") for letter in "ab"]
+    choice = f.choose(*parts, AWKWARD[3])
+    rules = "\n".join(part.kbnf_definition for part in [*parts, choice])
+    formatter = build(lambda f: f.grammar(rules, start=choice.kbnf_reference))
+    assert [matches(formatter, text) for text in ["aa", "bb", AWKWARD[3], "ab"]] == [True, True, True, False]

@@ -9,8 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
-from huggingface_hub import snapshot_download
-from support.hosts import SMOL
+from support.hosts import tokenizer_folder
 from torch.utils import cpp_extension
 
 WIDTH = 49152 + 64
@@ -24,10 +23,6 @@ _FUNCTIONS = [
     "partial_strings_match",
     "sample_basic",
 ]
-
-
-def tokenizer_folder():
-    return snapshot_download(SMOL, allow_patterns=["*.json"])
 
 
 @cache

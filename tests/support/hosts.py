@@ -2,10 +2,16 @@
 
 import re
 
+from huggingface_hub import snapshot_download
+
 from constrained import FormatterBuilder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _ORDER = re.compile(r"(?P<drink>tea|café 🙂): (?P<count>[0-9]{1,40})")
+
+
+def tokenizer_folder():
+    return snapshot_download(SMOL, allow_patterns=["*.json"])
 
 
 def order():

@@ -8,8 +8,8 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 import torch
-from support.exllama import WIDTH, tokenizer_folder
-from support.hosts import assert_is_order, assert_whole_or_reported, order, template
+from support.exllama import WIDTH
+from support.hosts import assert_is_order, assert_whole_or_reported, order, template, tokenizer_folder
 
 # Only the CUDA kernels are stood in for, and no test here reaches them.
 sys.modules["exllamav3_ext"] = MagicMock(__spec__=ModuleSpec("exllamav3_ext", loader=object(), origin="x.so"))

@@ -1,5 +1,10 @@
 """llama-cpp-python itself, on a tiny GGUF file of random weights."""
 
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import gguf
 import numpy as np
 import pytest
@@ -149,3 +154,9 @@ def test_misuse_is_refused(llama, processor, model_path):
     drafting = Llama(model_path, n_ctx=64, draft_model=LlamaPromptLookupDecoding(), verbose=False)
     with pytest.raises(ValueError, match="draft_model"):
         create_formatter_logits_processor(drafting, order())
+
+
+def test_the_example_runs(model_path):
+    example = Path(__file__).parents[3] / "examples" / "with_llama_cpp.py"
+    printed = subprocess.check_output([sys.executable, example, model_path], text=True)
+    assert re.match(r"\{'mood': '(happy|sad|angry)', 'stars': .* match='[1-5]'", printed)

@@ -1,0 +1,218 @@
+"""A format for each request of vLLM, from version 0.34.
+
+One `FormattersLogitsProcessor` lives in each worker and masks the whole batch. An error there would
+take the engine down with every request in it, so formats are checked at admission, and one that
+fails later ends only its own output.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._rows import Row, mask_rows, special_among, without_opening
+from constrained.integrations._vocabularies import VocabProcessors, of_transformers
+
+from constrained.config import EngineGenerationConfig
+from constrained.errors import ConstrainedError, IncompleteOutput
+from constrained.formatter import Formatter, FormatterBuilder
+from constrained.vocabulary import Vocabulary
+
+with needs_extra("vllm"):
+    import torch
+    from constrained.integrations._vllm_requests import Recipe, format_argument, read_recipe
+    from vllm.tokenizers import cached_tokenizer_from_config
+    from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
+
+__all__ = [
+    "FormattersLogitsProcessor",
+    "RequestFormats",
+    "create_engine_vocabulary",
+    "create_formatters_logits_processor",
+]
+
+_logger = logging.getLogger(__name__)
+_BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+_CACHED_FORMATS = 128
+
+
+def create_engine_vocabulary(tokenizer: Any, vocab_processors: VocabProcessors = None) -> Vocabulary:
+    """The vocabulary of `llm.get_tokenizer()`."""
+    return of_transformers(tokenizer, vocab_processors)
+
+
+def create_formatters_logits_processor(
+    llm: Any,
+    formatter_builders: FormatterBuilder | Sequence[FormatterBuilder | None],
+    configs: Sequence[EngineGenerationConfig] | None = None,
+    vocab_processors: VocabProcessors = None,
+) -> RequestFormats:
+    """Formats for `llm.generate`: one for all prompts, or one for each, where None is free text."""
+    names = (FormattersLogitsProcessor, f"{__name__}:FormattersLogitsProcessor")
+    if not any(processor in names for processor in llm.model_config.logits_processors or ()):
+        raise ValueError(
+            "vLLM would ignore the formats; use LLM(logits_processors=[FormattersLogitsProcessor])"
+        )
+    builders = formatter_builders if isinstance(formatter_builders, Sequence) else [formatter_builders]
+    configs = [EngineGenerationConfig()] * len(builders) if configs is None else configs
+    if not builders or len(configs) != len(builders):
+        raise ValueError(f"there are {len(builders)} formats and {len(configs)} configs")
+    if not all(config.reset_at_beginning for config in configs):
+        raise ValueError("each request starts its format afresh; to resume an output, use read_prompt")
+    recipes = [
+        builder and Recipe(builder, config.read_prompt, vocab_processors)
+        for builder, config in zip(builders, configs, strict=True)
+    ]
+    return RequestFormats(recipes, create_engine_vocabulary(llm.get_tokenizer(), vocab_processors))
+
+
+class RequestFormats:
+    """The caller's side: it puts formats into requests, and reads their outputs."""
+
+    def __init__(self, recipes: Sequence[Recipe | None], vocabulary: Vocabulary) -> None:
+        self._recipes = recipes
+        self._formatters = [recipe and recipe.builder.build(vocabulary) for recipe in recipes]
+
+    def sampling_params(self, params: Any) -> Any:
+        """Copies of a `SamplingParams` that carry the formats: one for all prompts, or a list."""
+        copies = [params.clone() for _ in self._recipes]
+        for copy, recipe in zip(copies, self._recipes, strict=True):
+            if recipe:
+                copy.extra_args = (copy.extra_args or {}) | recipe.as_arguments()
+        return copies[0] if len(copies) == 1 else copies
+
+    def replay(self, outputs: Sequence[Any]) -> list[Formatter | None]:
+        """A formatter for each completion of each request, in order; None for free text.
+
+        Each has the completion's `text` and `captures`, and is completed unless that was cut off.
+        """
+        if len(self._recipes) not in (1, len(outputs)):
+            raise ValueError(f"there are {len(self._recipes)} formats for {len(outputs)} requests")
+        formatters: list[Formatter | None] = []
+        for number, request in enumerate(outputs):
+            place = number % len(self._recipes)
+            recipe, start = self._recipes[place], self._formatters[place]
+            prompt = request.prompt_token_ids if recipe and recipe.read_prompt else []
+            formatters += [start and _replayed(start, prompt, completion) for completion in request.outputs]
+        return formatters
+
+    def captures(self, outputs: Sequence[Any]) -> list[dict[str, Any] | None]:
+        """The captures of each completion of each request; `IncompleteOutput` if one is not whole."""
+        formatters = self.replay(outputs)
+        for number, formatter in enumerate(formatters):
+            if formatter and not formatter.is_completed():
+                reason = f"completion {number} was cut off; raise max_tokens, or see the engine's log"
+                raise IncompleteOutput(reason, text=formatter.text)
+        return [formatter and formatter.captures for formatter in formatters]
+
+
+def _replayed(start: Formatter, prompt: list[int], completion: Any) -> Formatter:
+    stop = [completion.stop_reason] if isinstance(completion.stop_reason, int) else []
+    start = start.clone()
+    for token in without_opening(prompt, start.vocabulary):
+        start.accept_token(token)
+    return (
+        Row.start(start, special_among(stop, start.vocabulary.tokens)).after(completion.token_ids).formatter
+    )
+
+
+@dataclass
+class _Slot:
+    row: Row
+    unread: int
+    """Where the tokens begin that the row has not seen."""
+
+
+class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
+    """Pass this class to `LLM(logits_processors=[...])`; vLLM makes the instances."""
+
+    def __init__(self, vllm_config: Any, req_states: Any) -> None:
+        self._tokenizer = cached_tokenizer_from_config(vllm_config.model_config)
+        if self._tokenizer is None or self._tokenizer.eos_token_id is None:
+            raise ValueError("formats need a tokenizer with an end token, so skip_tokenizer_init must be off")
+        self._requests = req_states
+        self._slots: dict[int, _Slot] = {}
+        self._built = lru_cache(_CACHED_FORMATS)(self._build)
+        self._failed = Row.start(self._build("regex", "x")[0])._replace(is_broken=True)
+        """It allows only the end token."""
+
+    @classmethod
+    def validate_params(cls, sampling_params: Any) -> None:
+        if argument := format_argument(sampling_params.extra_args):
+            if sampling_params.structured_outputs is not None:
+                raise ValueError("a request can have a format or structured_outputs, not both")
+            _check(*argument)
+
+    def add_request(self, req_idx: int, sampling_params: Any) -> bool:
+        self._slots.pop(req_idx, None)
+        try:
+            if not (argument := format_argument(sampling_params.extra_args)):
+                return False
+            formatter, read_prompt = self._built(*argument)
+            ends = special_among(sampling_params.all_stop_token_ids, formatter.vocabulary.tokens)
+            unread = 0 if read_prompt else int(self._requests.prompt_len.np[req_idx])
+            self._slots[req_idx] = _Slot(Row.start(formatter, ends), unread)
+        except Exception:  # Unpickling may raise anything.
+            _logger.exception("a request's format cannot be built, so its output is empty")
+            self._slots[req_idx] = _Slot(self._failed, 0)
+        return True
+
+    def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
+        if numbers := [number for number in ctx.idx_mapping_np.tolist() if number in self._slots]:
+            self._read_new_tokens(numbers)
+            layout = torch.stack([ctx.expanded_idx_mapping, ctx.expanded_local_pos, ctx.input_ids]).T.tolist()
+            rows: list[Row | None] = []
+            for number, drafts, token in layout:
+                if drafts and rows[-1]:  # A request has a row for each of its draft tokens, after its own.
+                    rows.append(self._after(rows[-1], [token]))
+                else:
+                    rows.append(self._slots[number].row if number in self._slots else None)
+            self._mask(logits, rows)
+        return logits
+
+    def _build(self, kind: str, text: str) -> tuple[Formatter, bool]:
+        recipe = read_recipe(kind, text)
+        vocabulary = create_engine_vocabulary(self._tokenizer, recipe.vocab_processors)
+        return recipe.builder.build(vocabulary), recipe.read_prompt
+
+    def _read_new_tokens(self, numbers: list[int]) -> None:
+        """The tokens lie on the device, so all requests share two copies back."""
+        slots, history = [self._slots[number] for number in numbers], self._requests.all_token_ids.gpu
+        totals = self._requests.total_len.gpu[numbers].tolist()
+        pieces = [
+            history[n, slot.unread : total] for n, slot, total in zip(numbers, slots, totals, strict=True)
+        ]
+        on_host = torch.cat(pieces).cpu().split([len(piece) for piece in pieces])
+        for slot, total, piece in zip(slots, totals, on_host, strict=True):
+            tokens = piece.tolist()
+            if slot.unread == 0:
+                tokens = without_opening(tokens, slot.row.formatter.vocabulary)
+            slot.row, slot.unread = self._after(slot.row, tokens), total
+
+    def _after(self, row: Row, tokens: list[int]) -> Row:
+        try:
+            return row.after(tokens)
+        except ConstrainedError:
+            _logger.exception("a request's format has failed, so its output ends here")
+            return self._failed
+
+    def _mask(self, logits: torch.Tensor, rows: list[Row | None]) -> None:
+        try:
+            mask_rows(logits, rows)
+        except ValueError:
+            for number, row in enumerate(rows):
+                try:
+                    mask_rows(logits[number : number + 1], [row])
+                except ValueError:
+                    _logger.exception("a request's format has failed, so its output ends here")
+                    mask_rows(logits[number : number + 1], [self._failed])
+
+
+@lru_cache(_CACHED_FORMATS)
+def _check(kind: str, text: str) -> None:
+    """The process that admits requests has no tokenizer at hand, and any vocabulary will do."""
+    read_recipe(kind, text).builder.build(_BYTES)
