@@ -1,19 +1,17 @@
 """A transformers model, causal or encoder-decoder, behind the model protocol of `constrained.generation`.
 
-Rows that are fed different numbers of tokens share a pass through padding, which the attention mask
+Prompts of different lengths share a pass through padding, which the attention mask
 hides. That is exact only for some models (see `_Padding`); for the others the batch splits into groups
 of rows that need no padding, each with a cache of its own.
 """
 
 from __future__ import annotations
 
-import copy
 import enum
 import inspect
 import os
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -207,18 +205,6 @@ class _Group:
         if self.encoded is not None:
             self.encoded = self.encoded[index]
 
-    def copy_of(self, rows: Sequence[int]) -> _Group:
-        group = _Group(self.network, copy.deepcopy(self.cache), self.mask, self.encoded)
-        if self.cache is not None:
-            group.keep(rows)
-        return group
-
-    def can_pad(self) -> bool:
-        padding = self.network.padding
-        if self.cache is None:  # An encoder's input can always be padded at its end.
-            return padding is not _Padding.NOWHERE or self.network.is_encoder_decoder
-        return padding is _Padding.ANYWHERE
-
     def _causal_inputs(self, tokens: Sequence[Sequence[int]]) -> dict[str, Any]:
         ids, mask = self.network.padded(tokens, left=True)
         self.mask = mask if self.mask is None else torch.cat([self.mask, mask], dim=1)
@@ -249,7 +235,8 @@ class _Batch:
     def feed(self, tokens: Sequence[Sequence[int]], /) -> torch.Tensor:
         if not self._groups:
             tokens = self._begin(tokens)
-        self._groups = [part for group, rows in self._groups for part in _split(group, rows, tokens)]
+        elif len(set(map(len, tokens))) != 1:
+            raise ValueError("after the prompts, every row must get the same number of tokens")
         logits = [group.feed([tokens[row] for row in rows]) for group, rows in self._groups]
         order = [row for _, rows in self._groups for row in rows]
         return torch.cat(logits)[sorted(range(len(order)), key=order.__getitem__)]
@@ -265,24 +252,19 @@ class _Batch:
         self._groups = groups
 
     def _begin(self, prompts: Sequence[Sequence[int]]) -> Sequence[Sequence[int]]:
-        """Read just once what all the prompts begin with, and return the rest of each."""
-        group = _Group(self._network)
-        self._groups = [(group, list(range(len(prompts))))]
-        if len(prompts) == 1 or self._network.padding is not _Padding.ANYWHERE:
+        """Form the groups, read just once what all the prompts begin with, and return the rest of each."""
+        network = self._network
+        can_pad = network.is_encoder_decoder or network.padding is not _Padding.NOWHERE
+        by_length: dict[int, list[int]] = {}
+        for row, prompt in enumerate(prompts):
+            by_length.setdefault(0 if can_pad else len(prompt), []).append(row)
+        self._groups = [(_Group(network), rows) for rows in by_length.values()]
+        if len(prompts) == 1 or network.padding is not _Padding.ANYWHERE:
             return prompts
         columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
         shared = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
         if shared:
+            group = self._groups[0][0]
             group.feed([shared])
             group.keep([0] * len(prompts))
         return [prompt[len(shared) :] for prompt in prompts]
-
-
-def _split(group: _Group, rows: list[int], tokens: Sequence[Sequence[int]]) -> list[tuple[_Group, list[int]]]:
-    """Split a group by how many tokens its rows get, unless padding can even them out."""
-    by_count: dict[int, list[int]] = {}
-    for place, row in enumerate(rows):
-        by_count.setdefault(len(tokens[row]), []).append(place)
-    if len(by_count) == 1 or group.can_pad():
-        return [(group, rows)]
-    return [(group.copy_of(places), [rows[place] for place in places]) for places in by_count.values()]

@@ -191,7 +191,6 @@ class ExtractionTask:
         except (ConstrainedError, ValueError) as error:
             # One text, such as one too long for the model, must not take the others with it.
             if len(attempts) == 1:
-                error.__notes__ = [note for note in getattr(error, "__notes__", []) if note != "in row 0"]
                 attempts[0].error, attempts[0].is_settled = error, True
             else:
                 for attempt in attempts:

@@ -15,7 +15,6 @@ def draw(
     logits: Any, samplers: Sequence[Sampler], rows: Sequence[int], **by_row: Any
 ) -> list[tuple[int, bool]]:
     """For each row of logits, a token and whether it ends the row. `rows` are their numbers, for errors."""
-    require_rows(logits, len(rows))
     with naming_rows(rows):
         sample = Sampler.by_row(samplers).sample(logits, **by_row)
     return list(zip(sample.token.tolist(), sample.done.tolist(), strict=True))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import overload
+from typing import Any, overload
 
-from constrained.generation._draw import draw, require_distinct, row_samplers
+from constrained.generation._draw import draw, require_distinct, require_rows, row_samplers
 from constrained.generation._request import Chunk, Request, Result
 from constrained.generation._row import Row
 from constrained.generation.model import Model, continues_prompt
@@ -44,7 +44,8 @@ def _rows(model: Model, requests: list[Request]) -> list[Row]:
         try:
             rows.append(Row(number, request, sampler, model))
         except (TypeError, ValueError) as error:
-            error.add_note(f"in row {number}")
+            if len(requests) > 1:
+                error.add_note(f"in row {number}")
             raise
     return rows
 
@@ -56,22 +57,34 @@ def _run(model: Model, rows: list[Row]) -> Iterator[Chunk]:
     yield from filter(None, [row.report() for row in rows])
     rows = [row for row in rows if not row.finish_reason]
     batch = model.start()
+    width = None
     while rows:
-        drawn = draw(
-            batch.feed([row.unfed_tokens() for row in rows]),
-            [row.sampler for row in rows],
-            [row.number for row in rows],
-            history=[row.history for row in rows],
-            prompt_length=[row.prompt_length for row in rows],
-            formatter=[None if row.is_healing else row.formatter for row in rows],
-            bitmask=[row.healing_bitmask() if row.is_healing else None for row in rows],
-            vocabulary=model.vocabulary,
-        )
-        for row, (token, done) in zip(rows, drawn, strict=True):
-            row.take(token, ends_filter=done)
-            row.jump_forward()
-        yield from filter(None, [row.report() for row in rows])
+        logits = batch.feed([row.feed(width) for row in rows])
+        require_rows(logits, len(rows))
+        if ready := [place for place, row in enumerate(rows) if not row.unfed]:
+            yield from _step(
+                model, [rows[place] for place in ready], logits if len(ready) == len(rows) else logits[ready]
+            )
         going_on = [place for place, row in enumerate(rows) if not row.finish_reason]
         if 0 < len(going_on) < len(rows):
             batch.keep(going_on)
         rows = [rows[place] for place in going_on]
+        # Padding all rows to the longest jump would cost a CPU more than the jump saves.
+        width = min((row.unfed for row in rows), default=0)
+
+
+def _step(model: Model, rows: list[Row], logits: Any) -> Iterator[Chunk]:
+    drawn = draw(
+        logits,
+        [row.sampler for row in rows],
+        [row.number for row in rows],
+        history=[row.history for row in rows],
+        prompt_length=[row.prompt_length for row in rows],
+        formatter=[None if row.is_healing else row.formatter for row in rows],
+        bitmask=[row.healing_bitmask() if row.is_healing else None for row in rows],
+        vocabulary=model.vocabulary,
+    )
+    for row, (token, done) in zip(rows, drawn, strict=True):
+        row.take(token, ends_filter=done)
+        row.jump_forward()
+    return filter(None, [row.report() for row in rows])

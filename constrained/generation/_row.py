@@ -52,9 +52,15 @@ class Row:
     def healing_bitmask(self) -> NDArray[np.int32]:
         return healing_bitmask(self._vocabulary, self._healed, self.formatter)
 
-    def unfed_tokens(self) -> list[int]:
-        """The tokens that the model has yet to read; from now on they count as read."""
-        tokens, self._fed = self.history[self._fed :], len(self.history)
+    @property
+    def unfed(self) -> int:
+        """How many tokens the model has yet to read before it can be asked for the next."""
+        return len(self.history) - self._fed
+
+    def feed(self, count: int | None) -> list[int]:
+        """The next `count` tokens for the model, or all of them."""
+        tokens = self.history[self._fed :][:count]
+        self._fed += len(tokens)
         return tokens
 
     def take(self, token: int, *, ends_filter: bool = False) -> None:

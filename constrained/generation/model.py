@@ -22,8 +22,8 @@ class Batch(Protocol):
     def feed(self, tokens: Sequence[Sequence[int]], /) -> Any:
         """Append tokens to each row, and return the logits of what follows: `[rows, width]`.
 
-        The first call brings the prompts. Each row gets at least one token, and rows may get
-        different numbers of them. The logits are a NumPy array or a torch tensor.
+        The first call brings the prompts, which may differ in length. Later calls give every row the
+        same number of tokens, at least one. The logits are a NumPy array or a torch tensor.
         """
 
     def keep(self, rows: Sequence[int], /) -> None:

@@ -65,7 +65,7 @@ FILES = {
     "objects.jsonl": "".join(json.dumps({"id": 1, "text": text}) + "\n\n" for text in NAMES),
     "strings.jsonl": "\n".join(json.dumps(text, ensure_ascii=False) for text in NAMES),
     "commas.csv": 'id,text\n1,"Ada, ""the first""; 36"\n\n,\n2,Zoë is 7\n3,Bo,\n',
-    "semicolons.CSV": 'sep=;\nPeople, May\n\n"Text";"a, b"\n"Ada, ""the first""; 36";1,5\nZoë is 7;"2\n3"\nBo;\n',
+    "semicolons.CSV": 'sep=;\nA, B\n\n"Text";"a, b"\n"Ada, ""the first""; 36";1,5\nZoë is 7;"2\n3"\nBo;\n',
     "tabs.tsv": 'id\ttext\n\tAda, "the first"; 36\n2\tZoë is 7\n3\tBo\n',
     "one column.csv": 'text\nAda, "the first"; 36\n"Zoë is 7"\nBo\n',
 }

@@ -26,7 +26,7 @@ print("ROWS", json.dumps(extract_all(task, ["", *(f"<{age}>" for age in range(20
 
 @pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs ray[data]")
 def test_a_task_runs_under_map_batches(tmp_path):
-    # Without this file Ray asks the cloud providers' metadata servers where it runs, even with no usage stats.
+    # Without this file Ray asks the cloud providers' metadata servers where it runs, usage stats or not.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     paths = [ROOT / "examples", ROOT / "tests", *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {

@@ -80,3 +80,13 @@ def test_random_outputs_fit_the_format():
     ]
     for result in generate(model, requests):
         assert result.finish_reason == "format" and re.fullmatch(pattern, result.text)
+
+
+def test_rows_that_jump_at_different_times_give_what_they_give_alone():
+    model = babbler()
+    formatter = build(lambda f: f.regex(r'(\{"name": "[a-z]{1,6}", "city": "[a-z]"\}){2}'), model.vocabulary)
+
+    def rows():
+        return [Request("x" * row, formatter=formatter.clone(), jump_forward=row != 1) for row in range(1, 6)]
+
+    assert generate(model, rows()) == [generate(model, request) for request in rows()]

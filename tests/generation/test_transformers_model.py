@@ -3,10 +3,10 @@
 import pytest
 import torch
 import transformers
+from constrained.integrations.transformers_model import TransformersModel
 from support.texts import build
 
 from constrained.generation import Request, generate
-from constrained.integrations.transformers_model import TransformersModel
 
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 CONFIGS = {
@@ -44,24 +44,18 @@ def plain_logits(model, prompt, output):
 
 
 @pytest.mark.parametrize("kind", CONFIGS)
-def test_ragged_feeds_and_copied_rows_give_the_plain_logits(kind, tokenizer):
+def test_ragged_prompts_and_copied_rows_give_the_plain_logits(kind, tokenizer):
     model = tiny(kind, tokenizer)
     rows = [([5, 6, 7, 8, 9, 10], []), ([5, 6, 11], []), ([5, 6, 12, 13], [])]
     batch = model.start()
     logits = batch.feed([prompt for prompt, _ in rows])
-    steps = [
-        ([0, 1, 2], [1, 1, 1]),
-        ([0, 1, 2], [1, 5, 2]),
-        ([2, 0, 0], [5, 1, 3]),
-        ([1, 2], [5, 1]),
-        ([], []),
-    ]
-    for kept, counts in steps:
+    steps = [([0, 1, 2], 1), ([0, 1, 2], 3), ([2, 0, 0], 2), ([1, 2], 1), ([], 0)]
+    for kept, count in steps:
         torch.testing.assert_close(
             logits, torch.stack([plain_logits(model, *row) for row in rows]), atol=2e-4, rtol=0
         )
         if kept:
-            fed = [[20 + 10 * row + place for place in range(count)] for row, count in enumerate(counts)]
+            fed = [[20 + 10 * row + place for place in range(count)] for row in range(len(kept))]
             rows = [(rows[old][0], rows[old][1] + new) for old, new in zip(kept, fed, strict=True)]
             batch.keep(kept)
             logits = batch.feed(fed)

@@ -49,7 +49,7 @@ class _Batch:
         self.model, self.rows = model, None
 
     def feed(self, tokens):
-        assert all(tokens)
+        assert all(tokens) and (self.rows is None or len(set(map(len, tokens))) == 1)
         self.model.feeds.append([list(row) for row in tokens])
         self.rows = [
             old + list(new) for old, new in zip(self.rows or [[]] * len(tokens), tokens, strict=True)
