@@ -22,8 +22,7 @@ from constrained.grammar.queries import is_empty
 from constrained.grammar.walk import children, reachable
 
 _ALLOW = re.compile(r"^[ \t]*allow:[ \t]*([\w, -]+)", re.MULTILINE)
-_ENDING_SAMPLES = 25
-_ENDING_STEPS = 300
+_ENDING_STEPS = [*[30] * 20, 300]  # For each sample. Ambiguous grammars make long ones costly.
 
 
 class Finding(NamedTuple):
@@ -116,9 +115,9 @@ class _Linter:
             return False
         rng = Random(0)
         sampler = SentenceSampler(self.root, rng)
-        with suppress(GrammarError):
-            for _ in range(_ENDING_SAMPLES):
-                if not _goes_on(sampler.start.after_bytes(sampler.sentence().encode()), rng):
+        with suppress(GrammarError, LimitError):
+            for steps in _ENDING_STEPS:
+                if not _goes_on(sampler.start.after_bytes(sampler.sentence().encode()), steps, rng):
                     return False
             return True
         return False
@@ -139,8 +138,8 @@ class _Linter:
         return Finding("warning", code, self.rules.source.error(reason, offset))
 
 
-def _goes_on(state: State | None, rng: Random) -> bool:
-    for _ in range(_ENDING_STEPS):
+def _goes_on(state: State | None, steps: int, rng: Random) -> bool:
+    for _ in range(steps):
         if state is None or not state.can_continue:
             return False
         state = state.after_bytes(bytes([rng.choice(state.next_bytes())]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from constrained.errors import GrammarError
 from constrained.frontends.source import Source
-from constrained.grammar.nodes import EMPTY, NOTHING, Node, Rule
+from constrained.grammar.nodes import EMPTY, NOTHING, Node, Rule, choice, sequence
 
 _MAX_ERRORS = 100
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -17,6 +17,23 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 class Span(NamedTuple):
     offset: int
     text: str
+
+
+@dataclass
+class Bracket:
+    """An open bracket, or the `::=` of the rule itself, and what has been read since."""
+
+    mark: str
+    offset: int
+    alternatives: list[Node] = field(default_factory=list)
+    items: list[Node] = field(default_factory=list)
+
+    def next_alternative(self) -> None:
+        self.alternatives.append(sequence(*self.items))
+        self.items = []
+
+    def body(self) -> Node:
+        return choice([*self.alternatives, sequence(*self.items)])
 
 
 @dataclass

@@ -1,13 +1,12 @@
 """GBNF text to rules. A rule ends with its line, unless a bracket is open or a `|` stands at the break."""
 
 import re
-from dataclasses import dataclass, field
 
 from constrained.errors import GrammarError, LimitError
-from constrained.frontends.rules import Rules, Span
+from constrained.frontends.rules import Bracket, Rules, Span
 from constrained.frontends.source import Source
 from constrained.grammar import charsets
-from constrained.grammar.nodes import ANY_CHAR, EMPTY, MAX_COUNT, Node, Text, choice, repeat, sequence
+from constrained.grammar.nodes import ANY_CHAR, EMPTY, MAX_COUNT, Node, Text, repeat
 from constrained.limits import Limits
 
 _BLANK = re.compile(r"(?:[^\S\r\n]|\ufeff)+|\#(?P<comment>[^\r\n]*)|(?P<newline>[\r\n])")
@@ -28,16 +27,6 @@ _CAUSES = {
     r"[?*+]": "there is nothing to repeat",
     r"\)": "this bracket closes nothing",
 }
-
-
-@dataclass
-class _Bracket:
-    offset: int
-    alternatives: list[Node] = field(default_factory=list)
-    items: list[Node] = field(default_factory=list)
-
-    def body(self) -> Node:
-        return choice([*self.alternatives, sequence(*self.items)])
 
 
 class Parser:
@@ -71,7 +60,7 @@ class Parser:
         rule.body = self.read_body()  # As in llama.cpp, a later definition replaces an earlier one.
 
     def read_body(self) -> Node:
-        brackets = [_Bracket(self.at)]
+        brackets = [Bracket("::=", self.at)]
         while True:
             bracket, before = brackets[-1], self.at
             char = self.skip_blanks(across_lines=True)
@@ -82,11 +71,10 @@ class Parser:
                     raise self.source.error("this bracket is never closed", bracket.offset)
                 return bracket.body()
             if self.accept("|"):
-                bracket.alternatives.append(sequence(*bracket.items))
-                bracket.items = []
+                bracket.next_alternative()
             elif not self.text.startswith("(*", self.at) and self.accept("("):
                 self.check_depth(len(brackets))
-                brackets.append(_Bracket(self.at - 1))
+                brackets.append(Bracket("(", self.at - 1))
             elif len(brackets) > 1 and self.accept(")"):
                 brackets[-2].items.append(bracket.body())
                 brackets.pop()

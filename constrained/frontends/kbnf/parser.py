@@ -1,7 +1,6 @@
 """Lexemes to rules. After an error it goes on with the next rule, so one run finds them all."""
 
 import re
-from dataclasses import dataclass, field
 
 from constrained.errors import GrammarError, LimitError
 from constrained.frontends.kbnf.lexer import (
@@ -13,9 +12,9 @@ from constrained.frontends.kbnf.lexer import (
     unquote,
 )
 from constrained.frontends.kbnf.terminals import terminal
-from constrained.frontends.rules import Rules, Span
+from constrained.frontends.rules import Bracket, Rules, Span
 from constrained.frontends.source import Source
-from constrained.grammar.nodes import NOTHING, Node, choice, repeat, sequence
+from constrained.grammar.nodes import NOTHING, Node, choice, repeat
 from constrained.limits import Limits
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -24,18 +23,6 @@ _DEFINES = ("::=", "=")
 _POSTFIX = ("?", "*", "+")
 _NEXT_RULE = re.compile(r"(?:\n|;)[ \t]*(?=\(\*|[A-Za-z_][\w-]*\s*(?:[:=]|->))")
 _RUNS_INTO_A_RULE = re.compile(r";\s*\n|\n\s*\w+\s*::=")
-
-
-@dataclass
-class _Bracket:
-    """An open bracket, or the `::=` of the rule itself."""
-
-    opener: Lexeme
-    alternatives: list[Node] = field(default_factory=list)
-    items: list[Node] = field(default_factory=list)
-
-    def body(self) -> Node:
-        return choice([*self.alternatives, sequence(*self.items)])
 
 
 class Parser:
@@ -98,7 +85,7 @@ class Parser:
             self.restart(found.end() if found else len(self.source.text))
 
     def read_body(self, defines: Lexeme) -> Node:
-        brackets = [_Bracket(defines)]
+        brackets = [Bracket(defines.kind, defines.offset)]
         while True:
             while self.next.kind in _CLOSERS:
                 if len(brackets) > self.limits.nesting:
@@ -106,14 +93,13 @@ class Parser:
                     raise LimitError(
                         f"{place}: brackets nest over {self.limits.nesting} deep", limit="nesting"
                     )
-                brackets.append(_Bracket(self.advance()))
+                brackets.append(Bracket(self.next.kind, self.advance().offset))
             brackets[-1].items.append(self.with_postfix(self.read_symbol(brackets)))
-            while self.next.kind == _CLOSERS.get(brackets[-1].opener.kind):
+            while self.next.kind == _CLOSERS.get(brackets[-1].mark):
                 group = repeat(brackets.pop().body(), *_COUNTS[self.advance().kind])
                 brackets[-1].items.append(self.with_postfix(group))
             if self.next.kind == "|":
-                brackets[-1].alternatives.append(sequence(*brackets[-1].items))
-                brackets[-1].items = []
+                brackets[-1].next_alternative()
             if self.next.kind in ("|", ","):
                 self.advance()
             elif self.next.kind == ";" and len(brackets) == 1:
@@ -122,9 +108,9 @@ class Parser:
             elif self.next.kind in (";", "end"):
                 raise self.unfinished(brackets, self.previous)
             elif self.next.kind in _CLOSERS.values():
-                raise self.unexpected(_CLOSERS.get(brackets[-1].opener.kind, ";"))
+                raise self.unexpected(_CLOSERS.get(brackets[-1].mark, ";"))
 
-    def read_symbol(self, brackets: list[_Bracket]) -> Node:
+    def read_symbol(self, brackets: list[Bracket]) -> Node:
         if self.next.kind == "string":
             return self.read_string(self.advance())
         if self.next.kind != "name":
@@ -167,7 +153,7 @@ class Parser:
         found = "the end" if self.next.kind == "end" else self.next.text[:40].partition("\n")[0]
         return self.source.error(f"expected {wanted}, but found {found}", self.next.offset)
 
-    def unfinished(self, brackets: list[_Bracket], last: Lexeme) -> GrammarError:
+    def unfinished(self, brackets: list[Bracket], last: Lexeme) -> GrammarError:
         if len(brackets) > 1:
-            return self.source.error("this bracket is never closed", brackets[-1].opener.offset)
+            return self.source.error("this bracket is never closed", brackets[-1].offset)
         return self.source.error("a semicolon must end the rule", last.offset + len(last.text))
