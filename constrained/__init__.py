@@ -12,6 +12,7 @@ from constrained.extraction import classify, extract, extract_stream
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.limits import Limits
 from constrained.masking import apply_bitmask
+from constrained.quote import Quote
 from constrained.sampling import Sampler
 from constrained.vocabulary import Vocabulary
 
@@ -23,6 +24,7 @@ __all__ = [
     "IncompleteOutput",
     "LimitError",
     "Limits",
+    "Quote",
     "Sampler",
     "SchemaError",
     "TokenRejected",

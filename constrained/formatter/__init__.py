@@ -2,8 +2,17 @@
 
 from constrained.formatter._builder import FormatterBuilder
 from constrained.formatter._formatter import AcceptTokenResult, Formatter, fill_bitmasks
+from constrained.formatter._tools import Reply, ToolCall
 
 FormatterBase = Formatter
 """Formatron's name for the type of a formatter."""
 
-__all__ = ["AcceptTokenResult", "Formatter", "FormatterBase", "FormatterBuilder", "fill_bitmasks"]
+__all__ = [
+    "AcceptTokenResult",
+    "Formatter",
+    "FormatterBase",
+    "FormatterBuilder",
+    "Reply",
+    "ToolCall",
+    "fill_bitmasks",
+]

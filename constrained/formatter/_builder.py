@@ -15,10 +15,14 @@ from constrained.errors import GrammarError
 from constrained.formatter import _parts
 from constrained.formatter._captures import CaptureReader
 from constrained.formatter._composed import ComposedGrammar
+from constrained.formatter._compound import Compound, OptionalPart, RepeatPart, Template
 from constrained.formatter._extractor import Extractor
 from constrained.formatter._formatter import Format, Formatter
 from constrained.formatter._linker import link
+from constrained.formatter._markers import Marker, Markers, ReasoningPart, TextPart, TokenPart
 from constrained.formatter._parts import checked_text, fresh_nonterminal
+from constrained.formatter._quotes import QuotingJsonPart
+from constrained.formatter._tools import ToolsPart
 from constrained.limits import DEFAULT_LIMITS, Limits
 from constrained.vocabulary import Vocabulary
 from constrained.vocabulary._kbnf import is_kbnf_vocabulary
@@ -51,19 +55,7 @@ class FormatterBuilder:
 
     def append_str(self, string: builtins.str) -> None:
         r"""Add text and the parts placed in it. `\$` is a dollar sign that starts no placeholder."""
-        pieces: list[builtins.str | Extractor] = []
-        position = 0
-        for match in _PLACEHOLDER.finditer(checked_text(string, "a template")):
-            part = self._parts.get(match[1])
-            if part is None and string.endswith("\\", 0, match.start()):
-                continue  # Before a real part, as in f"C:\\{name}", a backslash is only text.
-            if part is None:
-                reason = rf"{match[0]} is not a part of this builder; for plain text, write \{match[0]}"
-                raise _UnknownPlaceholder(reason, source=string, offset=match.start())
-            pieces += string[position : match.start()].replace("\\$", "$"), part
-            position = match.end()
-        pieces.append(string[position:].replace("\\$", "$"))
-        self._template += [piece for piece in pieces if piece != ""]
+        self._template += self._split(string)
 
     def append_line(self, line: builtins.str) -> None:
         """Add text and a newline."""
@@ -125,6 +117,7 @@ class FormatterBuilder:
         whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
         extra_keys: bool = True,
         registry: Any = None,
+        quotes: Mapping[Any, builtins.str] | None = None,
     ) -> Extractor:
         """A JSON value. Captures plain data for a JSON Schema, and a validated object for a type.
 
@@ -134,6 +127,7 @@ class FormatterBuilder:
             whitespace: Any JSON whitespace in short runs, what `json.dumps` writes, or none.
             extra_keys: Whether keys that the schema permits but does not name may appear.
             registry: A `referencing.Registry` of the other schemas that `$ref` may name.
+            quotes: For a field such as `"items.sku"`, the source that it must quote. It is read as a `Quote`.
         """
         options = {
             "key_order": key_order,
@@ -141,6 +135,8 @@ class FormatterBuilder:
             "extra_keys": extra_keys,
             "registry": registry,
         }
+        if quotes:
+            return self._add(QuotingJsonPart(schema, options, capture_name, quotes))
         return self._add(_parts.JsonPart(schema, options, capture_name))
 
     def grammar(
@@ -163,6 +159,109 @@ class FormatterBuilder:
         if not rules and not captures:
             return self._add(_parts.GrammarPart(text_or_path, start, capture_name))
         return self._add(ComposedGrammar(text_or_path, start, capture_name, rules or {}, captures))
+
+    def token(self, name_or_id: builtins.str | int, *, capture_name: builtins.str | None = None) -> Extractor:
+        """A special token. One that the vocabulary has as text stands for its text. Captures the argument."""
+        return self._add(TokenPart(name_or_id, capture_name))
+
+    def text(
+        self,
+        *,
+        until: Marker | Iterable[Marker] | None = None,
+        max_length: int | None = None,
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """Any text, and the first marker after it. Captures the text without the marker.
+
+        Args:
+            until: A text or a `token()`, or several. A text that names a special token is that token too.
+            max_length: After so many characters, the marker is forced.
+        """
+        return self._add(TextPart(Markers(until, "until"), max_length, capture_name))
+
+    def optional(
+        self, part: Extractor | builtins.str, *, capture_name: builtins.str | None = None
+    ) -> Extractor:
+        """A part or a template, or nothing. Captures its value, or None.
+
+        A template's value is that of its part if it has just one, and otherwise its text.
+        """
+        return self._add(OptionalPart(self._row(part), capture_name))
+
+    def repeat(
+        self,
+        part: Extractor | builtins.str,
+        *,
+        min_count: int = 0,
+        max_count: int | None = None,
+        separator: Extractor | builtins.str = "",
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """A part or a template, several times. Captures a list of its values, as does each part inside."""
+        return self._add(
+            RepeatPart(self._row(part), self._row(separator), min_count, max_count, capture_name)
+        )
+
+    def reasoning(
+        self,
+        *,
+        start: Marker | None = "<think>",
+        end: Marker = "</think>",
+        max_length: int | None = None,
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """Any text between two tags, and a little whitespace after them. Captures the text between.
+
+        Args:
+            start: The opening tag; None where the prompt already ends with it.
+            end: The closing tag.
+            max_length: After so many characters, the closing tag is forced.
+        """
+        return self._add(
+            ReasoningPart(Markers(start, "start"), Markers(end, "end"), max_length, capture_name)
+        )
+
+    def tools(
+        self,
+        tools: Iterable[Any] | Mapping[builtins.str, Any],
+        *,
+        trigger: Marker = "<tool_call>",
+        end: Marker | None = "</tool_call>",
+        min_calls: int = 0,
+        max_calls: int | None = None,
+        max_length: int | None = None,
+        arguments_key: builtins.str = "arguments",
+        key_order: Literal["schema", "any"] = "schema",
+        whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
+        capture_name: builtins.str | None = None,
+    ) -> Extractor:
+        """Any text, in which a trigger starts `{"name": ..., "arguments": ...}`. Captures a `Reply`.
+
+        No tool is ever called.
+
+        Args:
+            tools: Functions, classes, or definitions such as `{"name": ..., "parameters": schema}`; or
+                functions, types and schemas by name.
+            trigger: What comes before each call.
+            end: What comes after each call, if anything does.
+            min_calls: How many calls there must be.
+            max_calls: The part ends with the call that reaches this number.
+            max_length: The most characters in each stretch of free text.
+            arguments_key: The key of the arguments in a call.
+            key_order: As for `json`.
+            whitespace: As for `json`.
+        """
+        part = ToolsPart(
+            tools,
+            trigger=Markers(trigger, "trigger"),
+            end=Markers(end, "end"),
+            calls=(min_calls, max_calls),
+            max_length=max_length,
+            arguments_key=arguments_key,
+            options={"key_order": key_order, "whitespace": whitespace, "registry": None},
+            capture_name=capture_name,
+        )
+        return self._add(part)
 
     def extractor(self, create_extractor: Callable[[builtins.str], _Extractor]) -> _Extractor:
         """A custom part. The function gets a fresh name for the part's KBNF rule."""
@@ -199,7 +298,7 @@ class FormatterBuilder:
             raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
         if not self._template:
             raise _Misuse("the format is empty: add text or parts to it with append_str")
-        grammar = link(self._template, self._parts, limits)
+        grammar = link(self._template, self._parts, limits, vocabulary)
         if engine == "native":
             start = native.start_state(grammar, vocabulary, limits)
         elif engine == "kbnf":
@@ -210,6 +309,24 @@ class FormatterBuilder:
             raise ValueError(f"engine must be 'native' or 'kbnf', not {engine!r}")
         eager = eager or not vocabulary.eos_token_ids
         return Formatter(Format(grammar, vocabulary, start, eager, CaptureReader(grammar, limits)))
+
+    def _split(self, string: builtins.str) -> list[builtins.str | Extractor]:
+        pieces: list[builtins.str | Extractor] = []
+        position = 0
+        for match in _PLACEHOLDER.finditer(checked_text(string, "a template")):
+            part = self._parts.get(match[1])
+            if part is None and string.endswith("\\", 0, match.start()):
+                continue  # Before a real part, as in f"C:\\{name}", a backslash is only text.
+            if part is None:
+                reason = rf"{match[0]} is not a part of this builder; for plain text, write \{match[0]}"
+                raise _UnknownPlaceholder(reason, source=string, offset=match.start())
+            pieces += string[position : match.start()].replace("\\$", "$"), part
+            position = match.end()
+        pieces.append(string[position:].replace("\\$", "$"))
+        return [piece for piece in pieces if piece != ""]
+
+    def _row(self, piece: Extractor | builtins.str) -> Template:
+        return Template([piece] if isinstance(piece, Extractor) else self._split(piece))
 
     def _add(self, part: _Extractor) -> _Extractor:
         reference, name = part.kbnf_reference, part.capture_name
@@ -225,6 +342,10 @@ class FormatterBuilder:
                 raise _Misuse(f"capture_name must be an identifier, not {name!r}")
         if isinstance(part, ComposedGrammar):
             self._add_inner(part._fillings.values(), "a rule's filling")
+        elif isinstance(part, Compound):
+            for piece in part._pieces():
+                if isinstance(piece, Extractor):
+                    self._add(piece)
         elif isinstance(part, _parts.Part):
             part._prepare()
         elif not _PLACEHOLDER.fullmatch(str(part)):

@@ -1,19 +1,18 @@
 """A grammar whose rules are filled with other parts, or captured by name."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from constrained.errors import GrammarError
+from constrained.formatter._compound import Compound, Piece, Setting
 from constrained.formatter._extractor import Extractor
-from constrained.formatter._parts import ChoiceExtractor, GrammarPart, Part, checked_text, fresh_nonterminal
+from constrained.formatter._parts import GrammarPart, Part, checked_text, fresh_nonterminal
 from constrained.frontends.grammar_file import rules_of
 from constrained.grammar.nodes import EMPTY, Capture, Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 
-class ComposedGrammar(GrammarPart):
-    _is_leaf = False
-
+class ComposedGrammar(Compound, GrammarPart):
     def __init__(
         self,
         source: str | os.PathLike[str],
@@ -30,26 +29,23 @@ class ComposedGrammar(GrammarPart):
         if not isinstance(captures, Mapping):
             captures = {name: name for name in ([captures] if isinstance(captures, str) else captures)}
         self._captured = [CapturedRule(self, rule, name) for name, rule in captures.items()]
-        self._link(lambda part: EMPTY, DEFAULT_LIMITS)  # For its errors.
+        self._link(Setting(lambda part: EMPTY, DEFAULT_LIMITS))  # For its errors.
 
-    def _link(self, node_of: Callable[[Extractor | str], Node], limits: Limits) -> Node:
-        rules = rules_of(self._text, self._file, limits)
+    def _pieces(self) -> Iterable[Piece]:
+        return self._fillings.values()
+
+    def _link(self, setting: Setting) -> Node:
+        rules = rules_of(self._text, self._file, setting.limits)
         root = rules.root(self._start, filled=self._fillings)
         for name in [*self._fillings, *(captured.rule for captured in self._captured)]:
             if name not in rules.by_name:
                 raise GrammarError(rules.missing(name), file=self._file)
         for name, part in self._fillings.items():
-            rules.by_name[name].body = node_of(part)
+            rules.by_name[name].body = setting.node_of(part)
         for captured in self._captured:
             rule = rules.by_name[captured.rule]
             rule.body = Capture(rule.body, captured)
         return root
-
-    def _compile(self, limits: Limits) -> Node:
-        """The part on its own. In a format, the linker calls `_link` with the format's nodes."""
-        from constrained.formatter._linker import link
-
-        return link([self], {part.kbnf_reference: part for part in _with_inner_parts(self)}, limits)
 
 
 class CapturedRule(Part):
@@ -64,12 +60,3 @@ class CapturedRule(Part):
 
     def _compile(self, limits: Limits) -> Node:
         return rules_of(self._of._text, self._of._file, limits).rule(self.rule)
-
-
-def _with_inner_parts(part: Extractor | str) -> list[Extractor]:
-    if isinstance(part, str):
-        return []
-    inner: Iterable[Extractor | str] = ()
-    if isinstance(part, ChoiceExtractor | ComposedGrammar):
-        inner = part._choices if isinstance(part, ChoiceExtractor) else part._fillings.values()
-    return [*(each for piece in inner for each in _with_inner_parts(piece)), part]

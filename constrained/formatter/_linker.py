@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from constrained.errors import GrammarError
-from constrained.formatter._composed import ComposedGrammar
+from constrained.formatter._compound import Compound, Setting
 from constrained.formatter._extractor import Extractor
 from constrained.formatter._parts import ChoiceExtractor, Part, checked_text
 from constrained.frontends.kbnf.parser import Parser
@@ -11,20 +11,27 @@ from constrained.frontends.source import Source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Capture, Node, Rule, Text
 from constrained.limits import Limits
+from constrained.vocabulary import Vocabulary
 
 
-def link(template: Sequence[str | Extractor], parts: Mapping[str, Extractor], limits: Limits) -> Node:
-    """`parts` go by their references, and a choice comes after the parts that it holds."""
+def link(
+    template: Sequence[str | Extractor],
+    parts: Mapping[str, Extractor],
+    limits: Limits,
+    vocabulary: Vocabulary | None = None,
+) -> Node:
+    """`parts` go by their references, and each comes after the parts that it holds."""
     linked: dict[str, Node] = {}
     custom: list[_CustomPart] = []
 
     def node_of(piece: str | Extractor) -> Node:
         return Text(piece) if isinstance(piece, str) else linked[piece.kbnf_reference]
 
+    setting = Setting(node_of, limits, vocabulary)
     for reference, part in parts.items():
         body: Node
-        if isinstance(part, ComposedGrammar):
-            body = part._link(node_of, limits)
+        if isinstance(part, Compound):
+            body = part._link(setting)
         elif isinstance(part, Part):
             body = part._grammar(limits)
         elif isinstance(part, ChoiceExtractor):

@@ -49,7 +49,7 @@ class Part(NonterminalExtractor):
 
     _default: Node | LimitError | None = None
     _is_leaf = True
-    """False in the few subclasses that do hold other parts."""
+    """False in the subclasses that do hold other parts."""
 
     @abstractmethod
     def _compile(self, limits: Limits) -> Node: ...
@@ -215,12 +215,14 @@ class JsonPart(Part):
     def _compile(self, limits: Limits) -> Node:
         from constrained.frontends.json_schema import compile_schema
 
-        schema, options = self._source, self._options
-        if described := self._description():
-            schema = described.schema
-            if options["registry"] is None:
-                options = options | {"registry": described.registry}
-        return compile_schema(schema, limits=limits, **options)
+        options, described = self._options, self._description()
+        if described and options["registry"] is None:
+            options = options | {"registry": described.registry}
+        return compile_schema(self._schema(), limits=limits, **options)
+
+    def _schema(self) -> Any:
+        described = self._description()
+        return described.schema if described else self._source
 
     def _value(self, text: str) -> Any:
         described = self._description()

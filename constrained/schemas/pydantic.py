@@ -1,7 +1,8 @@
 """Schemas from pydantic models and from the signatures of functions."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from dataclasses import replace
 from functools import partial, update_wrapper
 from typing import Annotated, Any, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
 
@@ -10,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
+    PydanticUserError,
     TypeAdapter,
     create_model,
     validate_call,
@@ -18,6 +20,7 @@ from pydantic.fields import FieldInfo as PydanticField
 from pydantic_core import CoreSchema
 
 from constrained.errors import SchemaError
+from constrained.frontends.python_types import Described, describe
 from constrained.schemas.schema import FieldInfo, Schema, _Field, _read_by
 
 __all__ = ["CallableSchema", "ClassSchema", "callable_schema"]
@@ -49,41 +52,27 @@ class CallableSchema(Generic[_Parameters, _Result]):
         update_wrapper(self, function)
         self._function = function
         self._validated = validate_call(config=config, validate_return=validate_return)(function)
-        hints = get_type_hints(
-            function.func if isinstance(function, partial) else function, include_extras=True
-        )
-        parameters = inspect.signature(function).parameters.values()
-        self._parameters = {
-            # pydantic keeps some names for itself, so the model's fields go by numbers.
-            f"field_{index}": parameter
-            for index, parameter in enumerate(parameters)
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        }
-        self._arguments = _model_of(function, self._parameters, hints, config)
-        self._result = TypeAdapter(hints.get("return", Any) if validate_return else Any)
+        self._arguments = _Arguments(function, config)
+        self._result = TypeAdapter(_hints(function).get("return", Any) if validate_return else Any)
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         return self._validated(*args, **kwargs)
 
     def fields(self) -> dict[str, FieldInfo]:
-        fields = self._arguments.model_fields
-        return {parameter.name: _field_of(fields[name]) for name, parameter in self._parameters.items()}
+        fields, parameters = self._arguments.model.model_fields, self._arguments.parameters
+        return {parameter.name: _field_of(fields[name]) for name, parameter in parameters.items()}
 
     def from_json(self, json: str) -> _Result:
         """Call the function, once, with the arguments in a JSON object."""
-        arguments = self._arguments.model_validate_json(json)
-        positional, named = [], {}
-        for name, parameter in self._parameters.items():
-            if parameter.kind is parameter.POSITIONAL_ONLY:
-                positional.append(getattr(arguments, name))
-            else:
-                named[parameter.name] = getattr(arguments, name)
+        named = self._arguments.read(json)
+        parameters = self._arguments.parameters.values()
+        positional = [named.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
         function: Callable[..., _Result] = self._function
         result: _Result = self._result.validate_python(function(*positional, **named))
         return result
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return _read_by(self.from_json, handler.generate_schema(self._arguments))
+        return _read_by(self.from_json, handler.generate_schema(self._arguments.model))
 
 
 @overload
@@ -116,21 +105,52 @@ def callable_schema(
     return CallableSchema(func, config, validate_return)
 
 
-def _model_of(
-    function: Callable[..., Any],
-    parameters: dict[str, inspect.Parameter],
-    hints: dict[str, Any],
-    config: ConfigDict | None,
-) -> type[BaseModel]:
-    fields: dict[str, Any] = {}
-    for name, parameter in parameters.items():
-        annotation = hints.get(parameter.name, Any)
-        default = ... if parameter.default is parameter.empty else parameter.default
-        if PydanticField.from_annotated_attribute(annotation, default).validation_alias is None:
-            annotation = Annotated[annotation, Field(validation_alias=parameter.name)]
-        fields[name] = (annotation, default)
-    name = getattr(function, "__name__", "arguments")
-    return create_model(name, __config__=config, __doc__=inspect.getdoc(function), **fields)
+def describe_arguments(function: Callable[..., Any]) -> Described:
+    """The arguments of a function, which are read into a dict and not passed to it.
+
+    What a `partial` has bound is not among them: that is not the model's to choose.
+    """
+    if isinstance(function, CallableSchema):
+        arguments = function._arguments
+    else:
+        try:
+            arguments = _Arguments(function, None, function.keywords if isinstance(function, partial) else ())
+        except (NameError, PydanticUserError, ValueError) as error:
+            raise SchemaError(f"the parameters cannot be read: {getattr(error, 'message', error)}") from error
+    return replace(describe(arguments.model), _read=arguments.read)
+
+
+class _Arguments:
+    """A function's named parameters, as the fields of a model."""
+
+    def __init__(
+        self, function: Callable[..., Any], config: ConfigDict | None, bound: Container[str] = ()
+    ) -> None:
+        self.parameters = {
+            # pydantic keeps some names for itself, so the model's fields go by numbers.
+            f"field_{index}": parameter
+            for index, parameter in enumerate(inspect.signature(function).parameters.values())
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            and parameter.name not in bound
+        }
+        hints = _hints(function)
+        fields: dict[str, Any] = {}
+        for name, parameter in self.parameters.items():
+            annotation = hints.get(parameter.name, Any)
+            default = ... if parameter.default is parameter.empty else parameter.default
+            if PydanticField.from_annotated_attribute(annotation, default).validation_alias is None:
+                annotation = Annotated[annotation, Field(validation_alias=parameter.name)]
+            fields[name] = (annotation, default)
+        name = getattr(function, "__name__", "arguments")
+        self.model = create_model(name, __config__=config, __doc__=inspect.getdoc(function), **fields)
+
+    def read(self, json: str) -> dict[str, Any]:
+        arguments = self.model.model_validate_json(json)
+        return {parameter.name: getattr(arguments, name) for name, parameter in self.parameters.items()}
+
+
+def _hints(function: Callable[..., Any]) -> dict[str, Any]:
+    return get_type_hints(function.func if isinstance(function, partial) else function, include_extras=True)
 
 
 def _field_of(field: PydanticField) -> FieldInfo:

@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema, to_json
+
+from constrained.quote import located
 
 __all__ = ["FieldInfo", "Schema", "SubstringOf"]
 
@@ -63,13 +66,17 @@ class Schema(ABC):
 
 @dataclass(frozen=True)
 class SubstringOf:
-    """In `Annotated[str, SubstringOf(text)]`: the generated string is a verbatim part of the text."""
+    """In `Annotated[str, SubstringOf(text)]`: the string is a part of the text, and is read as a `Quote`."""
 
     substring_of: str
 
     def __post_init__(self) -> None:
         if not isinstance(self.substring_of, str):
             raise TypeError(f"SubstringOf takes a str, not {type(self.substring_of).__name__}")
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        locate = partial(located, source=self.substring_of)
+        return core_schema.no_info_after_validator_function(locate, handler(source))
 
     def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         schema = handler(core)
