@@ -6,7 +6,7 @@ pointers. The rules for how an output ends are here, once for all engines.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import index
@@ -19,6 +19,7 @@ from constrained import _native
 from constrained.engines import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter._captures import CaptureReader
+from constrained.formatter._draft import check_draft
 from constrained.formatter._parser import Output
 from constrained.grammar.nodes import Node
 from constrained.masking import apply_bitmask
@@ -92,6 +93,14 @@ class Formatter:
         """Write the allowed tokens to an int32 row: token `t` is bit `t % 32` of word `t // 32`."""
         if not self._state.fill_bitmask(row):
             self._require_completed()
+
+    def check_draft(self, tokens: Iterable[int], bitmask: NDArray[np.int32] | None = None) -> int:
+        """How many of a draft's tokens are allowed, one after another. The formatter does not change.
+
+        A `bitmask` of `len(tokens) + 1` rows gets, in row `i`, the mask after `i` tokens of the draft.
+        The rows past the one that refuses a token allow everything.
+        """
+        return check_draft(self, tokens, bitmask)
 
     def mask_logits(self, logits: _Logits) -> _Logits:
         """Set the logits of forbidden tokens to minus infinity, in place, and return the logits."""
