@@ -8,6 +8,7 @@ is the name of a special token stands for that token as well.
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
 
 Marker = str | Extractor
+
+_PLACEHOLDER = re.compile(r"\$\{__[a-z_]+_[0-9a-f]{16}\w*\}")
 
 GAP = Terminal(nodes.Repeat(nodes.Chars(((9, 10), (13, 13), (32, 32))), 0, 4))
 """Models set their tags off with a line or two."""
@@ -135,6 +138,8 @@ def _checked_marker(marker: object, role: str) -> str | TokenPart:
         raise TypeError(f"{role} must be a text or a part made by token(), not {type(marker).__name__}")
     if not marker:
         raise GrammarError(f"{role} cannot be empty")
+    if _PLACEHOLDER.search(marker):
+        raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
     return checked_text(marker, role)
 
 
