@@ -8,7 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 from constrained.engines import native
 from constrained.errors import GrammarError
@@ -225,7 +225,7 @@ class FormatterBuilder:
         self,
         tools: Iterable[Any] | Mapping[builtins.str, Any],
         *,
-        trigger: Marker = "<tool_call>",
+        trigger: Marker | Iterable[Marker] = "<tool_call>",
         end: Marker | None = "</tool_call>",
         min_calls: int = 0,
         max_calls: int | None = None,
@@ -278,6 +278,7 @@ class FormatterBuilder:
         *,
         engine: Literal["native", "kbnf"] = "native",
         eager: bool = False,
+        max_tokens: int | None = None,
         limits: Limits | None = None,
     ) -> Formatter:
         """Make a formatter. The builder can be built again, or extended.
@@ -288,6 +289,7 @@ class FormatterBuilder:
             engine_config: A `kbnf.Config`, for the kbnf engine.
             engine: The C++ core, or the kbnf package.
             eager: Whether the first whole sentence ends the output, as it does without end tokens.
+            max_tokens: A budget within which every output is whole. The end token is not counted.
             limits: What the format may cost.
         """
         if not isinstance(vocabulary, Vocabulary):
@@ -298,9 +300,11 @@ class FormatterBuilder:
             raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
         if not self._template:
             raise _Misuse("the format is empty: add text or parts to it with append_str")
+        if max_tokens is not None:
+            max_tokens = _checked_budget(max_tokens, engine)
         grammar = link(self._template, self._parts, limits, vocabulary)
         if engine == "native":
-            start = native.start_state(grammar, vocabulary, limits)
+            start = native.start_state(grammar, vocabulary, limits, max_tokens)
         elif engine == "kbnf":
             from constrained.engines import kbnf  # It loads torch.
 
@@ -369,6 +373,16 @@ class FormatterBuilder:
                 self._add(piece)
             elif any(reference in self._parts for reference in _PLACEHOLDER.findall(piece)):
                 raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
+
+
+def _checked_budget(max_tokens: Any, engine: builtins.str) -> int:
+    if isinstance(max_tokens, bool) or not isinstance(max_tokens, SupportsIndex):
+        raise TypeError(f"max_tokens must be an integer, not {max_tokens!r}")
+    if (tokens := max_tokens.__index__()) < 0:
+        raise ValueError(f"max_tokens cannot be negative, but is {tokens}")
+    if engine == "kbnf":
+        raise _Misuse("max_tokens needs the native engine: kbnf cannot tell how far the end is")
+    return min(tokens, native.MOST_TOKENS)
 
 
 def _converted(vocabulary: Any) -> Vocabulary:
