@@ -7,11 +7,17 @@ from dataclasses import dataclass, fields
 class Limits:
     """How much one format may cost. Pass it to `FormatterBuilder.build`."""
 
+    source_size: int = 1_000_000
+    """Characters in one regex or grammar, or in one key or listed string of a schema."""
+
     nesting: int = 100
     """Levels of groups in a regex or grammar, or of combinators on one value of a schema."""
 
     schema_work: int = 300_000
     """Steps spent on combining the parts of one schema."""
+
+    compile_seconds: float = 3
+    """Processor time for reading one part, and for simplifying the whole format."""
 
     engine_work: int = 20_000_000
     """Steps that the native engine may spend on one compilation, mask or token."""
@@ -22,8 +28,9 @@ class Limits:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            if type(value) is not int or not 0 < value < 2**63:
-                raise ValueError(f"Limits.{field.name} must be a positive integer, not {value!r}")
+            if type(value) not in (int, field.type) or not 0 < value < 2**63:
+                kind = "integer" if field.type is int else "number"
+                raise ValueError(f"Limits.{field.name} must be a positive {kind}, not {value!r}")
 
 
 DEFAULT_LIMITS = Limits()

@@ -6,6 +6,7 @@ namespace constrained {
 namespace {
 
 constexpr int kMaxDepth = 1500;
+constexpr size_t kFewRanges = 16;
 constexpr uint32_t kMaxClauses = 2000, kMaxDigits = 2000;  // Searches recurse or loop this far.
 constexpr uint64_t kMaxModulus = uint64_t{1} << 60;
 
@@ -68,8 +69,9 @@ uint32_t count(nb::handle value, uint32_t below = kUnbounded) {
   return value.is_none() && below == kUnbounded ? kUnbounded : static_cast<uint32_t>(number(value, below));
 }
 
-std::u32string code_points(nb::handle text) {
+std::u32string code_points(nb::handle text, Work& work) {
   if (!PyUnicode_Check(text.ptr())) throw nb::type_error("expected a str");
+  work.spend(static_cast<uint64_t>(PyUnicode_GET_LENGTH(text.ptr())));
   std::u32string points(static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())), 0);
   for (size_t at = 0; at < points.size(); ++at)
     points[at] = PyUnicode_READ_CHAR(text.ptr(), static_cast<Py_ssize_t>(at));
@@ -101,11 +103,17 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
   };
   switch (class_of(node)) {
     case Class::Text:
-      return exprs_.text(code_points(field<"text">(node)));
+      return exprs_.text(code_points(field<"text">(node), exprs_.work()));
     case Class::Chars: {
+      nb::tuple ranges = tuple(field<"ranges">(node));
+      // A class such as \w has hundreds of ranges, and all its uses share one tuple of them.
+      bool is_large = ranges.size() > kFewRanges;
+      if (auto known = is_large ? classes_.find(ranges.ptr()) : classes_.end(); known != classes_.end())
+        return known->second;
       EdgeList edges;
-      for (nb::handle range : tuple(field<"ranges">(node))) {
+      for (nb::handle range : ranges) {
         nb::tuple ends = tuple(range);
+        if (ends.size() != 2) throw nb::value_error("a range has two ends");
         Edge edge{count(ends[0], kLastChar + 1), count(ends[1], kLastChar + 1), exprs_.empty()};
         if (edge.first > edge.last || (!edges.empty() && edge.first <= edges.back().last) ||
             (edge.first <= kLastSurrogate && edge.last >= kFirstSurrogate)) {
@@ -113,7 +121,8 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
         }
         append(edges, edge);
       }
-      return exprs_.table(edges);
+      Expr* table = exprs_.table(edges);
+      return is_large ? classes_[ranges.ptr()] = table : table;
     }
     case Class::Sequence: {
       std::vector<Expr*> all = parts();
@@ -134,7 +143,7 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
     case Class::Shortest:
       return exprs_.shortest(body());
     case Class::Substrings:
-      return exprs_.substrings(code_points(field<"text">(node)));
+      return exprs_.substrings(code_points(field<"text">(node), exprs_.work()));
     case Class::Ahead:
       return exprs_.ahead(body());
     case Class::Behind:

@@ -19,7 +19,7 @@ class ExprReader {
   Expr* convert(nanobind::handle node, int depth);
 
   Exprs& exprs_;
-  std::unordered_map<PyObject*, Expr*> done_;
+  std::unordered_map<PyObject*, Expr*> done_, classes_;
 };
 
 class GrammarReader {

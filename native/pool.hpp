@@ -39,6 +39,9 @@ class Pool {
     return {items, source.size()};
   }
 
+  // Counts memory that lies elsewhere, but lives as long as the pool.
+  void count(size_t bytes) { total_.fetch_add(bytes, std::memory_order_relaxed); }
+
   size_t bytes() const { return total_.load(std::memory_order_relaxed); }
 
  private:

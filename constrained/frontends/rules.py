@@ -11,6 +11,7 @@ from constrained.frontends.source import Source
 from constrained.grammar.nodes import EMPTY, NOTHING, Node, Rule, choice, sequence
 
 _MAX_ERRORS = 100
+_LONGEST_NAME = 200
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -51,6 +52,8 @@ class Rules:
     comments: dict[int, str] = field(default_factory=dict)
     """By the offset at which their text begins."""
     errors: list[GrammarError] = field(default_factory=list)
+    _advice_left: int = 300_000
+    """Advice compares a name with every other, so a large grammar gets it for its first errors only."""
 
     def __post_init__(self) -> None:
         if surrogate := _SURROGATE.search(self.source.text):
@@ -111,7 +114,10 @@ class Rules:
         """The reason for an error about a name that no rule has."""
         from difflib import get_close_matches
 
-        definition = re.compile(rf"^\s*{re.escape(name)}\s*(::)?=", re.MULTILINE)
+        if self._advice_left < 0 or len(name) > _LONGEST_NAME:
+            return f"no rule is named `{name[:_LONGEST_NAME]}`{advice}"
+        self._advice_left -= (len(self.definitions) + len(self.comments)) * len(name)
+        definition = re.compile(rf"^[^\S\n]*{re.escape(name)}\s*(::)?=", re.MULTILINE)
         for offset, comment in self.comments.items():
             if definition.search(comment):
                 line = self.source.text.count("\n", 0, offset) + 1

@@ -5,7 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from constrained.errors import GrammarError
+from constrained.errors import GrammarError, LimitError
+from constrained.limits import Limits
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -30,6 +31,12 @@ class Source:
     def place(self, offset: int) -> str:
         line = self.text.count("\n", 0, offset) + 1
         return f"{self.file}, line {line}" if self.file else f"line {line}"
+
+
+def check_size(text: str, role: str, limits: Limits) -> None:
+    if len(text) > limits.source_size:
+        reason = f"{role} has {len(text):,} characters, and the most is {limits.source_size:,}"
+        raise LimitError(reason, limit="source_size")
 
 
 def read_source(path: str | os.PathLike[str]) -> str:

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterable
 
 from constrained import _native
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 
@@ -23,6 +24,7 @@ class Recognizer:
     """Runs any node over a text."""
 
     def __init__(self, node: Node, limits: Limits = DEFAULT_LIMITS) -> None:
+        check_deadline()
         self._start = _scratch.compile(node, limits.engine_work, _SCRATCH_BYTES)
 
     def ends(self, symbols: "array[int]", start: int = 0) -> list[int]:
@@ -30,17 +32,20 @@ class Recognizer:
         return self._start.ends(symbols, start) if self._start else []
 
     def matches(self, text: str) -> bool:
+        check_deadline()
         state = self._start and self._start.after_bytes(text.encode(errors="surrogatepass"))
         return state is not None and state.can_stop
 
 
 def is_empty(node: Node, limits: Limits = DEFAULT_LIMITS) -> bool:
     """Whether the node matches nothing at all."""
+    check_deadline()
     return _scratch.compile(node, limits.engine_work, _SCRATCH_BYTES) is None
 
 
 def count_texts(regular: Node, ceiling: int, limits: Limits = DEFAULT_LIMITS) -> int:
     """How many texts a regular node matches, or `ceiling` if that is less."""
+    check_deadline()
     return _scratch.count_texts(regular, ceiling, limits.engine_work, _SCRATCH_BYTES)
 
 
@@ -52,4 +57,5 @@ def automaton(
     Each state is `(accepts, [(first code point, last code point, next state), ...])`. State 0 is
     the start, and every state can reach an accepting one; a node that matches nothing has none.
     """
+    check_deadline()
     return _scratch.automaton(regular, max_states, limits.engine_work, _SCRATCH_BYTES)

@@ -11,6 +11,7 @@ from collections.abc import Generator
 from typing import NamedTuple
 
 from constrained.grammar import charsets, density
+from constrained.grammar.deadline import Deadline, check_deadline
 from constrained.grammar.density import Density
 from constrained.grammar.loops import body_with_loops
 from constrained.grammar.nodes import (
@@ -32,6 +33,7 @@ from constrained.grammar.nodes import (
     sequence,
 )
 from constrained.grammar.walk import each, evaluate
+from constrained.limits import DEFAULT_LIMITS, Limits
 
 _MAX_SIZE = 1000
 _MAX_DEPTH = 50
@@ -51,7 +53,7 @@ class _Piece(NamedTuple):
     """Whether it is less than a word, and so merges with its neighbours."""
 
 
-def simplify(node: Node) -> Node:
+def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
     """A grammar for the same language, without captures. The given one is not changed."""
     while isinstance(node, Capture):
         node = node.body
@@ -60,6 +62,7 @@ def simplify(node: Node) -> Node:
     pieces: dict[Node, _Piece] = {}
 
     def visit(node: Node) -> Generator[Node, _Piece, _Piece]:
+        check_deadline()
         if isinstance(node, Sequence):
             return _sequence((yield from each(node.parts)))
         if isinstance(node, Choice):
@@ -81,7 +84,8 @@ def simplify(node: Node) -> Node:
         estimate = density.glance(node)
         return _Piece(node, node, estimate, is_fragment=not estimate.loops)
 
-    return evaluate(node, visit, pieces).node
+    with Deadline(limits):
+        return evaluate(node, visit, pieces).node
 
 
 def _sequence(parts: list[_Piece]) -> _Piece:

@@ -99,6 +99,7 @@ EdgeList Exprs::scope_edges(Expr* expr) {
   std::vector<char32_t> cuts;
   trackers.push_back(expr);
   for (Expr* tracker : trackers) {
+    work_.spend(edges(tracker).size());
     for (const Edge& edge : edges(tracker)) cuts.insert(cuts.end(), {edge.first, edge.last + 1});
   }
   sort_unique(cuts);

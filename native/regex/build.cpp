@@ -8,11 +8,12 @@ namespace {
 constexpr uint16_t kMaxDepth = 1500;  // Derivatives recurse this deep.
 
 // The parts in one order, without repeats, and with those of the same kind opened up.
-std::vector<Expr*> flattened(Kind kind, std::span<Expr* const> parts, const Expr* neutral) {
+std::vector<Expr*> flattened(Kind kind, std::span<Expr* const> parts, const Expr* neutral, Work& work) {
   std::vector<Expr*> flat;
   flat.reserve(parts.size());
   for (Expr* part : parts) {
     if (part->kind == kind) {
+      work.spend(part->parts.size());
       flat.insert(flat.end(), part->parts.begin(), part->parts.end());
     } else if (part != neutral) {
       flat.push_back(part);
@@ -40,7 +41,7 @@ Exprs::Exprs(Pool& pool, Work& work) : pool_(pool), work_(work), table_(pool) {
 Expr* Exprs::intern(const Expr& draft) {
   Hash hash = Hash().add(static_cast<uint64_t>(draft.kind));
   hash.add_all(draft.parts).add_all(draft.numbers).add_all(draft.edges);
-  work_.spend(1 + draft.parts.size());
+  work_.spend(1 + draft.parts.size() + draft.edges.size());
   auto equal = [&](const Expr& known) {
     return known.kind == draft.kind && std::ranges::equal(known.parts, draft.parts) &&
            std::ranges::equal(known.numbers, draft.numbers) &&
@@ -106,7 +107,7 @@ Expr* Exprs::concat(Expr* head, Expr* tail) {
 
 Expr* Exprs::alt(std::span<Expr* const> parts) {
   if (parts.size() == 1) return parts[0];
-  std::vector<Expr*> flat = flattened(Kind::Alt, parts, nothing_);
+  std::vector<Expr*> flat = flattened(Kind::Alt, parts, nothing_, work_);
   if (flat.size() < 2) return flat.empty() ? nothing_ : flat[0];
   Expr draft{.kind = Kind::Alt, .min_length = kUnbounded, .max_length = 0, .finish_within = 0, .parts = flat};
   for (const Expr* part : flat) {
@@ -146,7 +147,7 @@ Expr* Exprs::repeat(Expr* body, uint32_t least, uint32_t most) {
 }
 
 Expr* Exprs::intersect(std::span<Expr* const> parts) {
-  std::vector<Expr*> flat = flattened(Kind::And, parts, anything_);
+  std::vector<Expr*> flat = flattened(Kind::And, parts, anything_, work_);
   if (flat.size() < 2) return flat.empty() ? anything_ : flat[0];
 
   // All the bounds on length become one, which keeps only what the other parts don't already ensure.
@@ -174,7 +175,7 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
   if (draft.min_length > draft.max_length) return nothing_;
   if (draft.max_length == 0 && !(draft.holds & kBehind)) return draft.nullable ? empty_ : nothing_;
   if (bound != anything_) flat.push_back(bound);
-  flat = flattened(Kind::And, flat, anything_);
+  flat = flattened(Kind::And, flat, anything_, work_);
   if (flat.size() < 2) return flat.empty() ? anything_ : flat[0];
   draft.holds |= bound->holds;
   draft.parts = flat;
@@ -211,7 +212,9 @@ Expr* Exprs::shortest(Expr* body) {
 
 Expr* Exprs::substrings(const std::u32string& text) {
   work_.spend(text.size() * Work::kNewObject);
-  return substring_state(&automata_.try_emplace(text, text).first->second, 0);
+  auto [entry, is_new] = automata_.try_emplace(text, text);
+  if (is_new) pool_.count(entry->second.bytes() + text.size() * sizeof(char32_t));
+  return substring_state(&entry->second, 0);
 }
 
 Expr* Exprs::substring_state(const SuffixAutomaton* automaton, uint32_t state) {

@@ -43,7 +43,10 @@ EdgeList Exprs::live_edges(Expr* expr) {
 EdgeList Exprs::derive(Expr* expr) {
   if (expr->holds & kAhead) return consume(expr, empty_);
   EdgeList result;
-  auto add = [&](Edges more) { result.insert(result.end(), more.begin(), more.end()); };
+  auto add = [&](Edges more) {
+    work_.spend(more.size());
+    result.insert(result.end(), more.begin(), more.end());
+  };
   switch (expr->kind) {
     case Kind::Concat:
       if (!expr->head()->nullable) return followed_by(edges(expr->head()), expr->tail());

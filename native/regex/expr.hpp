@@ -103,6 +103,8 @@ class Exprs {
  public:
   Exprs(Pool& pool, Work& work);
 
+  Work& work() const { return work_; }
+
   // build.cpp
   Expr* nothing() const { return nothing_; }
   Expr* empty() const { return empty_; }
@@ -119,6 +121,9 @@ class Exprs {
   Expr* complement(Expr* body);
   Expr* shortest(Expr* body);
   Expr* substrings(const std::u32string& text);
+  bool is_length_bound(const Expr* expr) const {
+    return expr->kind == Kind::Repeat && expr->body() == any_char_;
+  }
 
   // derive.cpp. An edge may lead to a dead expression; a live edge does not.
   Edges edges(Expr* expr);
@@ -158,9 +163,6 @@ class Exprs {
   static uint32_t less_one(uint32_t count) { return count == kUnbounded || count == 0 ? count : count - 1; }
 
   Expr* intern(const Expr& draft);
-  bool is_length_bound(const Expr* expr) const {
-    return expr->kind == Kind::Repeat && expr->body() == any_char_;
-  }
   Expr* substring_state(const SuffixAutomaton* automaton, uint32_t state);
 
   EdgeList derive(Expr* expr);
@@ -200,6 +202,7 @@ class Exprs {
 
 template <class Wrap>
 EdgeList Exprs::mapped(Edges edges, Wrap wrap) {
+  work_.spend(edges.size() / 4);
   EdgeList result;
   result.reserve(edges.size());
   Expr *source = nullptr, *wrapped = nullptr;  // A class of many ranges has one target.

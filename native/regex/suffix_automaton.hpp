@@ -18,6 +18,13 @@ class SuffixAutomaton {
 
   const std::map<char32_t, uint32_t>& edges(uint64_t state) const { return states_[state].edges; }
 
+  // About how much memory it takes, with the allocator's overhead.
+  size_t bytes() const {
+    size_t total = states_.capacity() * sizeof(State);
+    for (const State& state : states_) total += state.edges.size() * 6 * sizeof(void*);
+    return total;
+  }
+
  private:
   static constexpr uint32_t kNone = UINT32_MAX;
 

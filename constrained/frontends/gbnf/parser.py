@@ -4,8 +4,9 @@ import re
 
 from constrained.errors import GrammarError, LimitError
 from constrained.frontends.rules import Bracket, Rules, Span
-from constrained.frontends.source import Source
+from constrained.frontends.source import Source, check_size
 from constrained.grammar import charsets
+from constrained.grammar.deadline import Deadline, check_deadline
 from constrained.grammar.nodes import ANY_CHAR, EMPTY, MAX_COUNT, Node, Text, repeat
 from constrained.limits import Limits
 
@@ -31,6 +32,7 @@ _CAUSES = {
 
 class Parser:
     def __init__(self, source: Source, limits: Limits) -> None:
+        check_size(source.text, source.file or "a grammar", limits)
         self.source = source
         self.text = source.text
         self.limits = limits
@@ -38,14 +40,15 @@ class Parser:
         self.at = 0
 
     def parse_all(self) -> Rules:
-        while self.skip_blanks(across_lines=True) and not self.rules.is_hopeless():
-            start = self.at
-            try:
-                self.read_rule()
-            except GrammarError as error:
-                self.rules.errors.append(error)
-                found = _NEXT_RULE.search(self.text, max(start, self.text.rfind("\n", 0, self.at)))
-                self.at = found.end() if found else len(self.text)
+        with Deadline(self.limits):
+            while self.skip_blanks(across_lines=True) and not self.rules.is_hopeless():
+                start = self.at
+                try:
+                    self.read_rule()
+                except GrammarError as error:
+                    self.rules.errors.append(error)
+                    found = _NEXT_RULE.search(self.text, max(start, self.text.rfind("\n", 0, self.at)))
+                    self.at = found.end() if found else len(self.text)
         return self.rules
 
     def read_rule(self) -> None:
@@ -62,6 +65,7 @@ class Parser:
     def read_body(self) -> Node:
         brackets = [Bracket("::=", self.at)]
         while True:
+            check_deadline()
             bracket, before = brackets[-1], self.at
             char = self.skip_blanks(across_lines=True)
             on_new_line = "\n" in self.text[before : self.at] or "\r" in self.text[before : self.at]

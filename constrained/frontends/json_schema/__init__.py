@@ -19,6 +19,7 @@ from constrained.frontends.json_schema.reading import Reader
 from constrained.frontends.json_schema.reading.references import References
 from constrained.frontends.json_schema.writing import Writer
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
+from constrained.grammar.deadline import Deadline
 from constrained.grammar.nodes import Node, Sealed, sequence
 from constrained.grammar.queries import is_empty
 from constrained.limits import DEFAULT_LIMITS, Limits
@@ -48,14 +49,15 @@ def compile_schema(
     algebra = Algebra(Budget(limits))
     writer = Writer.primed(algebra, whitespace, key_order == "schema", extra_keys)
     try:
-        reader = Reader(references, algebra)
-        formula = reader.subschema(schema, references.root_scope)
-        if formula is None:
-            raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
-        value = writer.write(formula)
-        reader.check_the_rest()
-        if is_empty(value, limits):
-            raise blame(writer, formula, schema)
+        with Deadline(limits):
+            reader = Reader(references, algebra)
+            formula = reader.subschema(schema, references.root_scope)
+            if formula is None:
+                raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
+            value = writer.write(formula)
+            reader.check_the_rest()
+            if is_empty(value, limits):
+                raise blame(writer, formula, schema)
     except Fault as fault:
         raise fault.located(references.documents()) from None
     except RecursionError:

@@ -50,7 +50,12 @@ def _from_yaml(text: str) -> object:
     from ruamel.yaml.constructor import SafeConstructor
 
     class Constructor(SafeConstructor):
-        pass
+        def flatten_mapping(self, node: Any) -> None:
+            super().flatten_mapping(node)
+            if len(node.value) > len(text):  # Merges of merges double at each step.
+                raise GrammarError(
+                    "this mapping merges in too much", source=text, offset=node.start_mark.index
+                )
 
     Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
     reader = YAML(typ="safe", pure=True)

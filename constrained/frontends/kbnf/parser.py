@@ -13,7 +13,8 @@ from constrained.frontends.kbnf.lexer import (
 )
 from constrained.frontends.kbnf.terminals import terminal
 from constrained.frontends.rules import Bracket, Rules, Span
-from constrained.frontends.source import Source
+from constrained.frontends.source import Source, check_size
+from constrained.grammar.deadline import Deadline, check_deadline
 from constrained.grammar.nodes import NOTHING, Node, choice, repeat
 from constrained.limits import Limits
 
@@ -22,11 +23,12 @@ _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None), ")": (1, 1), "]": (0, 1)
 _DEFINES = ("::=", "=")
 _POSTFIX = ("?", "*", "+")
 _NEXT_RULE = re.compile(r"(?:\n|;)[ \t]*(?=\(\*|[A-Za-z_][\w-]*\s*(?:[:=]|->))")
-_RUNS_INTO_A_RULE = re.compile(r";\s*\n|\n\s*\w+\s*::=")
+_RUNS_INTO_A_RULE = re.compile(r";\s*\n|\n[^\S\n]*\w+\s*::=")
 
 
 class Parser:
     def __init__(self, source: Source, limits: Limits) -> None:
+        check_size(source.text, source.file or "a grammar", limits)
         self.source = source
         self.limits = limits
         self.rules = Rules(source)
@@ -42,13 +44,14 @@ class Parser:
 
     def parse_all(self) -> Rules:
         """Like `parse`, but errors are only listed."""
-        while self.next.kind != "end" and not self.rules.is_hopeless():
-            self.strings = []
-            known_errors = len(self.rules.errors)
-            try:
-                self.read_rule()
-            except GrammarError as error:
-                self.recover(error, known_errors)
+        with Deadline(self.limits):
+            while self.next.kind != "end" and not self.rules.is_hopeless():
+                self.strings = []
+                known_errors = len(self.rules.errors)
+                try:
+                    self.read_rule()
+                except GrammarError as error:
+                    self.recover(error, known_errors)
         for name, alternatives in self.bodies.items():
             self.rules.rule(name).body = choice(alternatives)
         return self.rules
@@ -125,6 +128,8 @@ class Parser:
         try:
             node = terminal(unquote(string, self.source), self.source, self.limits)
         except GrammarError as error:
+            if self.rules.is_hopeless():
+                raise
             self.rules.errors.append(error)
             return NOTHING
         return self.rules.written(node, Span(string.offset, string.text))
@@ -141,6 +146,7 @@ class Parser:
         self.advance()
 
     def advance(self) -> Lexeme:
+        check_deadline()
         self.previous, self.next = self.next, next(self.lexemes)
         while self.next.kind == "comment":
             self.rules.comments[self.next.offset + 2] = self.next.text[2:-2]

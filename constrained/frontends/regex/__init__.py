@@ -9,6 +9,8 @@ from constrained.frontends.regex.matching import match_span
 from constrained.frontends.regex.parser import Parser
 from constrained.frontends.regex.python import PythonParser
 from constrained.frontends.regex.rust import RustParser
+from constrained.frontends.source import check_size
+from constrained.grammar.deadline import Deadline
 from constrained.grammar.nodes import Node, Terminal
 from constrained.limits import DEFAULT_LIMITS, Limits
 
@@ -34,5 +36,7 @@ def parse_regex(
 
 @lru_cache(maxsize=1024)
 def _parse(pattern: str, dialect: Dialect, search: bool, limits: Limits) -> Node:
-    body = _PARSERS[dialect](pattern, limits).parse()
-    return Terminal(assertions.any_match(body) if search else assertions.whole_match(body))
+    check_size(pattern, "a regex", limits)
+    with Deadline(limits):
+        body = _PARSERS[dialect](pattern, limits).parse()
+        return Terminal(assertions.any_match(body) if search else assertions.whole_match(body))

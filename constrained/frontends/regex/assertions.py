@@ -5,9 +5,11 @@ are needless (`^a` in a full match), or they say what the surrounding text is: a
 `Behind(x)`, is just `x`. Each function here serves both edges, by mirroring.
 """
 
+from functools import cache
 from typing import Literal
 
 from constrained.grammar import charsets
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
     ANY_TEXT,
     EMPTY,
@@ -64,10 +66,12 @@ def word_end(word: Ranges) -> Node:
     return sequence(after(word), not_before(word))
 
 
+@cache  # Words have one of a few sets of characters, with hundreds of ranges.
 def boundary(word: Ranges) -> Node:
     return choice([word_start(word), word_end(word)])
 
 
+@cache
 def non_boundary(word: Ranges) -> Node:
     return choice([sequence(after(word), before(word)), sequence(not_after(word), not_before(word))])
 
@@ -110,6 +114,7 @@ def _closed(node: Node, edge: _Edge, reach: int) -> Node:
     """The node, given that the text ends at this edge of it."""
     if not reach:
         return node
+    check_deadline()
     if isinstance(node, Ahead if edge else Behind):
         body = node.body
         holds = body is EMPTY or (isinstance(body, Repeat) and not body.least)
@@ -133,6 +138,7 @@ def _opened(node: Node, edge: _Edge, reach: int) -> tuple[Node, Node]:
     """
     if not reach:
         return NOTHING, node
+    check_deadline()
     if isinstance(node, Ahead if edge else Behind):
         return node.body, NOTHING
     if isinstance(node, Sequence):

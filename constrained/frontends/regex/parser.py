@@ -14,6 +14,7 @@ from constrained.errors import GrammarError, LimitError
 from constrained.frontends.regex import assertions, classes
 from constrained.frontends.regex.lookbehind import exact_lookbehind
 from constrained.grammar import charsets
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
     ANY_CHAR,
     MAX_COUNT,
@@ -38,6 +39,7 @@ _POSIX_CLASS = re.compile(r"\[:(\^?)([a-z]+):\]")
 _HEX_DIGITS = re.compile(r"[0-9a-fA-F]+")
 _BRACED_HEX = re.compile(r"\{([0-9a-fA-F]+)\}")
 _DOT = charsets.negate(charsets.of("\n"))
+_MANY_RANGES = 100_000
 _SHORT_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _REFUSED_GROUPS = {
     "P=": BACK_REFERENCE,
@@ -97,6 +99,7 @@ class Parser(ABC):
         return self.groups[0].body()
 
     def read_item(self) -> None:
+        check_deadline()
         start = self.at
         char = self.pattern[start]
         self.at += 1
@@ -262,6 +265,9 @@ class Parser(ABC):
 
     def read_range(self, start: int, listed: list[tuple[int, int]], named: list[tuple[int, int]]) -> None:
         """Adds a character or range to `listed`, or a class, whose case is settled, to `named`."""
+        check_deadline()
+        if len(named) > _MANY_RANGES:
+            named[:] = charsets.normalize(named)
         offset = self.at
         low = self.read_member(start)
         if not self.accept_dash():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from constrained.frontends.regex import assertions, classes
 from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, Last, Parser
 from constrained.grammar import charsets
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import Node, Ranges, choice, sequence
 
 _ESCAPES = {**CONTROL_ESCAPES, "a": 0x07}
@@ -112,6 +113,7 @@ class RustParser(Parser):
     def read_class(self, start: int) -> Ranges:
         brackets = [self.open_bracket(start)]
         while True:
+            check_deadline()
             bracket, offset = brackets[-1], self.skip_ignored()
             if posix := self.take_posix_class():
                 bracket.named += posix
@@ -125,7 +127,7 @@ class RustParser(Parser):
                 brackets.pop()
                 if not brackets:
                     return ranges
-                brackets[-1].named += ranges
+                brackets[-1].named[:] = charsets.normalize([*brackets[-1].named, *ranges])
             else:
                 self.read_range(bracket.offset, bracket.listed, bracket.named)
 

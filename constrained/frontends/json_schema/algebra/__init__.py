@@ -36,6 +36,7 @@ from constrained.frontends.json_schema.algebra.values import ALL_VALUES, ALL_WOR
 from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.faults import Fault
 from constrained.grammar import queries
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import ANY_TEXT, NOTHING, Intersection, Node, Terminal
 
 _Part = TypeVar("_Part")
@@ -250,6 +251,7 @@ class Algebra:
                 continue
             listed_so_far = None
             for first, earlier in enumerate(sets[:second]):
+                check_deadline()
                 shared = generous._pruned(generous._intersect(earlier, later))
                 if shared is not NO_VALUES:
                     found.append((first, second, shared))

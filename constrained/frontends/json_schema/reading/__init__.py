@@ -74,6 +74,7 @@ class Reader:
     def check_the_rest(self) -> None:
         """Read the subschemas that no value depended on, since a mistake in one is still a mistake."""
         while self._unchecked:
+            self._budget.spend()
             self._unchecked.pop().definition()
 
     def _keywords(self, contents: dict[str, Any], scope: Scope) -> Keywords:
@@ -116,9 +117,9 @@ class Reader:
                     raise schema.fault(f"{schema.given[keyword]} does not lead to a schema", keyword)
                 return target
             case "enum":
-                return assertions.listed_values(schema, schema.get("enum", list, []), keyword)
+                return assertions.listed_values(schema, schema.get("enum", list, []), keyword, self._budget)
             case "const":
-                return assertions.listed_values(schema, [schema.given["const"]], keyword)
+                return assertions.listed_values(schema, [schema.given["const"]], keyword, self._budget)
             case "format":
                 return assertions.formatted(schema.get("format", str, ""))
             case "allOf":

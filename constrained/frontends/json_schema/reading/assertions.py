@@ -1,6 +1,5 @@
 """The keywords that speak of one JSON type each, and `type`, `enum` and `const`."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -26,9 +25,11 @@ from constrained.frontends.json_schema.algebra.strings import (
     strings,
 )
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, ALL_WORDS, Values
+from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.formats import string_format
 from constrained.frontends.json_schema.reading.keywords import Keywords, exact, shown
 from constrained.frontends.regex import parse_regex
+from constrained.frontends.source import check_size
 from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, MAX_COUNT, Node, Substrings, repeat
 from constrained.limits import Limits
 
@@ -76,24 +77,29 @@ def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
     return values
 
 
-def listed_values(schema: Keywords, listed: Iterable[Any], keyword: str) -> Values:
+def listed_values(schema: Keywords, listed: list[Any], keyword: str, budget: Budget) -> Values:
+    budget.spend(len(listed) // 2)
     words, spans, texts, arrays, objects = set(), {}, [], [], []
 
     def constant(value: object) -> Formula:
-        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword))
+        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword, budget))
 
     for value in listed:
         if isinstance(value, str):
+            check_size(value, "a string in the schema", budget.limits)
             texts.append(str.__str__(value))
         elif value is None or isinstance(value, bool):
             words.add("null" if value is None else "true" if value else "false")
         elif isinstance(value, list | tuple):
+            budget.spend(len(value))
             arrays.append(ArrayShape(tuple(map(constant, value)), TRUE, len(value), len(value)))
         elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            budget.spend(1 + len(value))
             members = {key: constant(member) for key, member in value.items()}
             closed = KeyRule(Keys(names=frozenset(value)), FALSE)
             objects.append(ObjectShape(members, tuple(value), tuple(value), (closed,)))
         elif (number := exact(value)) is not None:
+            budget.spend()
             spans[number] = numbers.point(number)
         else:
             raise schema.fault(f"{shown(value)} is not a JSON value", keyword)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from constrained.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, Span, places_of
 from constrained.frontends.json_schema.writing.digits import DIGIT, POINT, decimals, written
 from constrained.frontends.json_schema.writing.spelling import one_terminal
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
     ANY_CHAR,
     NOTHING,
@@ -55,6 +56,7 @@ def canonical_numerals(spans: Numbers) -> Node:
 
 
 def _point(span: Span) -> Node:
+    check_deadline()
     value = span.low[0]
     assert not isinstance(value, float)
     if abs(value) > _LARGEST:
@@ -66,6 +68,7 @@ def _point(span: Span) -> Node:
 
 
 def _span(span: Span) -> Node:
+    check_deadline()
     low, high = _closed(span, span.low, 1), _closed(span, span.high, -1)
     if low > high:
         return NOTHING

@@ -11,6 +11,7 @@ from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, overl
 from constrained.frontends.json_schema.algebra.values import Values
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.writing.spelling import listed_string
+from constrained.frontends.source import check_size
 from constrained.grammar.nodes import (
     ANY_TEXT,
     NOTHING,
@@ -38,7 +39,7 @@ _MOST_CLAUSES = 2000
 
 
 def object_node(writer: Writer, shape: ObjectShape) -> Node:
-    holds = writer.algebra.holds
+    holds, limits = writer.algebra.holds, writer.algebra.budget.limits
     clauses = [clause for clause in shape.clauses if not _is_implied(writer, shape, clause)]
     if len(clauses) > _MOST_CLAUSES:
         raise Fault(f"an object has over {_MOST_CLAUSES} conditions on its keys", None)
@@ -48,6 +49,7 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
 
     slots = []
     for name in names:
+        check_size(name, "a key in the schema", limits)
         value = shape.value(name, holds)
         if value is TRUE and not (writer.extra_keys or name in shape.properties or name in required):
             value = FALSE

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import EMPTY, NOTHING, Chars, Node, Repeat, Terminal, Text, choice, sequence
 
 MOST_WHITESPACE = 64
@@ -52,6 +53,7 @@ def listed_string(text: str) -> Node:
     """As `json.dumps` writes it, with or without `ensure_ascii`."""
     if text.isascii() and "\x7f" not in text:
         return Text(_quoted(text))
+    check_deadline()
     if not can_be_written(text):
         return NOTHING
     return Terminal(choice([Text(_quoted(text)), Text(_quoted_in_ascii(text))]))

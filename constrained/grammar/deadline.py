@@ -1,0 +1,49 @@
+"""A clock on the Python side of a compilation.
+
+Counts of steps give the same answer on every machine, and stop the blow-ups that are known. The clock
+stops whatever else is too slow. It is per thread, so that any loop can look at it without being handed it.
+"""
+
+import threading
+from time import monotonic, thread_time
+
+from constrained.errors import LimitError
+from constrained.limits import Limits
+
+
+class Deadline:
+    """Allows `compile_seconds` of this thread's processor time. Inside another one, that one counts."""
+
+    __slots__ = ("_end", "_not_before", "_seconds")
+
+    def __init__(self, limits: Limits) -> None:
+        self._seconds = limits.compile_seconds
+
+    def __enter__(self) -> None:
+        if _thread.deadline is None:
+            self._end = thread_time() + self._seconds
+            self._not_before = monotonic() + self._seconds
+            _thread.deadline = self
+
+    def __exit__(self, *_: object) -> None:
+        if _thread.deadline is self:
+            _thread.deadline = None
+
+
+class _Thread(threading.local):
+    deadline: Deadline | None = None
+
+
+_thread = _Thread()
+
+
+def check_deadline() -> None:
+    deadline = _thread.deadline
+    # Processor time costs a system call to read, and can't run out before as much time has passed.
+    if deadline is not None and monotonic() > deadline._not_before:
+        left = deadline._end - thread_time()
+        if left < 0:
+            raise LimitError(
+                f"the format takes over {deadline._seconds} s to compile", limit="compile_seconds"
+            )
+        deadline._not_before = monotonic() + left
