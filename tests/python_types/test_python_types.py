@@ -96,6 +96,29 @@ class Frozen(BaseModel, frozen=True):
     parts: "frozenset[Frozen]" = frozenset()
 
 
+class Seat(BaseModel, frozen=True):
+    row: Literal[1, 2]
+    window: bool = False
+
+
+class Labelled(BaseModel, frozen=True):
+    labels: list[str] | int = []
+
+
+class Keyed(BaseModel):
+    key: int
+    values: list[int]
+
+    def __hash__(self):
+        return self.key
+
+
+@dataclasses.dataclass(frozen=True)
+class Tile:
+    marks: Any
+    is_dark: bool = False
+
+
 class Code(RootModel[int], frozen=True):
     pass
 
@@ -321,6 +344,18 @@ CASES = {
     "set of floats": (frozenset[float], [{0.5, 1.5, 2.5}], []),
     "set of tuples": (set[tuple[int, Any]], [{(1, 2), (1, 3)}], ["[[1,[]]]"]),
     "set of models": (set[Frozen], [{Frozen(x=1), Frozen(x=2)}], []),
+    "set of models with lists": (set[Labelled], [{Labelled(labels=1)}], ["[{}]", '[{"labels":["a"]}]']),
+    "set of models with their own hash": (set[Keyed], [{Keyed(key=1, values=[2])}], []),
+    "set of dataclasses": (set[Tile], [{Tile(1)}], ['[{"marks":[]}]']),
+    "counted tuples": (having(set[tuple[bool, bool]], min_length=4), [], ["[[true,true],[true,true]]"]),
+    "counted named tuples": (having(set[Point], min_length=2), [], ["[[1,2],[1,2.0]]"]),
+    "counted models": (
+        having(set[Seat], min_length=3),
+        [{Seat(row=1), Seat(row=2), Seat(row=2, window=True)}],
+        ['[{"row":1},{"row":1,"window":false},{"row":2}]'],
+    ),
+    "counted dataclasses": (having(set[Tile], min_length=2), [{Tile(1), Tile("a")}], []),
+    "counted root models": (having(set[Code], min_length=2), [{Code(1), Code(2)}], ["[1,1]"]),
     "recursive set": (set[Nest], [{1, (2, (3,))}], ['["a"]']),
     "root model keys": (dict[Code, int], [], ['{"a":1}']),
     "sized Base64": (having(pydantic.Base64Bytes, min_length=4), [], ['"YWFh"']),

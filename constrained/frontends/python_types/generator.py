@@ -20,6 +20,7 @@ from constrained.frontends.python_types.demands import (
 )
 from constrained.frontends.python_types.fields import Field, container_of, lookups, paths_of
 from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, string_in
+from constrained.frontends.python_types.members import as_set_member
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _LISTS = {"list", "deque", "set", "generator"}
@@ -27,7 +28,7 @@ _MAPPINGS = {"dict", "frozendict", "ordered-dict", "counter"}
 _UNHASHABLE = {"list", "deque", "set", "dict", "ordered-dict", "counter", "typed-dict"}
 _RECORDS = {"model", "dataclass", "typed-dict", "named-tuple", "call"}
 _NEVER_KEYS = _LISTS | _MAPPINGS | _RECORDS | {"frozenset", "tuple", "none"}
-_MANY_SPELLINGS = _MAPPINGS | _RECORDS | {"frozenset", "complex", "json"}
+_MANY_SPELLINGS = _MAPPINGS | {"typed-dict", "call", "frozenset", "complex", "json"}
 
 
 class Generator(GenerateJsonSchema):
@@ -80,6 +81,8 @@ class Generator(GenerateJsonSchema):
             raise NoJsonForm(f"a set cannot hold this {kind}, which is not hashable")
         if schema.get(DISTINCT) and kind in _MANY_SPELLINGS:
             raise SchemaError(f"a min_length above 1 needs distinct items, and a {kind} has many spellings")
+        if kind in ("model", "dataclass", "named-tuple"):
+            schema = as_set_member(schema, self._demand)
         if constraints := wrapped_constraints(schema):
             schema = {**schema, "schema": self._demand(schema["schema"], constraints)}
         with self._configured(schema.get("config")):

@@ -1,0 +1,61 @@
+"""A record in a set is hashed and compared by its fields, so the set's demands go on to them."""
+
+import dataclasses
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from constrained.errors import SchemaError
+from constrained.frontends.python_types.demands import DISTINCT, HASHABLE
+from constrained.frontends.python_types.marks import Core
+
+_Demand = Callable[[Core, Core], Core]
+
+
+def as_set_member(record: Core, demand: _Demand) -> Core:
+    """A copy of a model, dataclass or named tuple, whose fields meet the demands made of it."""
+    cls = record["cls"]
+    demands = {DISTINCT: True} if record.get(DISTINCT) else {}
+    if record.get(HASHABLE) and _hashes_its_fields(cls):
+        demands[HASHABLE] = True
+    if not demands or record.get("root_model"):
+        return record
+    declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    takes_extras = record.get("config", {}).get("extra_fields_behavior") == "allow"
+    if DISTINCT in demands and (takes_extras or not all(field.compare for field in declared)):
+        raise SchemaError(
+            f"a min_length above 1 needs distinct items, and a {cls.__name__} may hold what it does not compare"
+        )
+    unhashed = {field.name for field in declared if not (field.compare if field.hash is None else field.hash)}
+
+    def member(name: str, field: Core) -> Core:
+        own = {key: True for key in demands if key != HASHABLE or name not in unhashed}
+        core = field["schema"]
+        # Left out, a field is a second spelling of its default, and the default may have no hash.
+        if core["type"] == "default" and (DISTINCT in own or (own and _is_unhashable(core))):
+            core = core["schema"]
+        return {**field, "schema": demand(core, own)}
+
+    def down(core: Core) -> Core:
+        if core["type"] not in ("model-fields", "dataclass-args", "named-tuple"):
+            return {**core, "schema": down(core["schema"])} if "schema" in core else core
+        fields: Any = core["fields"]
+        if isinstance(fields, dict):
+            return {**core, "fields": {name: member(name, field) for name, field in fields.items()}}
+        return {**core, "fields": [member(field["name"], field) for field in fields]}
+
+    return down(record)
+
+
+def _hashes_its_fields(cls: Any) -> bool:
+    """Whether the hash is the one that tuple, pydantic or dataclasses makes, and not the user's own."""
+    code = getattr(cls.__hash__, "__code__", None)
+    if code is None:
+        return issubclass(cls, tuple)
+    is_generated = dataclasses.is_dataclass(cls) and code.co_qualname.startswith("__create_fn__")
+    return is_generated or str(cls.__hash__.__module__).startswith("pydantic.")
+
+
+def _is_unhashable(default: Core) -> bool:
+    return default.get("default_factory") in (list, dict, set) or not isinstance(
+        default.get("default"), Hashable
+    )
