@@ -123,8 +123,12 @@ class _Arguments(JsonPart):
         if not isinstance(schema, dict) or self._description():
             return schema
         names, required = schema.get("properties"), schema.get("required", [])
-        lists_all = isinstance(names, dict) and isinstance(required, list)
-        if lists_all and all(name in names for name in required) and not schema.keys() & _MAY_NAME_MORE_KEYS:
+        lists_all = (
+            isinstance(names, dict)
+            and isinstance(required, list)
+            and all(str(name) in names for name in required)
+        )
+        if lists_all and not schema.keys() & _MAY_NAME_MORE_KEYS:
             schema = schema | {"additionalProperties": False}
         return {"type": "object"} | schema
 

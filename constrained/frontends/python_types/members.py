@@ -23,7 +23,7 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
     takes_extras = record.get("config", {}).get("extra_fields_behavior") == "allow"
     if DISTINCT in demands and (takes_extras or not all(field.compare for field in declared)):
         raise SchemaError(
-            f"a min_length above 1 needs distinct items, and a {cls.__name__} may hold what it does not compare"
+            f"a min_length above 1 needs distinct items, and {cls.__name__} has extra or uncompared fields"
         )
     unhashed = {field.name for field in declared if not (field.compare if field.hash is None else field.hash)}
 
