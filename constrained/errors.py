@@ -44,12 +44,19 @@ class SchemaError(ConstrainedError, ValueError):
 
 
 class LimitError(ConstrainedError, ValueError):
-    """A format needs more than one of the `Limits` allows; `limit` is that field's name."""
+    """A format needs more than one of the `Limits` allows; `limit` is that field's name.
 
-    def __init__(self, reason: str, *, limit: str) -> None:
+    For a token budget that is too small, `limit` is "max_tokens" and `enough` is a budget that would do.
+    """
+
+    def __init__(self, reason: str, *, limit: str, enough: int | None = None) -> None:
         self.reason = reason
         self.limit = limit
-        super().__init__(f"{reason}; to allow more, pass limits=Limits({limit}=...) to build()")
+        self.enough = enough
+        if limit == "max_tokens":
+            super().__init__(reason if enough is None else f"{reason}; max_tokens={enough} would do")
+        else:
+            super().__init__(f"{reason}; to allow more, pass limits=Limits({limit}=...) to build()")
 
 
 class TokenRejected(ConstrainedError, ValueError):

@@ -8,8 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bitmask_view.hpp"
+#include "budget/budget.hpp"
 #include "ir_reader.hpp"
-#include "parser/parser.hpp"
 
 namespace nb = nanobind;
 using namespace constrained;
@@ -24,6 +24,15 @@ struct SharedIndex {
 struct StateHandle {
   std::shared_ptr<Parser> parser;
   const State* state;
+};
+
+struct BudgetHandle {
+  std::shared_ptr<Budget> budget;
+  Spent at;
+
+  std::optional<BudgetHandle> moved(std::optional<Spent> next) const {
+    return next ? std::optional(BudgetHandle{budget, *next}) : std::nullopt;
+  }
 };
 
 // A vocabulary's current arena. Past the budget, new grammars get a fresh one; the old one goes with
@@ -88,11 +97,27 @@ nb::object moved(nb::pointer_and_handle<StateHandle> self, const State* next) {
   return next == self.p->state ? nb::borrow(self.h) : nb::cast(StateHandle{self.p->parser, next});
 }
 
-nb::object after_token(nb::pointer_and_handle<StateHandle> self, nb::handle token) {
+TokenId token_id(nb::handle token) {
   Py_ssize_t id = PyNumber_AsSsize_t(token.ptr(), nullptr);  // A huge one is clipped.
   if (id == -1 && PyErr_Occurred()) throw nb::python_error();
-  if (id < 0 || static_cast<size_t>(id) >= kNoToken) return nb::none();
-  return moved(self, self.p->parser->after_token(self.p->state, static_cast<TokenId>(id)));
+  return id < 0 || static_cast<size_t>(id) >= kNoToken ? kNoToken : static_cast<TokenId>(id);
+}
+
+nb::object after_token(nb::pointer_and_handle<StateHandle> self, nb::handle token) {
+  return moved(self, self.p->parser->after_token(self.p->state, token_id(token)));
+}
+
+// The tokens that a way to finish takes, if one was found; and the state under the budget, if it fits.
+std::pair<std::optional<uint32_t>, std::optional<BudgetHandle>> with_budget(const StateHandle& self,
+                                                                            uint32_t tokens) {
+  if (tokens > Budget::kMostTokens) throw nb::value_error("the budget is too large");
+  auto locked = self.parser->lock();
+  auto budget = std::make_shared<Budget>(self.parser, tokens);
+  const Witness* witness = budget->first_witness(self.state);
+  if (witness->tokens == Witness::kUnspellable) return {};
+  if (witness->tokens > tokens) return {witness->tokens, std::nullopt};
+  return {witness->tokens,
+          BudgetHandle{budget, {self.state, tokens, witness, !tokens && !self.state->items.empty()}}};
 }
 
 std::vector<size_t> ends(const StateHandle& self,
@@ -155,7 +180,36 @@ NB_MODULE(_native, module) {
            [](const StateHandle& self) { return to_bytes(self.parser->next_bytes(self.state)); })
       .def("forced_bytes",
            [](const StateHandle& self) { return to_bytes(self.parser->forced_bytes(self.state)); })
-      .def("ends", ends);
+      .def("ends", ends)
+      .def("with_budget", with_budget);
+
+  using Budgeted = const BudgetHandle&;
+  nb::class_<BudgetHandle>(module, "BudgetedState")
+      .def_prop_ro("tokens_left", [](Budgeted self) { return self.at.left; })
+      .def_prop_ro("was_forced", [](Budgeted self) { return self.at.was_forced; })
+      .def_prop_ro("unbudgeted",
+                   [](Budgeted self) { return StateHandle{self.budget->parser(), self.at.state}; })
+      .def_prop_ro("can_stop", [](Budgeted self) { return self.at.state->can_stop; })
+      .def_prop_ro("can_continue",
+                   [](Budgeted self) { return self.at.left && !self.at.state->items.empty(); })
+      .def("after_token",
+           [](Budgeted self, nb::handle token) {
+             return self.moved(self.budget->after_token(self.at, token_id(token)));
+           })
+      .def("after_bytes",
+           [](Budgeted self, nb::bytes data) {
+             return self.moved(self.budget->after_bytes(self.at, view(data)));
+           })
+      .def("stopped", [](Budgeted self) { return self.moved(self.budget->stopped(self.at)); })
+      .def("fill_bitmask",
+           [](Budgeted self, nb::handle row) {
+             return self.budget->fill(self.at,
+                                      BitmaskView(row, 1, self.budget->parser()->index().words()).row(0));
+           })
+      .def("next_bytes",
+           [](Budgeted self) { return to_bytes(self.budget->parser()->next_bytes(self.at.state)); })
+      .def("forced_bytes",
+           [](Budgeted self) { return to_bytes(self.budget->parser()->forced_bytes(self.at.state)); });
 
   nb::class_<Cache>(module, "Cache")
       .def("__init__",

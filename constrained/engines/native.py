@@ -1,15 +1,34 @@
 """The default engine: the C++ core, with one cache for all the grammars of a vocabulary."""
 
+from constrained import _native
 from constrained.engines import State
-from constrained.errors import GrammarError
+from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.grammar.simplify import simplify
 from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
 
+MOST_TOKENS = 1 << 27
 
-def start_state(grammar: Node, vocabulary: Vocabulary, limits: Limits) -> State:
+
+def start_state(
+    grammar: Node, vocabulary: Vocabulary, limits: Limits, max_tokens: int | None = None
+) -> State:
     state = vocabulary._cache.compile(simplify(grammar), limits.engine_work, limits.cache_bytes)
     if state is None:
         raise GrammarError("no text matches this format")
-    return state
+    return state if max_tokens is None else _budgeted(state, max_tokens)
+
+
+def _budgeted(start: _native.State, max_tokens: int) -> State:
+    needed, state = start.with_budget(max_tokens)
+    if state is not None:
+        return state
+    # A very long ending is only estimated until there is a budget that could hold it.
+    while state is None:
+        if needed is None:
+            raise GrammarError("found no sentence of this format that the vocabulary's tokens can spell")
+        if needed > MOST_TOKENS:
+            raise LimitError(f"the format needs over {MOST_TOKENS} tokens", limit="max_tokens")
+        needed, state = start.with_budget(enough := needed)
+    raise LimitError("the token budget is too small for this format", limit="max_tokens", enough=enough)

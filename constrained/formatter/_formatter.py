@@ -189,6 +189,11 @@ class Formatter:
         return self._output().text()
 
     @property
+    def budget_forced(self) -> bool:
+        """Whether `max_tokens` has kept a token from the model, so that the output may be cut short."""
+        return isinstance(self._state, _native.BudgetedState) and self._state.was_forced
+
+    @property
     def vocabulary(self) -> Vocabulary:
         return self._format.vocabulary
 
@@ -249,6 +254,10 @@ class Formatter:
             what = f"token {piece} ({_abridged(vocabulary.tokens[piece])})"
         else:
             what = f"end token {piece}" if piece in vocabulary.eos_token_ids else f"special token {piece}"
+        if isinstance(state := self._state, _native.BudgetedState):
+            free = state.unbudgeted
+            if free.after_bytes(piece) if isinstance(piece, bytes) else free.after_token(piece):
+                return TokenRejected(f"{what} leaves no way to finish in the {state.tokens_left} tokens left")
         return TokenRejected(f"{what} is not allowed: {self._situation()}")
 
     def _situation(self) -> str:

@@ -52,6 +52,13 @@ class Lexemes {
     return known ? *known : compute_moves(lexeme);
   }
 
+  // Null if the bytes lead nowhere.
+  Lexeme* after(Lexeme* lexeme, std::string_view bytes) {
+    for (size_t at = 0; lexeme && at < bytes.size(); ++at)
+      lexeme = moves(lexeme).after(static_cast<uint8_t>(bytes[at]));
+    return lexeme;
+  }
+
  private:
   using Ranges = std::vector<Moves::Range>;
 

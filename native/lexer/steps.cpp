@@ -193,10 +193,7 @@ void Steps::visit_entries(const Frontier* from, uint8_t first, uint8_t last, Lex
 }
 
 inline void Steps::add_tokens(const TrieNode& node) {
-  for (TokenId token = node.token; token != kNoToken;
-       token = node.has_twins ? index_.next_twin(token) : kNoToken) {
-    tokens_.push_back(token);
-  }
+  index_.for_each_token(node, [&](TokenId token) { tokens_.push_back(token); });
 }
 
 void Steps::add_exits(std::span<const TrieNode> children) {

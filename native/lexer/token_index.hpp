@@ -1,6 +1,8 @@
 // A vocabulary laid out for walking. It never changes, so every arena and thread shares it.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -12,6 +14,13 @@ using TokenId = uint32_t;
 using Bits = std::vector<uint32_t>;  // Token t is bit t % 32 of word t / 32.
 
 inline constexpr TokenId kNoToken = UINT32_MAX;
+
+void for_each_token(const Bits& bits, auto visit) {
+  for (size_t word = 0; word < bits.size(); ++word) {
+    for (uint32_t left = bits[word]; left; left &= left - 1)
+      visit(static_cast<TokenId>(word * 32 + std::countr_zero(left)));
+  }
+}
 
 struct TrieNode {
   uint32_t first_child = 0;  // Children lie side by side, ascending by byte.
@@ -27,6 +36,14 @@ struct Trie {
 
   std::span<const TrieNode> children(const TrieNode& node) const {
     return {nodes.data() + node.first_child, node.child_count};
+  }
+
+  // Null if there is none, as for anything that is no byte.
+  const TrieNode* child(const TrieNode& node, int32_t byte) const {
+    auto all = children(node);
+    auto found =
+        std::ranges::lower_bound(all, byte, {}, [](const TrieNode& each) { return int32_t{each.byte}; });
+    return found != all.end() && found->byte == byte ? &*found : nullptr;
   }
 };
 
@@ -54,7 +71,11 @@ class TokenIndex {
   const Trie& trie() const { return trie_; }
   std::span<const Slice> slices() const { return slices_; }  // The widest comes first.
   const Bits& no_longer_than(size_t characters) const { return by_length_[characters]; }
-  TokenId next_twin(TokenId token) const { return next_twin_[token]; }
+
+  void for_each_token(const TrieNode& node, auto visit) const {
+    for (TokenId token = node.token; token != kNoToken; token = node.has_twins ? next_twin_[token] : kNoToken)
+      visit(token);
+  }
 
   // Empty for a special token.
   std::string_view bytes(TokenId token) const {

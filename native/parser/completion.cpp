@@ -97,14 +97,16 @@ bool can_complete(const Progress& progress, bool at_least_one, Work& work) {
   return Search(progress, at_least_one, work).run(progress);
 }
 
-bool can_end(const Progress& progress) {
-  if (progress.required || progress.count < progress.spec->least) return false;
+uint32_t unmet_clauses(const Progress& progress) {
   auto is_absence = [&](const Candidate& way) { return !way.option && !progress.is_settled(way.member); };
-  for (uint32_t clause = 0; clause < progress.spec->clauses; ++clause) {
-    if (!progress.bit(clause) && std::ranges::none_of(progress.spec->candidates[clause], is_absence))
-      return false;
-  }
-  return true;
+  uint32_t unmet = 0;
+  for (uint32_t clause = 0; clause < progress.spec->clauses; ++clause)
+    unmet += !progress.bit(clause) && std::ranges::none_of(progress.spec->candidates[clause], is_absence);
+  return unmet;
+}
+
+bool can_end(const Progress& progress) {
+  return !progress.required && progress.count >= progress.spec->least && !unmet_clauses(progress);
 }
 
 }  // namespace constrained

@@ -15,6 +15,7 @@ class Grammar {
         members_(pool, arena.exprs, arena.lexemes, arena.work, end_) {}
 
   Node* end() const { return end_; }
+  std::span<Node* const> declared() const { return declared_; }
   Members& members() { return members_; }
 
   // Nodes are declared first and defined later, as they may refer to each other.

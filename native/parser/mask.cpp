@@ -1,19 +1,13 @@
 // A state's mask: take each terminal's step from the trie's root, and wherever tokens run past a
 // terminal's end, go on from that frontier with the terminals that may follow.
-#include <bit>
-
 #include "parser/parser.hpp"
 
 namespace constrained {
 namespace {
 
-// Steps are shared, so they can't note which key a token completes. That only matters to a token
-// that reaches into the next key as well; those few are tried one by one.
-enum class Knowledge { kExact, kKeyUnknown, kToVerify };
-
 struct Continuation {
   const Frontier* frontier;
-  Knowledge knowledge;
+  KeyKnowledge knowledge;
   Context* context;
 
   auto place() const { return std::tuple(frontier->first_node, frontier, knowledge); }
@@ -37,28 +31,28 @@ bool Parser::fill(const State* state, std::span<uint32_t> row) {
   return any;
 }
 
-const Mask* Parser::compute_mask(const State* state) {
-  auto locked = lock();
+void Parser::for_each_step(const State* state,
+                           const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit) {
   Steps& steps = arena_->steps;
-  std::vector<const TokenSet*> sets, candidates;
   std::vector<Continuation> pending;  // A heap. The earliest frontier first, so each is taken only once.
 
-  auto step_all = [&](const Frontier* frontier, const State* from, Knowledge so_far) {
+  auto step_all = [&](const Frontier* frontier, const State* from, KeyKnowledge so_far) {
     arena_->work.spend(from->items.size());
-    for (auto [lexeme, context, _] : from->items) {
+    for (const Item& item : from->items) {
+      auto [lexeme, context, _] = item;
       if (!moves(lexeme).bytes.overlaps(frontier->bytes)) continue;
       const Step& step = steps.step(frontier, lexeme, context == states_.top());
-      Knowledge knowledge = so_far;
+      KeyKnowledge knowledge = so_far;
       if (context->wants_key)
-        knowledge = so_far == Knowledge::kExact ? Knowledge::kKeyUnknown : Knowledge::kToVerify;
-      if (step.tokens) (knowledge == Knowledge::kToVerify ? candidates : sets).push_back(step.tokens);
+        knowledge = so_far == KeyKnowledge::kExact ? KeyKnowledge::kUnknown : KeyKnowledge::kToVerify;
+      visit(step, item, knowledge);
       if (!step.next) continue;
       pending.push_back(
           {step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
       std::push_heap(pending.begin(), pending.end());
     }
   };
-  if (steps.root()) step_all(steps.root(), state, Knowledge::kExact);
+  if (steps.root()) step_all(steps.root(), state, KeyKnowledge::kExact);
   for (std::vector<Frame> frames; !pending.empty(); frames.clear()) {
     const Continuation first = pending.front();
     for (; !pending.empty() && pending.front().place() == first.place(); pending.pop_back()) {
@@ -68,6 +62,14 @@ const Mask* Parser::compute_mask(const State* state) {
     sort_unique(frames);
     step_all(first.frontier, opening(states_.context(frames)), first.knowledge);
   }
+}
+
+const Mask* Parser::compute_mask(const State* state) {
+  auto locked = lock();
+  std::vector<const TokenSet*> sets, candidates;
+  for_each_step(state, [&](const Step& step, const Item&, KeyKnowledge knowledge) {
+    if (step.tokens) (knowledge == KeyKnowledge::kToVerify ? candidates : sets).push_back(step.tokens);
+  });
 
   std::vector<TokenId> special;
   if (state->can_stop) special.assign(index().end_tokens().begin(), index().end_tokens().end());
@@ -92,12 +94,9 @@ const TokenSet* Parser::verified(const State* state, std::span<const TokenSet* c
   Bits bits(index().words());
   for (const TokenSet* set : candidates) set->add_to(bits.data());
   std::vector<TokenId> allowed;
-  for (size_t word = 0; word < bits.size(); ++word) {
-    for (uint32_t left = bits[word]; left; left &= left - 1) {
-      auto token = static_cast<TokenId>(word * 32 + std::countr_zero(left));
-      if (after_bytes(state, index().bytes(token))) allowed.push_back(token);
-    }
-  }
+  for_each_token(bits, [&](TokenId token) {
+    if (after_bytes(state, index().bytes(token))) allowed.push_back(token);
+  });
   return own_sets_.of(allowed);
 }
 

@@ -94,6 +94,8 @@ class Draft : public Progress {
 bool is_usable(const MembersSpec::Slot& slot);
 // Whether more members can be chosen so that counts and clauses hold; with `at_least_one`, some must be.
 bool can_complete(const Progress& progress, bool at_least_one, Work& work);
+// How many clauses would fail if nothing but the required members were still written.
+uint32_t unmet_clauses(const Progress& progress);
 bool can_end(const Progress& progress);
 
 class Members {

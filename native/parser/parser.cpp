@@ -1,15 +1,6 @@
 #include "parser/parser.hpp"
 
 namespace constrained {
-namespace {
-
-std::string spelled(const Key* key) {
-  std::string bytes;
-  for (; key; key = key->before) bytes.push_back(static_cast<char>(key->byte));
-  return {bytes.rbegin(), bytes.rend()};
-}
-
-}  // namespace
 
 const State* Parser::start(Node* root) {
   auto locked = lock();

@@ -3,9 +3,15 @@
 // Any thread may call it. What is already cached is read without a lock.
 #pragma once
 
+#include <functional>
+
 #include "parser/predictor.hpp"
 
 namespace constrained {
+
+// Steps are shared, so they can't note which key a token completes. That only matters to a token
+// that reaches into the next key as well; those few are tried one by one.
+enum class KeyKnowledge { kExact, kUnknown, kToVerify };
 
 class Parser {
  public:
@@ -14,6 +20,8 @@ class Parser {
   Parser(std::shared_ptr<Arena> arena, uint64_t work) : arena_(std::move(arena)), work_(work) {}
 
   Arena::Lock lock() { return {*arena_, work_}; }
+  Arena& arena() { return *arena_; }
+  Context* top() { return states_.top(); }
   Grammar& grammar() { return grammar_; }
   const TokenIndex& index() const { return *arena_->index; }
 
@@ -33,6 +41,12 @@ class Parser {
   // mask.cpp. The row has at least the vocabulary's words. Says whether any token is allowed.
   bool fill(const State* state, std::span<uint32_t> row);
 
+  // These need the lock. The tokens of a state's steps are its mask, but for special tokens.
+  void for_each_step(const State* state,
+                     const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit);
+  // Where to go on once a key is whole. Without the key, as if it could come again.
+  Context* given_key(Context* context, std::optional<std::string_view> key);
+
  private:
   // A state on its way through a token; only the last one is worth interning.
   struct Cursor {
@@ -46,7 +60,6 @@ class Parser {
   const State* settle(Cursor& cursor);
   const Moves& moves(Lexeme* lexeme);
   const State* opening(Context* context);
-  Context* given_key(Context* context, std::optional<std::string_view> key);
 
   const Mask* compute_mask(const State* state);
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);

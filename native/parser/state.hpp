@@ -31,6 +31,12 @@ struct Key {
   uint8_t byte;
 };
 
+inline std::string spelled(const Key* key) {
+  std::string bytes;
+  for (; key; key = key->before) bytes.push_back(static_cast<char>(key->byte));
+  return {bytes.rbegin(), bytes.rend()};
+}
+
 // A terminal in progress.
 struct Item {
   Lexeme* lexeme;

@@ -193,8 +193,17 @@ Expr* Exprs::complement(Expr* body) {
       .liveness = alive_if(finite),
       .holds = static_cast<uint8_t>(moves ? kBehind : (finite ? kExclusion : 0)),
       .min_length = body->nullable && !moves,
+      .finish_within = stays_matched(body) ? 0 : kUnbounded,  // Then every live state is an end.
       .parts = {&body, 1},
   });
+}
+
+// Whether a text that matches still does with anything after it.
+bool Exprs::stays_matched(const Expr* expr) {
+  if (expr->holds & kAssertion) return false;
+  for (; expr->kind == Kind::Concat; expr = expr->tail()) work_.spend(1);
+  if (expr->kind != Kind::Alt) return expr == anything_;
+  return std::ranges::all_of(expr->parts, [&](const Expr* part) { return stays_matched(part); });
 }
 
 Expr* Exprs::shortest(Expr* body) {
@@ -204,6 +213,7 @@ Expr* Exprs::shortest(Expr* body) {
   return intern({
       .kind = Kind::Shortest,
       .liveness = body->liveness,
+      .holds = static_cast<uint8_t>(body->holds & kLargeCount),
       .min_length = body->min_length,
       .max_length = body->max_length,
       .parts = {&body, 1},

@@ -163,6 +163,7 @@ class Exprs {
   static uint32_t less_one(uint32_t count) { return count == kUnbounded || count == 0 ? count : count - 1; }
 
   Expr* intern(const Expr& draft);
+  bool stays_matched(const Expr* expr);
   Expr* substring_state(const SuffixAutomaton* automaton, uint32_t state);
 
   EdgeList derive(Expr* expr);

@@ -13,6 +13,8 @@ Expr* Exprs::with_parts(Expr* expr, std::span<Expr* const> parts) {
       return intersect(parts);
     case Kind::Not:
       return complement(parts[0]);
+    case Kind::Shortest:
+      return shortest(parts[0]);
     case Kind::Ahead:
       return ahead(parts[0]);
     case Kind::JsonBody:

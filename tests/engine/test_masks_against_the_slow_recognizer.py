@@ -1,31 +1,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.recognizer import SlowRecognizer
+from support.recognizer import SlowRecognizer, as_kbnf, grammars, pieces
 from support.texts import allowed, build
 
 from constrained import GrammarError, TokenRejected, Vocabulary
 
-NAMES = ["start", "x", "y", "z"]
 BYTES = sorted(set("abéè".encode()))
-
-literals = st.text("abéè", min_size=1, max_size=2).map(str.encode)
-ways = st.lists(st.one_of(st.sampled_from(NAMES), literals), min_size=0, max_size=3)
-grammars = st.fixed_dictionaries({name: st.lists(ways, min_size=1, max_size=3) for name in NAMES})
-# Pieces of real text, cut anywhere: they span terminals and split characters.
-pieces = st.builds(
-    lambda text, start, length: text.encode()[start : start + length] or b"a",
-    st.text("abéè", min_size=3, max_size=5),
-    st.integers(0, 2),
-    st.integers(2, 5),
-)
-
-
-def as_kbnf(grammar):
-    def spelled(way):
-        return " ".join(each if isinstance(each, str) else f'"{each.decode()}"' for each in way) or '""'
-
-    return "".join(f"{name} ::= {' | '.join(map(spelled, ways))};\n" for name, ways in grammar.items())
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)

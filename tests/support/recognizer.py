@@ -4,6 +4,28 @@ A grammar is a dict from a rule's name to its alternatives. An alternative is a 
 and literals (bytes).
 """
 
+from hypothesis import strategies as st
+
+NAMES = ["start", "x", "y", "z"]
+
+literals = st.text("abéè", min_size=1, max_size=2).map(str.encode)
+ways = st.lists(st.one_of(st.sampled_from(NAMES), literals), min_size=0, max_size=3)
+grammars = st.fixed_dictionaries({name: st.lists(ways, min_size=1, max_size=3) for name in NAMES})
+# Pieces of real text, cut anywhere: they span terminals and split characters.
+pieces = st.builds(
+    lambda text, start, length: text.encode()[start : start + length] or b"a",
+    st.text("abéè", min_size=3, max_size=5),
+    st.integers(0, 2),
+    st.integers(2, 5),
+)
+
+
+def as_kbnf(grammar):
+    def spelled(way):
+        return " ".join(each if isinstance(each, str) else f'"{each.decode()}"' for each in way) or '""'
+
+    return "".join(f"{name} ::= {' | '.join(map(spelled, ways))};\n" for name, ways in grammar.items())
+
 
 class SlowRecognizer:
     def __init__(self, grammar):

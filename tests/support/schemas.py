@@ -1,7 +1,7 @@
 """Random schemas and values from a small world, so that keywords often bear on one another."""
 
 import json
-from decimal import Decimal
+from decimal import Decimal, localcontext
 
 import jsonschema
 
@@ -89,4 +89,9 @@ def judge_of(schema):
     validator = jsonschema.validators.extend(
         base, type_checker=base.TYPE_CHECKER.redefine("integer", is_integer)
     )
-    return lambda text: validator(exact).is_valid(parsed(text))
+
+    def is_valid(text):
+        with localcontext(prec=1000):  # For the remainder of a number like 1e99.
+            return validator(exact).is_valid(parsed(text))
+
+    return is_valid

@@ -1,0 +1,174 @@
+#include "budget/plans.hpp"
+
+#include <queue>
+#include <unordered_set>
+
+#include "utf8.hpp"
+
+namespace constrained {
+namespace {
+
+// How many things an object still owes. Writing a member that it needs makes this smaller.
+uint64_t debt(const Progress& progress) {
+  uint32_t missing = progress.spec->least - std::min(progress.spec->least, progress.count);
+  uint32_t members =
+      std::max({progress.required, missing, uint32_t{progress.phase == Progress::kAfterSeparator}});
+  return uint64_t{members} + unmet_clauses(progress);
+}
+
+}  // namespace
+
+// A plan is only replaced by a lighter one, so no plan leads back to itself.
+Plans::Plans(Arena& arena, Grammar& grammar, TerminalEndings& endings, Context* top)
+    : arena_(arena), grammar_(grammar), endings_(endings), routes_{{top, {0}}} {
+  for (Node* node : grammar.declared()) plans_[node];
+  for (bool improved = true; std::exchange(improved, false);) {
+    for (Node* node : grammar.declared() | std::views::reverse) {
+      if (!node->productive) continue;
+      Plan plan = compute(node);
+      if (plan.weight >= plans_[node].weight) continue;
+      plans_[node] = std::move(plan);
+      improved = true;
+    }
+  }
+}
+
+const Plan& Plans::of(Node* node) {
+  auto known = plans_.find(node);
+  return (known != plans_.end() ? known : plans_.emplace(node, compute(node)).first)->second;
+}
+
+Plan Plans::compute(Node* node) {
+  arena_.work.spend(2 + node->arcs.size());
+  if (!node->productive) return {};
+  switch (node->kind) {
+    case Node::kEnd:
+      return {0};
+    case Node::kTerminal:
+      return {endings_.of(node->lexeme).weight};
+    case Node::kRepeat:
+      return node->least ? Plan{times(of(node->body).weight, node->least), {node->body}, node->least}
+                         : Plan{0};
+    case Node::kMembers:
+      return search_members(node);
+    default: {
+      Plan best;
+      for (auto [head, tail] : node->arcs) {
+        if (!head) head = grammar_.end();
+        Weight weight = plus(of(head).weight, of(tail).weight);
+        if (weight < best.weight) best = {weight, {head, tail}, 1, of(tail).keys};
+      }
+      return best;
+    }
+  }
+}
+
+Plan Plans::joined(std::vector<Node*> parts) {
+  Weight weight = 0;
+  for (Node* part : parts) weight = plus(weight, of(part).weight);
+  return {weight, std::move(parts)};
+}
+
+// The usual way to end an object, which needs no search and makes no nodes.
+std::optional<Plan> Plans::only_required(const Progress& progress) {
+  if (debt(progress) > progress.required) return std::nullopt;
+  const MembersSpec& spec = *progress.spec;
+  std::vector<Node*> parts;
+  for (uint32_t index = 0, left = progress.required; left; ++index) {
+    arena_.work.spend(1);
+    const MembersSpec::Slot& slot = spec.slots[index];
+    if (!slot.required || progress.is_settled(index)) continue;
+    if (!parts.empty() || progress.phase == Progress::kAfterMember) parts.push_back(spec.separator);
+    auto weight = [&](const MembersSpec::Option& option) { return of(option.body).weight; };
+    parts.insert(parts.end(), {slot.key, std::ranges::min_element(slot.options, {}, weight)->body});
+    --left;
+  }
+  return joined(std::move(parts));
+}
+
+// Goes first where the least is owed. No arc leads to a dead end, so it hardly ever turns back.
+Plan Plans::search_members(Node* start) {
+  struct Step {
+    Node *node, *head, *value;
+    bool has_distinct_key;
+    Weight weight;
+    size_t before;
+  };
+  if (auto plan = only_required(*start->progress)) return *plan;
+  std::vector<Step> steps{{start, nullptr, nullptr, false, 0, 0}};
+  std::unordered_set<Node*> visited;
+  using Entry = std::tuple<uint64_t, Weight, size_t>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
+  queue.emplace(0, 0, 0);
+  auto add = [&](Step step) {
+    arena_.work.spend(Work::kNewObject / 4 + step.node->progress->spec->clauses);
+    step.weight = plus(steps[step.before].weight, plus(of(step.head).weight, of(step.value).weight));
+    if (step.weight == kNever) return;
+    queue.emplace(debt(*step.node->progress), step.weight, steps.size());
+    steps.push_back(step);
+  };
+  auto key_text = [&](Node* key) -> const std::string& { return endings_.of(key->lexeme).bytes; };
+
+  while (!queue.empty()) {
+    size_t at = std::get<2>(queue.top());
+    queue.pop();
+    Node* node = steps[at].node;
+    if (!visited.insert(node).second) continue;
+    if (auto rest = only_required(*node->progress)) {
+      if (rest->weight == kNever) continue;
+      std::vector<Node*> parts(rest->parts.rbegin(), rest->parts.rend());
+      Expr* keys = nullptr;
+      for (; at; at = steps[at].before) {
+        parts.insert(parts.end(), {steps[at].value, steps[at].head});
+        if (!steps[at].has_distinct_key) continue;
+        keys = either(keys, arena_.exprs.json_spellings(decode_utf8(key_text(steps[at].head)).value()));
+      }
+      Plan plan = joined({parts.rbegin(), parts.rend()});
+      plan.keys = keys;
+      return plan;
+    }
+    for (auto [head, tail] : grammar_.arcs(node)) {
+      bool has_distinct_key = tail->kind == Node::kAfterKey;
+      if (has_distinct_key && key_text(head).empty()) continue;
+      if (has_distinct_key) tail = grammar_.members().after_key(tail, key_text(head));
+      if (tail->kind == Node::kMembers) add({tail, head, grammar_.end(), false, 0, at});
+      if (tail->kind != Node::kRule) continue;
+      for (auto [value, rest] : tail->arcs) add({rest, head, value, has_distinct_key, 0, at});
+    }
+  }
+  return {};
+}
+
+Expr* Plans::either(Expr* keys, Expr* more) {
+  return keys && more ? arena_.exprs.alt(keys, more) : keys ? keys : more;
+}
+
+const Route& Plans::of(Context* context) {
+  if (auto known = routes_.find(context); known != routes_.end()) return known->second;
+  // Contexts lie as deep as the output is nested, and left recursion ties them in loops.
+  std::unordered_map<Context*, Route> fresh{{context, {}}};
+  std::vector<Context*> order{context};
+  for (size_t at = 0; at < order.size(); ++at) {
+    for (auto [_, parent] : order[at]->frames) {
+      if (parent && !routes_.contains(parent) && fresh.try_emplace(parent).second) order.push_back(parent);
+    }
+  }
+  for (bool improved = true; std::exchange(improved, false);) {
+    for (Context* each : order | std::views::reverse) {
+      arena_.work.spend(each->frames.size());
+      for (const Frame& frame : each->frames) {
+        if (!frame.parent) continue;
+        const Route& after = fresh.contains(frame.parent) ? fresh[frame.parent] : routes_[frame.parent];
+        const Plan& plan = of(frame.node);
+        Weight weight = plus(plan.weight, after.weight);
+        if (weight >= fresh[each].weight) continue;
+        fresh[each] = {weight, frame, plan.keys};
+        improved = true;
+      }
+    }
+  }
+  routes_.merge(fresh);
+  return routes_[context];
+}
+
+}  // namespace constrained

@@ -1,0 +1,52 @@
+// What it would cost to finish after each token that a state allows. No price depends on the tokens
+// left, so they are cached by state, as masks are.
+#pragma once
+
+#include "budget/witnesses.hpp"
+
+namespace constrained {
+
+struct Price {
+  uint32_t tokens;
+  const TokenSet* of;
+};
+using PriceList = std::span<const Price>;  // Ascending, and without the tokens that lead nowhere.
+
+class Prices {
+ public:
+  Prices(Parser& parser, Pool& pool, Bounds& bounds, Witnesses& witnesses)
+      : parser_(parser), pool_(pool), bounds_(bounds), witnesses_(witnesses) {}
+
+  // No token's price is higher. About as quick as the mask.
+  uint32_t ceiling(const State* state) { return quote(state).ceiling; }
+  // Walks the trie in full.
+  PriceList list(const State* state);
+
+ private:
+  struct Quote {
+    const State* state;
+    uint32_t ceiling;
+    std::atomic<const PriceList*> list = nullptr;
+  };
+
+  Quote& quote(const State* state);
+  uint32_t compute_ceiling(const State* state);
+  PriceList compute_list(const State* state);
+  void price_inside(Lexeme* start, Context* context);
+  void note(TokenId token, uint32_t price, bool replaces);
+  Context* without_key(const Item& item, std::vector<const TokenSet*>& exceptions);
+  std::vector<TokenId> singled_out(const State* state, std::span<const TokenSet* const> sets);
+
+  Parser& parser_;
+  Pool& pool_;
+  Bounds& bounds_;
+  Witnesses& witnesses_;
+  InternTable<Quote> quotes_{pool_};
+  TokenSets sets_{pool_, parser_.index().words()};
+
+  // The list in progress.
+  std::vector<uint32_t> by_token_;
+  std::vector<TokenId> priced_;
+};
+
+}  // namespace constrained

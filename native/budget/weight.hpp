@@ -1,0 +1,31 @@
+// How long a text is to write, as a number that adds up and gives ties one order.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+namespace constrained {
+
+using Weight = uint64_t;
+
+// A byte weighs this plus its value, so that a choice among equally long texts rests on no address.
+inline constexpr Weight kByte = Weight{1} << 20;
+// A byte that is no token on its own outweighs any budget. Longer tokens may still spell it.
+inline constexpr Weight kAwkwardByte = Weight{1} << 54;
+inline constexpr Weight kNever = UINT64_MAX;
+
+inline Weight plus(Weight one, Weight other) {
+  if (one == kNever || other == kNever) return kNever;
+  return one < kNever - 1 - other ? one + other : kNever - 1;
+}
+
+inline Weight times(Weight weight, uint32_t count) {
+  if (!count || weight == kNever) return count ? kNever : 0;
+  return weight <= (kNever - 1) / count ? weight * count : kNever - 1;
+}
+
+// At least the number of bytes.
+inline uint64_t length_of(Weight weight) { return weight % kAwkwardByte / kByte + weight / kAwkwardByte; }
+
+}  // namespace constrained

@@ -1,0 +1,133 @@
+#include "budget/witnesses.hpp"
+
+#include <unordered_set>
+
+namespace constrained {
+
+const Witness* Witnesses::of(Lexeme* lexeme, Context* context) {
+  Weight weight = plus(endings_.of(lexeme).weight, plans_.of(context).weight);
+  if (weight == kNever) return &kNoWitness;
+  if (uint64_t length = length_of(weight); length > longest_) {
+    return pool_.make<Witness>(static_cast<uint32_t>(std::min<uint64_t>(length, Witness::kUnspellable - 1)));
+  }
+  return prepend(lexeme, of(context));
+}
+
+// The plan that is made without a look at the key holds for all keys but those that it writes itself.
+const Witness* Witnesses::of(Lexeme* lexeme, Context* context, const std::string& key) {
+  if (!context->wants_key) return of(lexeme, context);
+  Context* then = parser_.given_key(context, std::nullopt);
+  if (Expr* keys = plans_.of(then).keys) {
+    std::string whole = key + endings_.of(lexeme).bytes;
+    Lexeme* planned = parser_.arena().lexemes.after(parser_.arena().lexemes.of(keys), whole);
+    if (planned && planned->accepting) then = parser_.given_key(context, whole);
+  }
+  return of(lexeme, then);
+}
+
+const Witness* Witnesses::at(const State* state) {
+  const Witness* best = state->can_stop ? &kNothingLeft : &kNoWitness;
+  for (auto [lexeme, context, key] : state->items) best = cheaper(best, of(lexeme, context, spelled(key)));
+  return best;
+}
+
+// The last byte is taken by each item alone, as a walk of the trie takes it, so both get one price.
+const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes) {
+  const Witness* best = &kNoWitness;
+  for (auto [lexeme, context, key] : parser_.after_bytes(state, bytes.substr(0, bytes.size() - 1))->items) {
+    parser_.arena().work.spend(1);
+    if (Lexeme* next = parser_.arena().lexemes.after(lexeme, bytes.substr(bytes.size() - 1)))
+      best = cheaper(best, of(next, context, spelled(key) + bytes.back()));
+  }
+  return best;
+}
+
+const Witness* Witnesses::after_token(const State* state, TokenId token) {
+  if (std::string_view bytes = parser_.index().bytes(token); !bytes.empty()) return after_bytes(state, bytes);
+  return at(parser_.after_token(state, token));
+}
+
+const Witness* Witnesses::search(const State* start) {
+  constexpr size_t kMostStates = 2000;
+  struct Step {
+    const State* state;
+    TokenId token;
+    size_t before;
+  };
+  std::vector<Step> steps{{start, kNoToken, 0}};
+  std::unordered_set<const State*> seen{start};
+  Bits allowed(parser_.index().words());
+  for (size_t at = 0; at < steps.size(); ++at) {
+    if (const Witness* found = this->at(steps[at].state); found->tokens != Witness::kUnspellable) {
+      for (; at; at = steps[at].before) found = prepend_token(steps[at].token, found);
+      return found;
+    }
+    if (steps.size() > kMostStates) continue;
+    parser_.fill(steps[at].state, allowed);
+    for_each_token(allowed, [&](TokenId token) {
+      parser_.arena().work.spend(4);
+      const State* next = parser_.after_token(steps[at].state, token);
+      if (seen.insert(next).second) steps.push_back({next, token, at});
+    });
+  }
+  return &kNoWitness;
+}
+
+const Witness* Witnesses::of(Context* context) {
+  std::vector<Context*> open;
+  for (; context != parser_.top() && !by_context_.contains(context); context = route(context).frame.parent)
+    open.push_back(context);
+  const Witness* witness = context == parser_.top() ? &kNothingLeft : by_context_[context];
+  for (Context* each : open | std::views::reverse) {
+    witness = prepend(route(each).frame.node, witness);
+    by_context_[each] = witness;
+  }
+  return witness;
+}
+
+const Witness* Witnesses::prepend(Node* node, const Witness* rest) {
+  for (std::vector<Node*> pending{node}; !pending.empty();) {
+    node = pending.back();
+    pending.pop_back();
+    const Plan& plan = plans_.of(node);
+    if (!plan.weight) continue;
+    parser_.arena().work.spend(1 + plan.parts.size() * plan.rounds);
+    if (node->kind == Node::kTerminal) rest = prepend(node->lexeme, rest);
+    for (uint32_t round = 0; round < plan.rounds; ++round)
+      pending.insert(pending.end(), plan.parts.begin(), plan.parts.end());
+  }
+  return rest;
+}
+
+const Witness* Witnesses::prepend(Lexeme* lexeme, const Witness* rest) {
+  if (lexeme->accepting) return rest;
+  const Witness*& known = prepended_[{lexeme, rest}];
+  if (!known) {
+    known = lexeme->special_token != kNoToken ? prepend_token(lexeme->special_token, rest)
+                                              : prepend(endings_.of(lexeme).bytes, rest);
+  }
+  return known;
+}
+
+const Witness* Witnesses::prepend(std::string_view bytes, const Witness* rest) {
+  const Trie& trie = parser_.index().trie();
+  parser_.arena().work.spend(4 * bytes.size());
+  for (char byte : bytes | std::views::reverse) {
+    Witness* longer = pool_.make<Witness>(Witness::kUnspellable, static_cast<uint8_t>(byte), rest);
+    const TrieNode* node = &trie.nodes[0];
+    for (const Witness* left = longer; (node = trie.child(*node, left->symbol));) {
+      left = left->rest;
+      if (node->token != kNoToken && left->tokens < longer->tokens) longer->tokens = left->tokens + 1;
+    }
+    rest = longer;
+  }
+  return rest;
+}
+
+const Witness* Witnesses::prepend_token(TokenId token, const Witness* rest) {
+  if (std::string_view bytes = parser_.index().bytes(token); !bytes.empty()) return prepend(bytes, rest);
+  uint32_t tokens = rest->tokens + (rest->tokens != Witness::kUnspellable);
+  return pool_.make<Witness>(tokens, Parser::kFirstTokenSymbol + static_cast<int32_t>(token), rest);
+}
+
+}  // namespace constrained

@@ -1,0 +1,78 @@
+// A witness is a concrete text that completes the output, with the fewest tokens that spell it.
+#pragma once
+
+#include "budget/plans.hpp"
+#include "parser/parser.hpp"
+
+namespace constrained {
+
+// A list, so that witnesses share their tails and each tail is priced once.
+struct Witness {
+  static constexpr uint32_t kUnspellable = UINT32_MAX;
+
+  uint32_t tokens;
+  int32_t symbol = -1;
+  const Witness* rest = nullptr;  // Null at the end, and in one that is too long to be written out.
+
+  // What is left after these bytes; null if it does not begin with them.
+  const Witness* after(std::string_view bytes) const {
+    const Witness* left = this;
+    for (char byte : bytes) {
+      if (left->symbol != static_cast<uint8_t>(byte)) return nullptr;
+      left = left->rest;
+    }
+    return left;
+  }
+};
+
+inline constexpr Witness kNothingLeft{0}, kNoWitness{Witness::kUnspellable};
+
+inline const Witness* cheaper(const Witness* one, const Witness* other) {
+  if (!other || other->tokens != one->tokens) return other && other->tokens < one->tokens ? other : one;
+  // Of two that cost the same, always the same one, whichever came first.
+  for (const Witness *a = one, *b = other; a != b && a && b; a = a->rest, b = b->rest) {
+    if (a->symbol != b->symbol) return a->symbol < b->symbol ? one : other;
+  }
+  return one;
+}
+
+class Witnesses {
+ public:
+  Witnesses(Parser& parser, Pool& pool, Bounds& bounds, uint64_t longest)
+      : parser_(parser),
+        pool_(pool),
+        longest_(longest),
+        endings_(parser.arena(), bounds, longest),
+        plans_(parser.arena(), parser.grammar(), endings_, parser.top()) {}
+
+  const Route& route(Context* context) { return plans_.of(context); }
+
+  // The context must want no key.
+  const Witness* of(Lexeme* lexeme, Context* context);
+  // These take the cheapest of a state's items; the bytes or the token must be allowed.
+  const Witness* at(const State* state);
+  const Witness* after_bytes(const State* state, std::string_view bytes);
+  const Witness* after_token(const State* state, TokenId token);
+  // Tries token after token, for a vocabulary that can't spell the shortest sentence.
+  const Witness* search(const State* start);
+
+ private:
+  using Pair = std::pair<const void*, const void*>;
+
+  const Witness* of(Lexeme* lexeme, Context* context, const std::string& key);
+  const Witness* of(Context* context);
+  const Witness* prepend(Node* node, const Witness* rest);
+  const Witness* prepend(Lexeme* lexeme, const Witness* rest);
+  const Witness* prepend(std::string_view bytes, const Witness* rest);
+  const Witness* prepend_token(TokenId token, const Witness* rest);
+
+  Parser& parser_;
+  Pool& pool_;
+  uint64_t longest_;
+  TerminalEndings endings_;
+  Plans plans_;
+  std::unordered_map<Context*, const Witness*> by_context_;
+  std::map<Pair, const Witness*> prepended_;
+};
+
+}  // namespace constrained
