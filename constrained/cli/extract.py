@@ -28,6 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-tokens", metavar="N", type=_positive, default=512, help="for one answer (default: %(default)s)"
     )
+    add(
+        "--on-limit",
+        choices=["raise", "close"],
+        default="raise",
+        help="whether a longer answer fails, or is cut short and stays valid (default: %(default)s)",
+    )
+    add("--quote", metavar="FIELD", action="append", default=[], help="a field that must quote the text")
     add("--encoding", metavar="NAME", help="of the input, if it is not UTF-8 or UTF-16")
 
     add = parser.add_argument_group("many texts").add_argument
@@ -53,14 +60,15 @@ def run(arguments: argparse.Namespace) -> int:
             model=_ModelByName(arguments.model),
             examples=examples,
             instructions=arguments.instructions,
+            quote=arguments.quote,
             max_tokens=arguments.max_tokens,
+            on_limit=arguments.on_limit,
             batch_size=arguments.batch_size,
         )
         if arguments.input is None:
-            _print(task(_one_text(arguments)))
-            return 0
-        job = _fingerprint(read_schema(arguments.schema), arguments.model, arguments.instructions, examples)
-        return _run_file(task, job, arguments)
+            return _run_text(task, arguments)
+        settings = [read_schema(arguments.schema), arguments.model, arguments.instructions, examples]
+        return _run_file(task, _fingerprint(*settings, *sorted(set(arguments.quote))), arguments)
 
 
 class _ModelByName:
@@ -76,13 +84,19 @@ class _ModelByName:
             raise Failure(f"cannot load the model {self._name!r}: {error}") from None
 
 
-def _one_text(arguments: argparse.Namespace) -> str:
+def _run_text(task: ExtractionTask, arguments: argparse.Namespace) -> int:
     text: str | None = arguments.text
     if text is None:
         text = decode(sys.stdin.buffer.read(), "standard input", arguments.encoding)
     if not text.strip():
         raise Misuse("the text is empty")
-    return text.strip()
+    (attempt,) = task._settled([text.strip()])
+    if attempt.error is not None:
+        raise attempt.error
+    _print(attempt.value)
+    if attempt.was_closed:
+        print(f"the value may be cut short by --max-tokens {arguments.max_tokens}", file=sys.stderr)
+    return 0
 
 
 def _run_file(task: ExtractionTask, job: str, arguments: argparse.Namespace) -> int:

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from constrained.errors import IncompleteOutput
-from constrained.extraction._extract import ExtractionTask
+from constrained.extraction._extract import Attempt, ExtractionTask
 from constrained.extraction._input import FileError, InputRow
+from constrained.quote import Quote
 
 VERSION = 1
 _OPENING = b'{"version": '
@@ -31,10 +32,10 @@ def records(
     for start in range(0, len(numbers), batch_size):
         batch = {number: rows[number - 1] for number in numbers[start : start + batch_size]}
         texts = {number: row.text for number, row in batch.items() if row.text is not None}
-        outcomes = dict(zip(texts, task(texts.values(), return_errors=True), strict=True))
+        attempts = dict(zip(texts, task._settled(list(texts.values())), strict=True))
         yield [
             {"version": VERSION, "job": job, "row": number, "text": row.text}
-            | _outcome(outcomes[number] if number in outcomes else FileError(row.problem))
+            | (_outcome(attempts[number]) if number in attempts else _error("input", row.problem))
             for number, row in batch.items()
         ]
 
@@ -62,14 +63,26 @@ def open_results(
         yield _resume(file, path, rows, job), append
 
 
-def _outcome(outcome: Any) -> Record:
-    if not isinstance(outcome, Exception):
-        return {"value": outcome}
-    if isinstance(outcome, IncompleteOutput):
-        return {"error": {"kind": "cut_off", "message": str(outcome), "output": outcome.text}}
-    return {
-        "error": {"kind": "input" if isinstance(outcome, FileError) else "failed", "message": str(outcome)}
-    }
+def _outcome(attempt: Attempt) -> Record:
+    if isinstance(attempt.error, IncompleteOutput):
+        return _error("cut_off", attempt.error, output=attempt.error.text)
+    if attempt.error is not None:
+        return _error("failed", attempt.error)
+    remarks = {"quotes": dict(_quote_spans(attempt.value, "")), "closed": attempt.was_closed}
+    return {"value": attempt.value} | {name: remark for name, remark in remarks.items() if remark}
+
+
+def _error(kind: str, reason: object, **more: str) -> Record:
+    return {"error": {"kind": kind, "message": str(reason), **more}}
+
+
+def _quote_spans(value: Any, pointer: str) -> Iterator[tuple[str, list[int]]]:
+    """The JSON pointer of each quote in a value, with its offsets in the text."""
+    if isinstance(value, Quote):
+        yield pointer, [value.start, value.end]
+    elif isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _quote_spans(inner, f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}")
 
 
 def _lock(file: BinaryIO, path: Path) -> None:
@@ -122,7 +135,7 @@ def _mismatch(record: Any, rows: Sequence[InputRow], job: str, seen: dict[int, b
     if type(row) is not int or not record.keys() & {"value", "error"}:
         return "is not a whole result"
     if record["job"] != job:
-        return "was made with another schema, model, instructions or examples"
+        return "was made with another schema, model, instructions, examples or quoted fields"
     if not 1 <= row <= len(rows) or record.get("text") != rows[row - 1].text:
         return f"is the result of another text than the input's row {row}"
     return f"repeats row {row}" if row in seen else None

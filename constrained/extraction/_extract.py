@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from constrained.errors import ConstrainedError, IncompleteOutput, SchemaError
-from constrained.extraction._fields import Outline, has_free_form_object
+from constrained.errors import ConstrainedError, IncompleteOutput, LimitError
+from constrained.extraction._fields import Outline
+from constrained.extraction._formats import CAPTURE, AnswerFormat, Field
 from constrained.extraction._hosts import DEFAULT_MODEL, text_model
 from constrained.extraction._partial import partial_values
 from constrained.extraction._prompt import Prompt, Template, checked_texts, correction, require_content
-from constrained.formatter import Formatter, FormatterBuilder
+from constrained.formatter import Formatter
 from constrained.generation import Message, Request, Result, TextModel, generate, stream
 from constrained.generation._request import require_count
+from constrained.generation.model import output_room
 from constrained.limits import Limits
 from constrained.sampling import Sampler
 
@@ -28,8 +28,10 @@ class _Options(TypedDict, total=False):
     examples: Iterable[tuple[str, Any]]
     instructions: str | None
     prompt: Template | None
+    quote: str | Iterable[Field]
     sampler: Sampler | None
     max_tokens: int
+    on_limit: Literal["raise", "close"]
     retries: int
     batch_size: int
     jump_forward: bool
@@ -47,7 +49,7 @@ def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_Optio
     """Turn a text into a validated object, or a list of texts into a list of them.
 
     `schema` is any type that pydantic takes, a JSON Schema, or the `Path` of one. The options are those
-    of `ExtractionTask`. Output that is cut off raises `IncompleteOutput`.
+    of `ExtractionTask`. Output that is cut off raises `IncompleteOutput`, unless `on_limit="close"`.
     """
     return ExtractionTask(schema, **options)(texts)
 
@@ -58,15 +60,18 @@ def extract_stream(schema: Any, text: str, /, **options: Unpack[_Options]) -> It
 
 
 @dataclass
-class _Attempt:
+class Attempt:
     """One text, on its way to a value or an error."""
 
+    text: str
     chat: list[Message]
     sampler: Sampler | None
     number: int = 0
     value: Any = None
     error: Exception | None = None
     is_settled: bool = False
+    was_closed: bool = False
+    """Whether the token budget may have cut the value short."""
 
 
 class ExtractionTask:
@@ -79,8 +84,10 @@ class ExtractionTask:
         examples: Pairs of a text and its answer. They come before each text as turns of the chat.
         instructions: More for the model to read before each text.
         prompt: Replaces the wording: a text with `{text}` and perhaps `{fields}`, or a function of the text.
+        quote: String fields, such as `"items.sku"`, that must stand verbatim in the text. Each is a `Quote`.
         sampler: By default greedy, with no penalty, since a penalty corrupts what the model copies.
         max_tokens: How long an answer may be.
+        on_limit: What becomes of a longer one: an `IncompleteOutput`, or a valid value that is cut short.
         retries: How many more times to ask, with the error's message, if a validator refuses the answer.
         batch_size: How many texts the model reads at once.
         jump_forward: Whether keys and punctuation are fed to the model in one pass, and not drawn.
@@ -97,8 +104,10 @@ class ExtractionTask:
         examples: Iterable[tuple[str, Any]] = (),
         instructions: str | None = None,
         prompt: Template | None = None,
+        quote: str | Iterable[Field] = (),
         sampler: Sampler | None = None,
         max_tokens: int = 512,
+        on_limit: Literal["raise", "close"] = "raise",
         retries: int = 0,
         batch_size: int = 8,
         jump_forward: bool = True,
@@ -110,12 +119,15 @@ class ExtractionTask:
         require_count("batch_size", batch_size, least=1)
         if not isinstance(sampler, Sampler | None):
             raise TypeError(f"sampler must be a Sampler, not a {type(sampler).__name__}")
-        json_schema = _json_schema(schema)
-        self._builder = _builder(schema, json_schema, registry)
-        self._prompt = Prompt(Outline(json_schema), examples, instructions, prompt)
+        if on_limit not in ("raise", "close"):
+            raise ValueError(f"on_limit must be 'raise' or 'close', not {on_limit!r}")
+        self._format = AnswerFormat(schema, registry, quote)
+        self._prompt = Prompt(Outline(self._format.json_schema), examples, instructions, prompt)
         self._model = model
         self._sampler = sampler
         self._max_tokens = max_tokens
+        # An answer that the budget closes would be refused anyway, and without one more answers fit.
+        self._budget = max_tokens if on_limit == "close" else None
         self._retries = retries
         self._batch_size = batch_size
         self._jump_forward = jump_forward
@@ -127,19 +139,13 @@ class ExtractionTask:
 
         With `return_errors`, a text that fails gives its exception in place of an object, and the rest go on.
         """
-        listed = checked_texts(texts)
         values = []
-        for start in range(0, len(listed), self._batch_size):
-            batch = enumerate(listed[start : start + self._batch_size], start)
-            attempts = [self._first_attempt(text, number) for number, text in batch]
-            while pending := [attempt for attempt in attempts if not attempt.is_settled]:
-                self._run(pending)
-            for number, attempt in enumerate(attempts, start):
-                if attempt.error is not None and not return_errors:
-                    if not isinstance(texts, str):
-                        attempt.error.add_note(f"in text {number}")
-                    raise attempt.error
-                values.append(attempt.value if attempt.error is None else attempt.error)
+        for number, attempt in enumerate(self._settled(checked_texts(texts))):
+            if attempt.error is not None and not return_errors:
+                if not isinstance(texts, str):
+                    attempt.error.add_note(f"in text {number}")
+                raise attempt.error
+            values.append(attempt.value if attempt.error is None else attempt.error)
         return values[0] if isinstance(texts, str) else values
 
     def stream(self, text: str, /) -> Iterator[Any]:
@@ -163,30 +169,59 @@ class ExtractionTask:
     def _load(self) -> tuple[TextModel, Formatter]:
         if self._loaded is None:
             model = text_model(self._model)
-            self._loaded = model, self._builder.build(model.vocabulary, limits=self._limits)
+            builder = self._format.unquoted
+            self._loaded = (
+                model,
+                builder.build(model.vocabulary, max_tokens=self._budget, limits=self._limits),
+            )
         return self._loaded
 
-    def _first_attempt(self, text: str, number: int) -> _Attempt:
+    def _settled(self, texts: list[str]) -> Iterator[Attempt]:
+        for start in range(0, len(texts), self._batch_size):
+            batch = enumerate(texts[start : start + self._batch_size], start)
+            attempts = [self._first_attempt(text, number) for number, text in batch]
+            while pending := [attempt for attempt in attempts if not attempt.is_settled]:
+                self._run(pending)
+            yield from attempts
+
+    def _first_attempt(self, text: str, number: int) -> Attempt:
         try:
             require_content(text)
         except ValueError as error:
-            return _Attempt([], None, error=error, is_settled=True)
-        return _Attempt(self.messages(text), self._sampler and self._sampler.row(number))
+            return Attempt(text, [], None, error=error, is_settled=True)
+        return Attempt(text, self.messages(text), self._sampler and self._sampler.row(number))
 
-    def _request(self, attempt: _Attempt) -> Request:
-        model, formatter = self._load()
+    def _request(self, attempt: Attempt) -> Request:
+        prompt = self._load()[0].encode_chat(attempt.chat)
         return Request(
-            model.encode_chat(attempt.chat),
-            formatter=formatter.clone(),
+            prompt,
+            formatter=self._formatter(attempt.text, len(prompt)),
             sampler=attempt.sampler,
             max_tokens=self._max_tokens,
             jump_forward=self._jump_forward,
         )
 
-    def _run(self, attempts: list[_Attempt]) -> None:
-        model, _ = self._load()
-        requests = [self._request(attempt) for attempt in attempts]
+    def _formatter(self, text: str, prompt_length: int) -> Formatter:
+        model, shared = self._load()
+        budget, room = self._budget, output_room(model, prompt_length)
+        if budget is not None and room is not None:
+            budget = min(budget, room)
+        if budget == self._budget and not self._format.quoted:
+            return shared.clone()
         try:
+            return self._format.builder(text).build(model.vocabulary, max_tokens=budget, limits=self._limits)
+        except LimitError as error:
+            if error.limit != "max_tokens" or budget == self._budget:
+                raise
+            raise ValueError(
+                f"the prompt has {prompt_length} tokens, which leaves too little room for an answer "
+                f"in the model's context of {model.context_length}"
+            ) from None
+
+    def _run(self, attempts: list[Attempt]) -> None:
+        model, _ = self._load()
+        try:
+            requests = [self._request(attempt) for attempt in attempts]
             results = generate(model, requests)
         except (ConstrainedError, ValueError) as error:
             # One text, such as one too long for the model, must not take the others with it.
@@ -199,7 +234,7 @@ class ExtractionTask:
         for attempt, request, result in zip(attempts, requests, results, strict=True):
             self._judge(attempt, request, result)
 
-    def _pieces(self, attempt: _Attempt) -> Iterator[str]:
+    def _pieces(self, attempt: Attempt) -> Iterator[str]:
         request = self._request(attempt)
         for chunk in stream(self._load()[0], request):
             if chunk.result is not None:
@@ -207,7 +242,7 @@ class ExtractionTask:
             if chunk.result is None or attempt.error is not None:
                 yield chunk.text
 
-    def _judge(self, attempt: _Attempt, request: Request, result: Result) -> None:
+    def _judge(self, attempt: Attempt, request: Request, result: Result) -> None:
         """Settle an attempt, or turn it into the next one."""
         assert request.formatter is not None
         attempt.error, attempt.is_settled = None, True
@@ -215,7 +250,8 @@ class ExtractionTask:
             attempt.error = IncompleteOutput(self._why_incomplete(result), text=result.text)
             return
         try:
-            attempt.value = request.formatter.captures["value"]
+            attempt.value = request.formatter.captures[CAPTURE]
+            attempt.was_closed = request.formatter.budget_forced
         except Exception as error:  # A validator may raise anything.
             attempt.error = error
             if attempt.number < self._retries:
@@ -232,36 +268,3 @@ class ExtractionTask:
         else:
             cause = f"max_tokens={self._max_tokens}"
         return f"the answer was cut off after {result.text[-60:]!r} by {cause}"
-
-
-def _json_schema(schema: Any) -> Any:
-    if isinstance(schema, str | bytes):
-        raise SchemaError("the first argument is a type, a schema or its Path, and the text comes second")
-    if isinstance(schema, dict | bool):
-        return schema
-    if isinstance(schema, os.PathLike):
-        from constrained.frontends.json_schema import read_schema
-
-        return read_schema(Path(schema))
-    from constrained.frontends.python_types import describe  # It loads pydantic.
-
-    return describe(schema).schema
-
-
-def _builder(schema: Any, json_schema: Any, registry: Any) -> FormatterBuilder:
-    """Models ramble in keys that nobody asked for, so those are allowed only if the schema needs them."""
-
-    def with_extra_keys(extra_keys: bool) -> FormatterBuilder:
-        builder = FormatterBuilder()
-        part = builder.json(
-            schema, capture_name="value", whitespace="spaced", extra_keys=extra_keys, registry=registry
-        )
-        builder.append_str(str(part))
-        return builder
-
-    if not has_free_form_object(json_schema):
-        try:
-            return with_extra_keys(False)
-        except SchemaError:  # As with minProperties. A real fault is raised again below.
-            pass
-    return with_extra_keys(True)

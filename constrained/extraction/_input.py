@@ -93,7 +93,8 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
             "save the file as UTF-8, or name its encoding, as in --encoding cp1252"
         ) from None
     if "\0" in text:
-        raise FileError(f"{name} holds zero bytes, so it is not text in {encoding}")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise FileError(f"{name}, line {line}: a zero byte, so the file is not text in {encoding}")
     # Files that were joined have a mark at the start of each part. Ctrl-Z ends some files of Windows tools.
     return re.sub("^\ufeff+", "", re.sub("\r+\n|\r", "\n", text), flags=re.MULTILINE).removesuffix("\x1a")
 

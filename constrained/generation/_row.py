@@ -13,7 +13,7 @@ from constrained.generation._jump import forced_tokens
 from constrained.generation._request import Chunk, FinishReason, Request, Result
 from constrained.generation._spelling import last_bytes
 from constrained.generation._text import TextStream
-from constrained.generation.model import Model, TextModel, continues_prompt
+from constrained.generation.model import Model, TextModel, continues_prompt, output_room
 from constrained.sampling import Sampler
 
 
@@ -33,8 +33,8 @@ class Row:
         self._healed = self._drop_last_token(model) if request.token_healing else b""
         self.prompt_length = len(self.history)
         self._limit = self.prompt_length + request.max_tokens
-        if model.context_length is not None:
-            self._fit_into(model.context_length, continues_prompt(model))
+        if (room := output_room(model, self.prompt_length)) is not None:
+            self._limit = min(self._limit, self.prompt_length + room)
 
         self._pieces: list[str] = []
         self._fed = 0
@@ -136,14 +136,6 @@ class Row:
         if len(self.history) == 1 or self.history[-1] not in self._vocabulary.tokens:
             return b""
         return self._vocabulary.tokens[self.history.pop()]
-
-    def _fit_into(self, context_length: int, shares_context: bool) -> None:
-        if self.prompt_length + shares_context > context_length:
-            raise ValueError(
-                f"the prompt has {self.prompt_length} tokens, which leaves no room for output "
-                f"in the model's context of {context_length}"
-            )
-        self._limit = min(self._limit, context_length + (0 if shares_context else self.prompt_length))
 
     def _check_formatter(self) -> None:
         if self.formatter is None or self.formatter.vocabulary is self._vocabulary:

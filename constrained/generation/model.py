@@ -62,3 +62,16 @@ class TextModel(Model, Protocol):
 
 def continues_prompt(model: Model) -> bool:
     return not getattr(model, "is_encoder_decoder", False)
+
+
+def output_room(model: Model, prompt_length: int) -> int | None:
+    """How many tokens of output the model's context holds after a prompt; None if there is no limit."""
+    length, is_shared = model.context_length, continues_prompt(model)
+    if length is None:
+        return None
+    if prompt_length + is_shared > length:
+        raise ValueError(
+            f"the prompt has {prompt_length} tokens, which leaves no room for output "
+            f"in the model's context of {length}"
+        )
+    return length - prompt_length if is_shared else length

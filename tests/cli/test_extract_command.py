@@ -107,6 +107,22 @@ def test_each_row_gets_a_result_or_an_error(capsys):
     assert progress[-1] == "6 of 6 rows done, 5 failed (6 were done before)"
 
 
+def test_quotes_come_with_their_offsets_and_make_another_job():
+    Path("in.txt").write_text("Is it Bo?")
+    assert run(*BULK, "--quote", "name") == 0
+    assert results()[0]["quotes"] == {"/name": [6, 8]}
+    assert run(*BULK) == 2
+
+
+def test_a_closed_value_is_marked(capsys):
+    assert run("Nobody", "--on-limit", "close") == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["name"].startswith("xxx") and "cut short" in printed.err
+    Path("in.txt").write_text("Nobody\nBo")
+    assert run(*BULK, "--on-limit", "close") == 0
+    assert [line.get("closed") for line in results()] == [True, None]
+
+
 def test_a_shifted_or_empty_cell_is_an_error_of_its_row():
     Path("in.csv").write_text("id,text\n1,Ada, 36\n2,\n3\n4,Bo\n")
     assert run(*BULK, "--input", "in.csv") == 1
@@ -200,6 +216,7 @@ def test_two_runs_cannot_share_a_file(capsys):
         (b"text,text\n1,Bo\n", ["--input", "x.csv"], "2 columns"),
         (b'id,text\n1,"Bo\n2,Ada\n', ["--input", "x.csv"], "line 2: a quoted cell is never closed"),
         (b"Bo\nZo\xeb\n", ["--input", "x.txt"], "line 2: byte 0xeb is not utf-8"),
+        (b"Bo is seven years old\nA\0da\n", ["--input", "x.txt"], "line 2: a zero byte"),
         (b"PK\3\4", ["--input", "x.xlsx"], "spreadsheet"),
         (b'["Bo"]', ["--input", "x.json"], "not JSON Lines"),
         (b'{"note": "Bo"}', ["--input", "x.jsonl"], "no key 'text' among ['note']"),
@@ -212,6 +229,8 @@ def test_two_runs_cannot_share_a_file(capsys):
         (None, ["--input", "in.txt", "--output", "."], "not a plain file"),
         (None, ["Bo", "--output", "out.jsonl"], "--output needs --input"),
         (None, ["Bo", "--input", "in.txt"], "not both"),
+        (None, ["Bo", "--quote", "nam"], "did you mean 'name'"),
+        (None, ["--input", "in.txt", "--on-limit", "close", "--max-tokens", "1"], "would do"),
         (None, [" "], "empty"),
     ],
 )

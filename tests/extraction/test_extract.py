@@ -204,6 +204,7 @@ def test_a_stream_starts_anew_for_a_retry():
         (Person, "Ada", {"examples": ["Bo"]}, TypeError, r"examples\[0\]"),
         (Person, "Ada", {"examples": [("Bo", object())]}, TypeError, "example's answer"),
         (Person, "Ada", {"retries": -1}, ValueError, "retries"),
+        (Person, "Ada", {"on_limit": "cut"}, ValueError, "on_limit"),
         (Person, "Ada", {"batch_size": 0}, ValueError, "batch_size"),
         (Person, "Ada", {"temperature": 1}, TypeError, "temperature"),
     ],

@@ -4,7 +4,7 @@ import pytest
 from support.texts import build
 from support.toy_models import WORDS, Reciter, babbler
 
-from constrained import Sampler
+from constrained import FormatterBuilder, Sampler
 from constrained.generation import Request, TokenSetFilter, generate
 
 RECORD = r'\{"name": "[^"]+", "city": "(Oslo|Paris)"\}'
@@ -90,3 +90,20 @@ def test_rows_that_jump_at_different_times_give_what_they_give_alone():
         return [Request("x" * row, formatter=formatter.clone(), jump_forward=row != 1) for row in range(1, 6)]
 
     assert generate(model, rows()) == [generate(model, request) for request in rows()]
+
+
+@pytest.mark.parametrize("healing", [False, True])
+def test_a_budget_holds_where_the_tokenizer_would_spend_more(healing):
+    model, pattern = babbler(words=["abc", "ab", "cdef", ">a"]), "(abcdef[0-9]*;)+"
+    assert len(model.encode("abcdef")) == 4  # The fewest are two: "ab" and "cdef".
+    builder = FormatterBuilder()
+    builder.append_str(f"{builder.regex(pattern)}")
+    for budget in range(3, 12):
+        formatter = builder.build(model.vocabulary, max_tokens=budget)
+        options = {"sampler": Sampler(seed=budget), "jump_forward": True, "token_healing": healing}
+        requests = [
+            Request("x>", formatter=formatter.clone(), max_tokens=budget + healing, **options)
+            for _ in range(8)
+        ]
+        for result in generate(model, requests):
+            assert result.finish_reason == "format" and re.fullmatch(pattern, result.text)
