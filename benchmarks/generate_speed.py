@@ -81,10 +81,10 @@ def main():
     pace = {key: statistics.median(count / seconds for count, seconds, _ in runs[key]) for key in runs}
     hooks = {key: statistics.median(seconds / count for count, _, seconds in runs[key]) for key in runs}
     cost = hooks[True] - hooks[False]
-    print(f"{tokens} tokens a round, median of {rounds} rounds, {torch.get_num_threads()} threads")
-    print(f"free text      {pace[False]:6.2f} tokens/s")
-    print(f"with a format  {pace[True]:6.2f} tokens/s")
-    print(f"the format takes {cost * 1e6:.0f} µs a token, {cost * pace[False]:.2%} of a free step")
+    print(f"{tokens} tokens a round, median of {rounds} rounds, {torch.get_num_threads()} threads\n")
+    print("| | tokens/s | the format's time a token | its share of a free step |\n|---|---|---|---|")
+    print(f"| free text | {pace[False]:.2f} | | |")
+    print(f"| with a format | {pace[True]:.2f} | {cost * 1e6:.0f} µs | {cost * pace[False]:.2%} |")
 
 
 if __name__ == "__main__":

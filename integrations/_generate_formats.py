@@ -147,6 +147,8 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
     def _begin(self, prompts: torch.Tensor, width: int, call: Call) -> _FormatsRun:
         if getattr(call.config, "assistant_ensemble_weight", None):
             raise ValueError("assistant_ensemble_weight accepts drafts that a format forbids; leave it out")
+        if call.config.token_healing:
+            raise ValueError("token_healing adds text to the prompt that no format checks; leave it out")
         return _FormatsRun(self, prompts, width, call)
 
     def _starts(self, prompts: torch.Tensor, call: Call) -> list[Row | None]:

@@ -48,11 +48,15 @@ class PIPELINE_ARGS(utils.PIPELINE_ARGS):  # type: ignore[misc]
         token_stop: Iterable[int] = (),
         chunk_len: int = 256,
         engine_gen_config: EngineGenerationConfig | None = None,
+        *,
+        jump_forward: bool = False,
         **settings: Any,
     ) -> None:
         alphas = alpha_frequency, alpha_presence, alpha_decay
         super().__init__(temperature, top_p, top_k, *alphas, list(token_ban), list(token_stop), chunk_len)
         self.engine_gen_config = engine_gen_config or EngineGenerationConfig()
+        self.jump_forward = jump_forward
+        """Whether the network reads the text that the format forces in one pass, and draws none of it."""
         self.settings = settings
         Sampler.rwkv(**_sampler_settings(self))  # Refuses a bad setting now, and not at the first run.
 
@@ -79,7 +83,13 @@ class PIPELINE(utils.PIPELINE):  # type: ignore[misc]
         model = RwkvModel(self.model, self.tokenizer, self.vocabulary, args.chunk_len, state)
         sampler = _sampler(uncounted_tokens=self._uncounted, **_sampler_settings(args))
         formatter = self._begun_formatter(ctx, getattr(args, "engine_gen_config", EngineGenerationConfig()))
-        request = Request(self.encode(ctx), formatter=formatter, sampler=sampler, max_tokens=token_count)
+        request = Request(
+            self.encode(ctx),
+            formatter=formatter,
+            sampler=sampler,
+            max_tokens=token_count,
+            jump_forward=getattr(args, "jump_forward", False),
+        )
         text, tokens = "", list[int]()
         try:
             for chunk in stream(model, request):

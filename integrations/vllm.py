@@ -38,6 +38,8 @@ __all__ = [
 _logger = logging.getLogger(__name__)
 _BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
 _CACHED_FORMATS = 128
+_RIVALS = ("structured_outputs", "thinking_token_budget", "trace_decode_token_ids")
+"""The settings by which vLLM itself decides on tokens, whatever a format allows."""
 
 
 def create_engine_vocabulary(tokenizer: Any, vocab_processors: VocabProcessors = None) -> Vocabulary:
@@ -143,8 +145,9 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         if argument := format_argument(sampling_params.extra_args):
-            if sampling_params.structured_outputs is not None:
-                raise ValueError("a request can have a format or structured_outputs, not both")
+            for rival in _RIVALS:
+                if getattr(sampling_params, rival, None) is not None:
+                    raise ValueError(f"a request can have a format or {rival}, not both")
             _check(*argument)
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:

@@ -218,6 +218,22 @@ def test_the_prompt_may_begin_the_format(make):
         ours.generate("milk", args=args)
 
 
+@pytest.mark.parametrize("version", [4, 7])
+def test_jump_forward_reads_forced_text_in_one_pass(make, networks, version):
+    builder = template(
+        lambda f: f"{f.regex('[1-9]')} cups of tea with milk and no sugar for {f.regex('[1-9]')}"
+    )
+    passes = []
+    for jump_forward in (False, True):
+        network, pieces = Narrowed(networks[version], range(65536)), []
+        ours, _ = make(network, builder)
+        text = ours.generate("Order:", 99, PIPELINE_ARGS(seed=0, jump_forward=jump_forward), pieces.append)
+        assert re.fullmatch("[1-9] cups of tea with milk and no sugar for [1-9]", text)
+        assert ("".join(pieces), ours.finish_reason) == (text, "format")
+        passes.append(len(network.read))
+    assert passes[1] <= 3 and passes[0] >= 11
+
+
 def test_extract_takes_a_pipeline(world):
     class Cup(BaseModel):
         drink: Literal["tea", "coffee"]

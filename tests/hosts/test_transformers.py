@@ -123,6 +123,11 @@ def test_lossy_drafts_are_refused(generate, processor):
         generate(processor, assistant_model=tiny_llama(1), assistant_ensemble_weight=0.5)
 
 
+def test_healing_that_would_pass_the_format_is_refused(generate, processor, tokenizer):
+    with pytest.raises(ValueError, match="token_healing"):
+        generate(processor, token_healing=True, tokenizer=tokenizer)
+
+
 def test_more_beams_than_outputs(generate, tokenizer):
     processor = create_formatter_logits_processor(
         tokenizer, template(lambda f: f.choose("a", "b", capture_name="c"))
@@ -244,9 +249,20 @@ def test_a_pipeline(model, tokenizer):
     assert [bool(re.fullmatch("[a-c]{3}", result[0]["generated_text"])) for result in results] == [True] * 3
 
 
-def test_a_processor_that_was_skipped_says_so(processor):
+def test_a_processor_that_was_skipped_says_so(generate, processor):
     with pytest.raises(ValueError, match="not constrained"):
         processor.captures(torch.tensor([[1, 2]]))
+    generate(processor, max_new_tokens=1)
+    small = transformers.ContinuousBatchingConfig(num_blocks=16, block_size=16, max_batch_tokens=64)
+    paged = tiny_llama(0).generate(
+        torch.tensor([[20]]),
+        logits_processor=[processor],
+        max_new_tokens=2,
+        cache_implementation="paged",
+        continuous_batching_config=small,
+    )
+    with pytest.raises(ValueError, match="not constrained"):
+        processor.captures(paged)
 
 
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}])

@@ -234,11 +234,20 @@ def test_a_worker_process_can_load_a_builder(llm):
     )
 
 
-def test_setups_that_would_drop_a_constraint_are_refused(llm):
-    params = with_arguments(constrained_regex="a")
-    params.structured_outputs = StructuredOutputsParams(regex="b")
-    with pytest.raises(VLLMValidationError, match="not both"):
-        validate(params)
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"structured_outputs": StructuredOutputsParams(regex="b")},
+        {"thinking_token_budget": 0},
+        {"trace_decode_token_ids": [7]},
+    ],
+)
+def test_settings_that_would_overrule_a_format_are_refused(setting):
+    with pytest.raises(VLLMValidationError, match=f"a format or {next(iter(setting))}, not both"):
+        validate(SamplingParams(extra_args={"constrained_regex": "a"}, **setting))
+
+
+def test_an_engine_without_the_processor_is_refused(llm):
     llm.model_config = SimpleNamespace(logits_processors=None)
     with pytest.raises(ValueError, match="would ignore the formats"):
         create_formatters_logits_processor(llm, order())
