@@ -1,0 +1,152 @@
+"""Random walks of the masks over real schemas, judged by jsonschema.
+
+    python benchmarks/walks.py free            # no budget, a token for each byte
+    python benchmarks/walks.py budget --limit 300   # Llama 3's tokens, and a picker that never closes
+
+The exit status is 1 if a walk meets a dead end, overruns its budget or ends in an invalid text.
+"""
+
+import argparse
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from decimal import Decimal, localcontext
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import jsonschema
+import numpy as np
+import regress
+from _data import SCHEMAS, Tokens, cases, print_table
+
+from constrained import ConstrainedError, Formatter, FormatterBuilder, LimitError, Vocabulary
+
+FAULTS = ("dead end", "over budget", "invalid")
+MOST_STEPS = 3000
+
+
+@cache
+def searcher(pattern: str) -> Callable[[str], object]:
+    """Patterns are ECMA-262, which Python's `re` is not."""
+    for flags in ("u", ""):
+        with suppress(regress.RegressError):
+            return regress.Regex(pattern, flags).find
+    return re.compile(pattern).search
+
+
+@contextmanager
+def exact_judging() -> Iterator[None]:
+    ecma = SimpleNamespace(search=lambda pattern, text: searcher(pattern)(text))
+    with (
+        patch("jsonschema._keywords.re", ecma),
+        patch("jsonschema._legacy_keywords.re", ecma),
+        patch("jsonschema._utils.re", ecma),
+        localcontext(prec=1000),
+    ):
+        yield
+
+
+def first_error(schema: Any, text: str) -> jsonschema.ValidationError | None:
+    exact = json.loads(json.dumps(schema), parse_float=Decimal)
+    kind = jsonschema.validators.validator_for(exact, default=jsonschema.Draft202012Validator)
+    validator = kind(exact, format_checker=kind.FORMAT_CHECKER)
+    with exact_judging():
+        return next(validator.iter_errors(json.loads(text, parse_float=Decimal)), None)
+
+
+class Walker:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.rng = np.random.default_rng(0)
+        self.row = np.zeros((vocabulary.size + 31) // 32, np.int32)
+        texts = [vocabulary.tokens.get(token, b"}") for token in range(vocabulary.size)]
+        self.closes = np.array([any(byte in b'"]}' for byte in text) for text in texts])
+        self.is_blank = np.array([text.isspace() for text in texts])
+        self.is_visible = np.array([text.isascii() for text in texts]) & ~self.is_blank
+
+    def walk(self, formatter: Formatter, preferred: Callable[[int], list[Any]]) -> int | str:
+        """The number of tokens taken, or what went wrong. Each is drawn from the first class that has any."""
+        for step in range(MOST_STEPS):
+            if formatter.is_completed():
+                return step
+            formatter.fill_bitmask(self.row)
+            bits = np.unpackbits(self.row.view(np.uint8), bitorder="little")[: self.vocabulary.size].view(
+                bool
+            )
+            choices = (np.flatnonzero(bits & each) for each in [*preferred(step), True])
+            if (options := next((each for each in choices if each.size), None)) is None:
+                return "dead end"
+            formatter.accept_token(token := self.rng.choice(options))
+            if token in self.vocabulary.eos_token_ids:
+                return step
+        return "unfinished"
+
+    def wandering(self, step: int) -> list[Any]:
+        closes = self.rng.random() < (0.1 if step < 300 else 0.6)
+        return [self.closes & closes, self.is_visible & (self.rng.random() < 0.85)]
+
+    def stubborn(self, step: int) -> list[Any]:
+        return [~self.closes & ~self.is_blank, ~self.closes & (self.rng.random() < 0.2), ~self.is_blank]
+
+
+def budgets(builder: FormatterBuilder, vocabulary: Vocabulary) -> list[int]:
+    try:
+        builder.build(vocabulary, max_tokens=0)
+    except LimitError as error:
+        if error.enough is not None:
+            return [error.enough * factor for factor in (1, 2, 3, 4)]
+        raise
+    raise AssertionError("no JSON text is empty")
+
+
+def outcomes(schema: Any, walker: Walker, has_budget: bool, key_order: str) -> Iterator[tuple[str, str]]:
+    builder = FormatterBuilder()
+    builder.append_str(f"{builder.json(schema, key_order=key_order)}")
+    for budget in budgets(builder, walker.vocabulary) if has_budget else [None] * 4:
+        formatter = builder.build(walker.vocabulary, max_tokens=budget)
+        taken = walker.walk(formatter, walker.stubborn if has_budget else walker.wandering)
+        if isinstance(taken, str):
+            yield taken, formatter.text[-200:]
+        elif budget is not None and taken > budget:
+            yield "over budget", f"{taken} > {budget}"
+        elif error := first_error(schema, formatter.text):
+            yield "invalid", f"{error.json_path[:80]}: {error.message[:200]}"
+        else:
+            yield "valid", ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("mode", choices=["free", "budget"])
+    parser.add_argument("--data", type=Path, default=SCHEMAS)
+    parser.add_argument("--limit", type=int)
+    parser.add_argument("--key-order", choices=["schema", "any"], default="schema")
+    args = parser.parse_args()
+    has_budget = args.mode == "budget"
+    by_byte = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+    walker = Walker(Tokens().vocabulary() if has_budget else by_byte)
+
+    counts: Counter[str] = Counter()
+    for case in cases(args.data, args.limit):
+        counts["schemas"] += 1
+        try:
+            found = list(outcomes(case["schema"], walker, has_budget, args.key_order))
+        except ConstrainedError as error:
+            found = [("refused", str(error)[:200])]
+        for outcome, detail in found:
+            counts[outcome] += 1
+            if outcome not in ("valid", "unfinished"):
+                print(case["id"], outcome, ascii(detail), file=sys.stderr)
+    columns = ["schemas", "refused", "valid", "unfinished", *FAULTS]
+    print_table(columns, [[counts[column] for column in columns]])
+    return any(counts[fault] for fault in FAULTS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
