@@ -2,12 +2,14 @@
 
 Fifty orders of ten fields are drawn at random and put into ten wordings, so each text's content is known.
 
-    python benchmarks/extraction_quality.py [--model NAME] [--texts N] [--batch-size N] [--no-example]
+    python benchmarks/extraction_quality.py [--model NAME] [--texts N] [--batch-size N] [--no-example] [--prompts]
 """
 
 import argparse
+import json
 import random
 import time
+from functools import partial
 from typing import Literal
 
 from constrained.integrations.transformers_model import TransformersModel
@@ -96,12 +98,40 @@ def right_fields(found, truth):
     return sum(str(value).lower() == str(getattr(found, name)).lower() for name, value in truth)
 
 
+def constraints(model, options):
+    masks, jumps = (ExtractionTask(Order, jump_forward=jump, **options) for jump in (False, True))
+    return {
+        "prompting alone": lambda texts: list(prompting_alone(model, masks, texts)),
+        "masks": partial(masks, return_errors=True),
+        "masks, jump-forward": partial(jumps, return_errors=True),
+    }
+
+
+def prompts(model, options):
+    opening = "Extract these fields from the user's text as JSON:"
+    schema = json.dumps(Order.model_json_schema())
+    wordings = {
+        "the default": {},
+        "the default in the user's turn": {"prompt": opening + "\n{fields}\n\nText: {text}"},
+        "field names alone": {
+            "prompt": "{text}",
+            "instructions": "\n- ".join([opening, *Order.model_fields]),
+        },
+        "the raw schema": {"prompt": "{text}", "instructions": f"Answer in JSON with this schema: {schema}"},
+    }
+    return {
+        name: partial(ExtractionTask(Order, **options, **wording), return_errors=True)
+        for name, wording in wordings.items()
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--texts", type=int, default=50)
     parser.add_argument("--batch-size", type=int, default=1)
     parser.add_argument("--no-example", action="store_true")
+    parser.add_argument("--prompts", action="store_true", help="compare wordings of the prompt instead")
     arguments = parser.parse_args()
 
     model = TransformersModel.from_pretrained(arguments.model)
@@ -113,13 +143,8 @@ def main():
         "max_tokens": 200,
         "batch_size": arguments.batch_size,
     }
-    masks, jumps = (ExtractionTask(Order, jump_forward=jump, **options) for jump in (False, True))
-    ways = {
-        "prompting alone": lambda texts: list(prompting_alone(model, masks, texts)),
-        "masks": lambda texts: masks(texts, return_errors=True),
-        "masks, jump-forward": lambda texts: jumps(texts, return_errors=True),
-    }
-    jumps(EXAMPLE[0], return_errors=True)  # The first call pays for torch's start.
+    ways = (prompts if arguments.prompts else constraints)(model, options)
+    ExtractionTask(Order, **options)(EXAMPLE[0], return_errors=True)  # The first call pays for torch's start.
 
     totals = {way: [0] * 5 for way in ways}
     everything = list(cases(arguments.texts))

@@ -6,7 +6,7 @@ pool their chances there. Here each label is scored through its last token and o
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -16,6 +16,7 @@ from constrained.extraction._hosts import DEFAULT_MODEL, text_model
 from constrained.extraction._prompt import (
     chat_of,
     checked_examples,
+    checked_instructions,
     checked_texts,
     paragraphs,
     require_content,
@@ -65,7 +66,8 @@ def classify(
     for text in listed:
         require_content(text)
     task = paragraphs(
-        f"Classify the user's text. Answer with one of these labels: {', '.join(names)}", instructions
+        f"Classify the user's text. Answer with one of these labels: {', '.join(names)}",
+        checked_instructions(instructions),
     )
     turns = checked_examples(examples)
     if unknown := [label for _, label in turns if label not in names]:
@@ -142,6 +144,8 @@ def _log_softmax(logits: Any) -> NDArray[np.float64]:
 def _checked_labels(labels: Iterable[str]) -> list[str]:
     if isinstance(labels, str):
         raise TypeError("labels must be a list of strings, not one string")
+    if isinstance(labels, Mapping):
+        raise TypeError("labels must be a list of strings; say what they mean in instructions=")
     names = list(labels)
     if not names:
         raise ValueError("there are no labels to choose from")

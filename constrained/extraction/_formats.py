@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,10 @@ CAPTURE = "value"
 
 class AnswerFormat:
     def __init__(self, schema: Any, registry: Any, quote: str | Iterable[Field]) -> None:
+        if isinstance(quote, Mapping) or not isinstance(quote, Iterable):
+            raise TypeError(
+                f"quote lists the fields that quote each text, and is not a {type(quote).__name__}"
+            )
         self.json_schema = _json_schema(schema)
         self.quoted = [quote] if isinstance(quote, str) else list(quote)
         self._schema = schema
@@ -34,7 +38,13 @@ class AnswerFormat:
         QuotingJsonPart(schema, dict(self._options), None, dict.fromkeys(self.quoted, ""))
 
     def builder(self, text: str) -> FormatterBuilder:
-        return self._builder(dict.fromkeys(self.quoted, text)) if self.quoted else self.unquoted
+        if not self.quoted:
+            return self.unquoted
+        try:
+            return self._builder(dict.fromkeys(self.quoted, text))
+        except SchemaError as error:  # The schema alone is sound.
+            reason = f"the text has nothing to quote that fits ({error.reason})"
+            raise SchemaError(reason, pointer=error.pointer, file=error.file) from None
 
     def _builder(self, quotes: dict[Field, str]) -> FormatterBuilder:
         builder = FormatterBuilder()

@@ -28,7 +28,7 @@ class Prompt:
         if not (template is None or isinstance(template, str) or callable(template)):
             raise TypeError(f"prompt must be a str or a function, not a {type(template).__name__}")
         self._outline = outline
-        self._instructions = instructions
+        self._instructions = checked_instructions(instructions)
         self._template = template
         self._examples = [(text, self._as_json(value)) for text, value in checked_examples(examples)]
 
@@ -93,6 +93,12 @@ def chat_of(task: str, examples: Iterable[tuple[str, str]], question: str) -> li
 
 def paragraphs(*texts: str | None) -> str:
     return "\n\n".join(filter(None, texts))
+
+
+def checked_instructions(instructions: str | None) -> str | None:
+    if not isinstance(instructions, str | None):
+        raise TypeError(f"instructions must be a str, not a {type(instructions).__name__}")
+    return instructions
 
 
 def checked_examples(examples: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:

@@ -47,7 +47,8 @@ def number(at_least: float = -LARGEST, at_most: float = LARGEST, *, above: float
 
     def read(value: Any) -> float:
         if not is_number(value) or not at_least <= value <= at_most or (above is not None and value <= above):
-            raise ValueError(f"must be {wanted}, not {value!r}")
+            is_huge = is_number(value) and at_most == LARGEST and LARGEST < abs(value) < math.inf
+            raise ValueError(f"must be {wanted}{f', below {LARGEST:g} in size' * is_huge}, not {value!r}")
         return float(value)
 
     return read

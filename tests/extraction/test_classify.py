@@ -46,6 +46,7 @@ def test_many_texts_with_examples_and_instructions():
         ("text", "ab", {}, "not one string"),
         ("text", ["a", "b", "a"], {}, "'a' is listed twice"),
         ("text", ["a", ""], {}, "a line of text"),
+        ("text", {"a": "the first"}, {}, "instructions="),
         ("", ["a"], {}, "empty"),
         ("text", ["a"], {"examples": [("text", "b")]}, "not among the labels"),
     ],

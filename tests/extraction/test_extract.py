@@ -205,6 +205,8 @@ def test_a_stream_starts_anew_for_a_retry():
         (Person, "Ada", {"examples": [("Bo", object())]}, TypeError, "example's answer"),
         (Person, "Ada", {"retries": -1}, ValueError, "retries"),
         (Person, "Ada", {"on_limit": "cut"}, ValueError, "on_limit"),
+        (Person, "Ada", {"quote": {"name": "Bo"}}, TypeError, "quote lists the fields"),
+        (Person, "Ada", {"instructions": ["Be brief."]}, TypeError, "instructions must be a str"),
         (Person, "Ada", {"batch_size": 0}, ValueError, "batch_size"),
         (Person, "Ada", {"temperature": 1}, TypeError, "temperature"),
     ],

@@ -50,7 +50,7 @@ def test_a_text_with_nothing_to_quote_fails_alone():
     missing, found = ExtractionTask(Order, model=model, quote="order_id")(
         ["No id", "K-17"], return_errors=True
     )
-    assert isinstance(missing, ValueError) and found.order_id == "K-17"
+    assert "/order_id: the text has nothing to quote" in str(missing) and found.order_id == "K-17"
 
 
 def test_a_misspelt_field_is_refused_before_the_model_loads():

@@ -43,6 +43,8 @@ def test_a_misspelt_setting_gets_a_suggestion():
 def test_a_stage_checks_its_own_settings():
     with pytest.raises(SettingError, match="top_p must be a number, at least 0 and at most 1, not 90"):
         stages.TopP(90)
+    with pytest.raises(SettingError, match=r"below 1e\+30 in size"):
+        stages.Temperature(1e38)
 
 
 @pytest.mark.parametrize(
