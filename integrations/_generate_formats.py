@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from constrained.integrations._generate import Call, Run, RunProcessor, running_call
-from constrained.integrations._rows import Row, mask_rows, special_among, without_opening
+from constrained.integrations._rows import Row, after_prompt, mask_rows, special_among
 from constrained.integrations._vocabularies import end_tokens
 from transformers import StoppingCriteria
 
@@ -187,7 +187,4 @@ def _at_start(formatter: Formatter, config: EngineGenerationConfig, prompt: torc
     start = formatter.clone()
     if config.reset_at_beginning:
         start.reset()
-    if config.read_prompt:
-        for token in without_opening(prompt.tolist(), start.vocabulary):
-            start.accept_token(token)
-    return start
+    return after_prompt(start, prompt.tolist()) if config.read_prompt else start

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, fill_bitmasks
 from constrained.masking import apply_bitmask
-from constrained.vocabulary import Vocabulary
 
 
 class Row(NamedTuple):
@@ -56,10 +55,15 @@ def special_among(tokens: Iterable[int], text_tokens: Collection[int]) -> list[i
     return [token for token in tokens if token not in text_tokens]
 
 
-def without_opening(prompt: Iterable[int], vocabulary: Vocabulary) -> list[int]:
-    """A prompt from its first token of text: without padding or a start token."""
-    text_tokens = vocabulary.tokens
-    return list(dropwhile(lambda token: token not in text_tokens, prompt))
+def after_prompt(formatter: Formatter, prompt: Iterable[int]) -> Formatter:
+    """A clone that has read a prompt, without the padding or start token that opens it."""
+    formatter, text_tokens = formatter.clone(), formatter.vocabulary.tokens
+    for token in dropwhile(lambda token: token not in text_tokens, prompt):
+        if token in text_tokens:
+            formatter.accept_bytes(text_tokens[token])  # Bytes take nothing from a token budget.
+        else:
+            formatter.accept_token(token)
+    return formatter
 
 
 def bitmask_of(rows: Sequence[Row | None], width: int) -> NDArray[np.int32]:

@@ -35,9 +35,12 @@ def create_formatter_filter(
     formatter_builder: FormatterBuilder,
     engine_config: EngineGenerationConfig | None = None,
     vocab_processors: VocabProcessors = None,
+    *,
+    max_tokens: int | None = None,
 ) -> FormatterFilter:
-    """A filter for one output at a time."""
-    formatter = formatter_builder.build(create_engine_vocabulary(tokenizer, vocab_processors))
+    """A filter for one output at a time. `max_tokens` is a budget within which every output is whole."""
+    vocabulary = create_engine_vocabulary(tokenizer, vocab_processors)
+    formatter = formatter_builder.build(vocabulary, max_tokens=max_tokens)
     return FormatterFilter(model, tokenizer, formatter, engine_config)
 
 

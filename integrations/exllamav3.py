@@ -32,6 +32,7 @@ def create_formatter_filter(
     prefix_str: str | None = None,
     eos_after_completed: bool = True,
     vocab_processors: VocabProcessors = None,
+    max_tokens: int | None = None,
 ) -> FormatterFilter:
     """A filter for one job at a time.
 
@@ -39,8 +40,10 @@ def create_formatter_filter(
         trigger_token: The format begins after this token, and not before.
         prefix_str: The beginning of the format, which the prompt already holds.
         eos_after_completed: Whether the job ends with the format, or goes on with free text.
+        max_tokens: A budget within which the format is whole.
     """
-    formatter = formatter_builder.build(create_engine_vocabulary(tokenizer, vocab_processors))
+    vocabulary = create_engine_vocabulary(tokenizer, vocab_processors)
+    formatter = formatter_builder.build(vocabulary, max_tokens=max_tokens)
     return FormatterFilter(tokenizer, formatter, trigger_token, prefix_str, eos_after_completed)
 
 

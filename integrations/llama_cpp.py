@@ -30,13 +30,15 @@ __all__ = ["FormatterLogitsProcessor", "create_engine_vocabulary", "create_forma
 
 def create_engine_vocabulary(llama: Any) -> Vocabulary:
     """The vocabulary of a `Llama`, with every token that ends its generation as an end token."""
-    return remembered(llama, None, lambda: _read_vocabulary(llama._model.vocab, llama.n_vocab()))
+    return remembered(llama, None, lambda: _read_vocabulary(llama))
 
 
 def create_formatter_logits_processor(
-    llama: Any, formatter_builder: FormatterBuilder
+    llama: Any, formatter_builder: FormatterBuilder, *, max_tokens: int | None = None
 ) -> FormatterLogitsProcessor:
-    return FormatterLogitsProcessor(llama, formatter_builder.build(create_engine_vocabulary(llama)))
+    """A processor for one completion at a time. `max_tokens` is a budget within which each is whole."""
+    formatter = formatter_builder.build(create_engine_vocabulary(llama), max_tokens=max_tokens)
+    return FormatterLogitsProcessor(llama, formatter)
 
 
 class FormatterLogitsProcessor:
@@ -51,18 +53,17 @@ class FormatterLogitsProcessor:
             raise ValueError(
                 "with a draft_model, llama-cpp-python hides which token is being drawn; leave it out"
             )
+        if formatter.vocabulary is not create_engine_vocabulary(llama):
+            raise ValueError("build the formatter on create_engine_vocabulary(llama)")
         self._end_token: int = llama.token_eos()
         self._start = self._row = Row.start(formatter.clone(), [self._end_token])
-        tokens = formatter.vocabulary.tokens
-        # The host garbles tokens that overflow its buffer; shorter ones can spell the same text.
-        self._garbled = [
-            token for token, data in tokens.items() if len(data) > 32 and llama.detokenize([token]) != data
-        ]
+        self._drawn: list[int] = []
+        """The tokens of the latest completion, but for its last, which the host never shows."""
         self._seen: NDArray[np.intc] | None = None
         self._error: BaseException | None = None
 
     def __enter__(self) -> Any:
-        self._row, self._seen, self._error = self._start, None, None
+        self._seen, self._error = None, None
         return _Processors([self])
 
     def __exit__(
@@ -76,19 +77,26 @@ class FormatterLogitsProcessor:
             )
 
     def captures(self, result: Mapping[str, Any] | str) -> dict[str, Any]:
-        """The captures of a completion or chat completion; `IncompleteOutput` if it was cut off.
+        """The captures of the latest completion or chat completion; `IncompleteOutput` if it was cut off."""
+        formatter = self.replay(result)
+        if _choice(result).get("finish_reason") == "length" and not formatter.is_completed():
+            raise IncompleteOutput("the output was cut off; raise max_tokens or n_ctx", text=formatter.text)
+        formatter.finish()
+        return formatter.captures
+
+    def replay(self, result: Mapping[str, Any] | str) -> Formatter:
+        """A formatter that has read the latest completion. It is completed unless that was cut off.
 
         The text of a stream will do too, but it does not tell an end from a cut where both could be.
         """
         self._raise_kept_error()
-        choice = {"text": result} if isinstance(result, str) else result["choices"][0]
-        text = choice["message"]["content"] if "message" in choice else choice["text"]
-        formatter = self._start.formatter.clone()
-        formatter.accept_bytes(text.encode())
-        if choice.get("finish_reason") == "length" and not formatter.is_completed():
-            raise IncompleteOutput("the output was cut off; raise max_tokens or n_ctx", text=text)
-        formatter.finish()
-        return formatter.captures
+        choice, formatter = _choice(result), self._start.formatter.clone()
+        _read_text(
+            formatter, choice["message"]["content"] if "message" in choice else choice["text"], self._drawn
+        )
+        if choice.get("finish_reason") != "length" and formatter.can_stop():
+            formatter.finish()
+        return formatter
 
     def __iter__(self) -> Iterator[FormatterLogitsProcessor]:
         """Should it be passed in place of a list, the host would swallow the TypeError."""
@@ -112,16 +120,16 @@ class FormatterLogitsProcessor:
 
     def _masked(self, input_ids: NDArray[np.intc], scores: NDArray[np.float32]) -> NDArray[np.float32]:
         if self._seen is None or not np.array_equal(input_ids[:-1], self._seen):
-            self._row = self._start
+            self._row, self._drawn = self._start, []
         else:
-            self._row = self._row.after([int(input_ids[-1])])
+            self._drawn.append(int(input_ids[-1]))
+            self._row = self._row.after(self._drawn[-1:])
             if self._row.is_broken:
                 raise ValueError(
                     f"token {input_ids[-1]} was drawn against the mask; is another grammar in force?"
                 )
         self._seen = input_ids.copy()
         masked = np.array([scores])
-        masked[0, self._garbled] = -np.inf
         mask_rows(masked, [self._row])
         row: NDArray[np.float32] = masked[0]
         return row
@@ -133,8 +141,29 @@ class _Processors(list[Any]):
         return _Processors([*others, *self])
 
 
-def _read_vocabulary(vocab: Any, size: int) -> Vocabulary:
-    buffer = ctypes.create_string_buffer(256)
+def _choice(result: Mapping[str, Any] | str) -> Any:
+    return {"text": result} if isinstance(result, str) else result["choices"][0]
+
+
+def _read_text(formatter: Formatter, text: str, drawn: list[int]) -> None:
+    """Read by tokens where they are known: special ones leave no text, and a budget counts them all."""
+    data, position, tokens = text.encode(), 0, formatter.vocabulary.tokens
+    for token in drawn:
+        piece = tokens.get(token, b"")
+        if not data.startswith(piece, position):  # The host has taken off a stop string or half a character.
+            break
+        formatter.accept_token(token)
+        position += len(piece)
+    rest = data[position:]
+    last = next((token for token, piece in tokens.items() if piece == rest), None) if rest else None
+    if last is None:
+        formatter.accept_bytes(rest)
+    else:
+        formatter.accept_token(last)
+
+
+def _read_vocabulary(llama: Any) -> Vocabulary:
+    vocab, size, buffer = llama._model.vocab, llama.n_vocab(), ctypes.create_string_buffer(256)
 
     def piece(token: int, *, special: bool) -> bytes:
         nonlocal buffer
@@ -144,6 +173,10 @@ def _read_vocabulary(vocab: Any, size: int) -> Vocabulary:
 
     tokens = [piece(token, special=False) for token in range(size)]
     names = {piece(token, special=True): token for token, data in enumerate(tokens) if not data}
+    for token, data in enumerate(tokens):
+        # The host garbles tokens that overflow its buffer; shorter ones can spell the same text.
+        if len(data) > 32 and llama.detokenize([token]) != data:
+            tokens[token] = b""
     return Vocabulary(
         tokens,
         eos_token_ids=[token for token in range(size) if llama_cpp.llama_vocab_is_eog(vocab, token)],

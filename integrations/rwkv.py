@@ -62,10 +62,20 @@ class PIPELINE_ARGS(utils.PIPELINE_ARGS):  # type: ignore[misc]
 
 
 class PIPELINE(utils.PIPELINE):  # type: ignore[misc]
-    def __init__(self, model: Any, WORD_NAME: Any, formatter_builder: FormatterBuilder | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        WORD_NAME: Any,
+        formatter_builder: FormatterBuilder | None = None,
+        *,
+        max_tokens: int | None = None,
+    ) -> None:
+        """`max_tokens` is a budget within which every output of the format is whole."""
+        if formatter_builder is None and max_tokens is not None:
+            raise ValueError("max_tokens is the budget of a format; to limit free text, use token_count")
         super().__init__(model, str(WORD_NAME))
         self.vocabulary = create_engine_vocabulary(WORD_NAME, self.tokenizer)
-        self.formatter = None if formatter_builder is None else formatter_builder.build(self.vocabulary)
+        self.formatter = formatter_builder and formatter_builder.build(self.vocabulary, max_tokens=max_tokens)
         self.finish_reason: FinishReason | None = None
         """Why the latest run ended. Under a format, only `formatter.is_completed()` means whole output."""
 

@@ -47,13 +47,18 @@ def create_formatter_logits_processor(
     formatter_builders: _Builders,
     configs: _Configs = None,
     vocab_processors: VocabProcessors = None,
+    *,
+    max_tokens: int | None = None,
 ) -> FormattersLogitsProcessor:
-    """A processor with one format for all prompts, or with one for each, where None is free text."""
+    """A processor with one format for all prompts, or with one for each, where None is free text.
+
+    `max_tokens` is a budget within which every output is whole.
+    """
     vocabulary = create_engine_vocabulary(tokenizer, vocab_processors)
     builders = formatter_builders if isinstance(formatter_builders, Sequence) else [formatter_builders]
     if not all(builder is None or isinstance(builder, FormatterBuilder) for builder in builders):
         raise TypeError("each format must be a FormatterBuilder, or None for free text")
-    built = {builder: builder.build(vocabulary) for builder in dict.fromkeys(builders) if builder}
+    built = {each: each.build(vocabulary, max_tokens=max_tokens) for each in dict.fromkeys(builders) if each}
     formatters = [builder and built[builder].clone() for builder in builders]
     return FormattersLogitsProcessor(formatters, vocabulary.eos_token_ids, configs)
 
@@ -63,7 +68,11 @@ def create_formatter_logits_processor_list(
     formatter_builders: _Builders,
     configs: _Configs = None,
     vocab_processors: VocabProcessors = None,
+    *,
+    max_tokens: int | None = None,
 ) -> LogitsProcessorList:
     """The same processor, in the list that `generate` takes."""
-    processor = create_formatter_logits_processor(tokenizer, formatter_builders, configs, vocab_processors)
+    processor = create_formatter_logits_processor(
+        tokenizer, formatter_builders, configs, vocab_processors, max_tokens=max_tokens
+    )
     return LogitsProcessorList([processor])

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, mask_rows, special_among, without_opening
+from constrained.integrations._rows import Row, after_prompt, mask_rows, special_among
 from constrained.integrations._vocabularies import VocabProcessors, of_transformers
 
 from constrained.config import EngineGenerationConfig
@@ -52,8 +52,13 @@ def create_formatters_logits_processor(
     formatter_builders: FormatterBuilder | Sequence[FormatterBuilder | None],
     configs: Sequence[EngineGenerationConfig] | None = None,
     vocab_processors: VocabProcessors = None,
+    *,
+    max_tokens: int | None = None,
 ) -> RequestFormats:
-    """Formats for `llm.generate`: one for all prompts, or one for each, where None is free text."""
+    """Formats for `llm.generate`: one for all prompts, or one for each, where None is free text.
+
+    `max_tokens` is a budget within which every output is whole.
+    """
     names = (FormattersLogitsProcessor, f"{__name__}:FormattersLogitsProcessor")
     if not any(processor in names for processor in llm.model_config.logits_processors or ()):
         raise ValueError(
@@ -66,7 +71,7 @@ def create_formatters_logits_processor(
     if not all(config.reset_at_beginning for config in configs):
         raise ValueError("each request starts its format afresh; to resume an output, use read_prompt")
     recipes = [
-        builder and Recipe(builder, config.read_prompt, vocab_processors)
+        builder and Recipe(builder, config.read_prompt, vocab_processors, max_tokens)
         for builder, config in zip(builders, configs, strict=True)
     ]
     return RequestFormats(recipes, create_engine_vocabulary(llm.get_tokenizer(), vocab_processors))
@@ -77,7 +82,9 @@ class RequestFormats:
 
     def __init__(self, recipes: Sequence[Recipe | None], vocabulary: Vocabulary) -> None:
         self._recipes = recipes
-        self._formatters = [recipe and recipe.builder.build(vocabulary) for recipe in recipes]
+        self._formatters = [
+            recipe and recipe.builder.build(vocabulary, max_tokens=recipe.max_tokens) for recipe in recipes
+        ]
 
     def sampling_params(self, params: Any) -> Any:
         """Copies of a `SamplingParams` that carry the formats: one for all prompts, or a list."""
@@ -114,12 +121,8 @@ class RequestFormats:
 
 def _replayed(start: Formatter, prompt: list[int], completion: Any) -> Formatter:
     stop = [completion.stop_reason] if isinstance(completion.stop_reason, int) else []
-    start = start.clone()
-    for token in without_opening(prompt, start.vocabulary):
-        start.accept_token(token)
-    return (
-        Row.start(start, special_among(stop, start.vocabulary.tokens)).after(completion.token_ids).formatter
-    )
+    row = Row.start(after_prompt(start, prompt), special_among(stop, start.vocabulary.tokens))
+    return row.after(completion.token_ids).formatter
 
 
 @dataclass
@@ -127,6 +130,7 @@ class _Slot:
     row: Row
     unread: int
     """Where the tokens begin that the row has not seen."""
+    prompt_length: int = 0
 
 
 class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
@@ -157,8 +161,8 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
                 return False
             formatter, read_prompt = self._built(*argument)
             ends = special_among(sampling_params.all_stop_token_ids, formatter.vocabulary.tokens)
-            unread = 0 if read_prompt else int(self._requests.prompt_len.np[req_idx])
-            self._slots[req_idx] = _Slot(Row.start(formatter, ends), unread)
+            length = int(self._requests.prompt_len.np[req_idx])
+            self._slots[req_idx] = _Slot(Row.start(formatter, ends), 0 if read_prompt else length, length)
         except Exception:  # Unpickling may raise anything.
             _logger.exception("a request's format cannot be built, so its output is empty")
             self._slots[req_idx] = _Slot(self._failed, 0)
@@ -177,10 +181,10 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             self._mask(logits, rows)
         return logits
 
-    def _build(self, kind: str, text: str) -> tuple[Formatter, bool]:
-        recipe = read_recipe(kind, text)
+    def _build(self, kind: str, text: str, max_tokens: int | None = None) -> tuple[Formatter, bool]:
+        recipe = read_recipe(kind, text, max_tokens)
         vocabulary = create_engine_vocabulary(self._tokenizer, recipe.vocab_processors)
-        return recipe.builder.build(vocabulary), recipe.read_prompt
+        return recipe.builder.build(vocabulary, max_tokens=recipe.max_tokens), recipe.read_prompt
 
     def _read_new_tokens(self, numbers: list[int]) -> None:
         """The tokens lie on the device, so all requests share two copies back."""
@@ -191,13 +195,13 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         ]
         on_host = torch.cat(pieces).cpu().split([len(piece) for piece in pieces])
         for slot, total, piece in zip(slots, totals, on_host, strict=True):
-            tokens = piece.tolist()
-            if slot.unread == 0:
-                tokens = without_opening(tokens, slot.row.formatter.vocabulary)
-            slot.row, slot.unread = self._after(slot.row, tokens), total
+            tokens, border = piece.tolist(), max(slot.prompt_length - slot.unread, 0)
+            slot.row, slot.unread = self._after(slot.row, tokens[border:], prompt=tokens[:border]), total
 
-    def _after(self, row: Row, tokens: list[int]) -> Row:
+    def _after(self, row: Row, tokens: list[int], prompt: Sequence[int] = ()) -> Row:
         try:
+            if prompt:
+                row = row._replace(formatter=after_prompt(row.formatter, prompt))
             return row.after(tokens)
         except ConstrainedError:
             _logger.exception("a request's format has failed, so its output ends here")
@@ -216,6 +220,8 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
 
 @lru_cache(_CACHED_FORMATS)
-def _check(kind: str, text: str) -> None:
-    """The process that admits requests has no tokenizer at hand, and any vocabulary will do."""
-    read_recipe(kind, text).builder.build(_BYTES)
+def _check(kind: str, text: str, max_tokens: int | None) -> None:
+    """The process that admits requests has no tokenizer at hand, so a budget must do at a byte a token."""
+    recipe = read_recipe(kind, text, max_tokens)
+    if kind != "builder":  # Its sender has built it on the real vocabulary, whose special tokens it may name.
+        recipe.builder.build(_BYTES, max_tokens=max_tokens)

@@ -12,7 +12,15 @@ import torch
 from constrained.integrations.rwkv import PIPELINE, PIPELINE_ARGS, create_engine_vocabulary
 from pydantic import BaseModel, Field
 from rwkv import utils as host
-from support.hosts import assert_is_order, assert_whole_or_reported, order, template
+from support.hosts import (
+    BUDGET,
+    assert_closed_by_budget,
+    assert_is_order,
+    assert_whole_or_reported,
+    order,
+    story,
+    template,
+)
 from support.rwkv_checkpoints import tiny_network
 
 from constrained import Sampler, TokenRejected, extract
@@ -190,6 +198,17 @@ def test_fifty_hot_generations_are_whole_or_reported_as_cut_off(make, networks, 
             yield text, ours.formatter
 
     assert_whole_or_reported(generations())
+
+
+def test_a_budget_makes_every_output_whole(world, monkeypatch):
+    monkeypatch.setattr("rwkv_tokenizer.TRIE_TOKENIZER", lambda path: world.tokenizer)  # It is slow to load.
+    ours = PIPELINE(world.model, WORLD, story(), max_tokens=BUDGET)
+    for seed in range(4):
+        args = PIPELINE_ARGS(**HOT, seed=seed, jump_forward=seed > 1)
+        assert_closed_by_budget(ours.generate("Tell:", BUDGET, args), ours.formatter)
+        assert ours.finish_reason == "format"
+    with pytest.raises(ValueError, match="use token_count"):
+        PIPELINE(world.model, WORLD, max_tokens=BUDGET)
 
 
 def test_a_run_resumes_even_inside_a_character_and_gives_nothing_once_complete(make):

@@ -14,7 +14,16 @@ from constrained.integrations.transformers import (
     create_formatter_logits_processor,
     create_formatter_logits_processor_list,
 )
-from support.hosts import SMOL, assert_is_order, assert_whole_or_reported, order, template
+from support.hosts import (
+    BUDGET,
+    SMOL,
+    assert_closed_by_budget,
+    assert_is_order,
+    assert_whole_or_reported,
+    order,
+    story,
+    template,
+)
 
 from constrained import IncompleteOutput, TokenRejected
 from constrained.config import EngineGenerationConfig
@@ -189,6 +198,23 @@ def test_the_prompt_may_begin_the_format(generate, tokenizer):
     )
     with pytest.raises(TokenRejected):
         generate(processor, ["milk"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"do_sample": True, "num_return_sequences": 4}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 3}],
+)
+def test_a_budget_makes_every_output_whole(generate, tokenizer, options):
+    processors = create_formatter_logits_processor_list(tokenizer, story(), max_tokens=BUDGET)
+    sequences, texts = generate(processors, max_new_tokens=BUDGET, **options)
+    for text, formatter in zip(texts, processors[0].replay(sequences), strict=True):
+        assert_closed_by_budget(text, formatter)
+
+
+def test_a_prompt_that_begins_the_format_takes_nothing_from_the_budget(generate, tokenizer):
+    builder, configs = template(lambda f: f.regex("[0-9]+")), [EngineGenerationConfig(read_prompt=True)]
+    processor = create_formatter_logits_processor(tokenizer, builder, configs, max_tokens=2)
+    assert len(generate(processor, ["12345"], suppress_tokens=[END])[1][0]) == 2
 
 
 def test_the_criterion_saves_the_end_token(generate, tokenizer):

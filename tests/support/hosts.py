@@ -1,12 +1,20 @@
 """One format for the tests of every host, with a judge that shares no code with it."""
 
+import json
 import re
 
+import jsonschema
 from huggingface_hub import snapshot_download
 
 from constrained import FormatterBuilder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STORY = {
+    "type": "object",
+    "properties": {"s": {"type": "string", "pattern": "^[a-z é]*$"}, "n": {"type": "integer"}},
+    "required": ["s", "n"],
+}
+BUDGET = 16
 _ORDER = re.compile(r"(?P<drink>tea|café 🙂): (?P<count>[0-9]{1,40})")
 
 
@@ -23,6 +31,17 @@ def order():
     )
     f.append_str(f"{drink}: {count}")
     return f
+
+
+def story():
+    """A model of random weights all but never closes the string, so only a budget can end it."""
+    return template(lambda f: f.json(STORY, capture_name="story"))
+
+
+def assert_closed_by_budget(text, formatter):
+    jsonschema.validate(json.loads(text), STORY)
+    assert formatter.captures == {"story": json.loads(text)}
+    assert formatter.budget_forced
 
 
 def template(make_text):

@@ -5,7 +5,15 @@ import random
 import pytest
 import torch
 from support import exllama
-from support.hosts import assert_is_order, assert_whole_or_reported, order, template
+from support.hosts import (
+    BUDGET,
+    assert_closed_by_budget,
+    assert_is_order,
+    assert_whole_or_reported,
+    order,
+    story,
+    template,
+)
 
 from constrained import TokenRejected
 from constrained.config import EngineGenerationConfig
@@ -73,9 +81,9 @@ def sample(filters, most=99):
     return tokens, False
 
 
-def with_base(filters, prompt="Order:", **options):
+def with_base(filters, prompt="Order:", most=99, **options):
     generator = host.ExLlamaV2BaseGenerator(MODEL, MODEL.cache, TOKENIZER)
-    return generator.generate_simple(prompt, HOT, 99, filters=filters, completion_only=True, **options)
+    return generator.generate_simple(prompt, HOT, most, filters=filters, completion_only=True, **options)
 
 
 def with_streaming(filters, prompt="Order:", **options):
@@ -87,10 +95,10 @@ def with_streaming(filters, prompt="Order:", **options):
     return "".join(chunk["chunk"] for chunk in chunks)
 
 
-def with_dynamic(filters, prompt="Order:", **options):
+def with_dynamic(filters, prompt="Order:", most=99, **options):
     generator = host.ExLlamaV2DynamicGenerator(MODEL, MODEL.cache, TOKENIZER, max_batch_size=1, paged=False)
     return generator.generate(
-        prompt, 99, gen_settings=HOT, seed=1, filters=filters, completion_only=True, **options
+        prompt, most, gen_settings=HOT, seed=1, filters=filters, completion_only=True, **options
     )
 
 
@@ -115,6 +123,13 @@ def test_each_generator(generate, stack):
     ours = make()
     for _ in range(4):
         assert_is_order(generate(stack(ours)), ours.formatter_captures)
+
+
+@pytest.mark.parametrize("generate", [with_base, with_dynamic])
+def test_a_budget_makes_every_output_whole(generate, stack):
+    ours = create_formatter_filter(MODEL, TOKENIZER, story(), max_tokens=BUDGET)
+    for _ in range(4):
+        assert_closed_by_budget(generate(stack(ours), most=BUDGET), ours.formatter)
 
 
 @pytest.mark.parametrize("generate", [with_base, with_streaming])

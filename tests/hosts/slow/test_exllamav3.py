@@ -9,7 +9,16 @@ import numpy as np
 import pytest
 import torch
 from support.exllama import WIDTH
-from support.hosts import assert_is_order, assert_whole_or_reported, order, template, tokenizer_folder
+from support.hosts import (
+    BUDGET,
+    assert_closed_by_budget,
+    assert_is_order,
+    assert_whole_or_reported,
+    order,
+    story,
+    template,
+    tokenizer_folder,
+)
 
 # Only the CUDA kernels are stood in for, and no test here reaches them.
 sys.modules["exllamav3_ext"] = MagicMock(__spec__=ModuleSpec("exllamav3_ext", loader=object(), origin="x.so"))
@@ -64,6 +73,12 @@ def feed(ours, *pieces):
 def test_fifty_random_generations_are_whole_or_reported_as_cut_off():
     ours, rng = create_formatter_filter(TOKENIZER, order()), np.random.default_rng(0)
     assert_whole_or_reported((walk(started(ours), rng, most=14), ours.formatter) for _ in range(50))
+
+
+def test_a_budget_makes_every_output_whole():
+    ours, rng = create_formatter_filter(TOKENIZER, story(), max_tokens=BUDGET), np.random.default_rng(0)
+    for _ in range(5):
+        assert_closed_by_budget(walk(started(ours), rng, most=BUDGET), ours.formatter)
 
 
 def test_two_filters_meet():

@@ -11,7 +11,7 @@ import pytest
 from constrained.integrations.llama_cpp import create_engine_vocabulary, create_formatter_logits_processor
 from llama_cpp import Llama, LogitsProcessorList
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
-from support.hosts import assert_is_order, order, template
+from support.hosts import BUDGET, assert_closed_by_budget, assert_is_order, order, story, template
 
 from constrained import GrammarError, IncompleteOutput
 
@@ -78,10 +78,13 @@ def complete(llama, processor, **options):
 
 def test_the_vocabulary_has_true_bytes_and_every_end_token(llama):
     vocabulary = create_engine_vocabulary(llama)
-    assert list(vocabulary.tokens.values()) == [
-        *(bytes([byte]) for byte in BYTES),
-        *(piece.replace("▁", " ").encode() for piece in PIECES),
-    ]
+    assert (
+        list(vocabulary.tokens.values())
+        == [  # Without the one that is too long for the host.
+            *(bytes([byte]) for byte in BYTES),
+            *(piece.replace("▁", " ").encode() for piece in PIECES[:-1]),
+        ]
+    )
     assert (vocabulary.eos_token_ids, vocabulary.special_tokens["<s>"]) == ((2, 3), 1)
 
 
@@ -98,6 +101,24 @@ def test_fifty_hot_generations_are_whole_or_reported_as_cut_off(llama, processor
                 processor.captures(result)
             assert caught.value.text == text
     assert reasons == {"stop", "length"}
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_budget_makes_every_output_whole(llama, spare):
+    processor = create_formatter_logits_processor(llama, story(), max_tokens=BUDGET)
+    for seed in range(10):
+        result = complete(llama, processor, **HOT, max_tokens=BUDGET + spare, seed=seed)
+        assert_closed_by_budget(result["choices"][0]["text"], processor.replay(result))
+    processor = create_formatter_logits_processor(llama, template(lambda f: f.regex("a+")), max_tokens=3)
+    result = complete(llama, processor, max_tokens=3 + spare, logit_bias={2: -100.0, 3: -100.0})
+    assert (processor.replay(result).text, processor.replay(result).is_completed()) == ("aaa", True)
+
+
+def test_a_special_token_in_the_format_is_captured_though_it_leaves_no_text(llama):
+    builder = template(lambda f: f"tea{f.token('<s>', capture_name='tag')}12")
+    processor = create_formatter_logits_processor(llama, builder)
+    result = complete(llama, processor)
+    assert (result["choices"][0]["text"], processor.captures(result)) == ("tea12", {"tag": "<s>"})
 
 
 def test_a_chat(llama, processor):

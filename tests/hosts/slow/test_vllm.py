@@ -16,7 +16,16 @@ import pydantic
 import pytest
 import torch
 from constrained.integrations.vllm import create_formatters_logits_processor
-from support.hosts import assert_is_order, assert_whole_or_reported, order, template, tokenizer_folder
+from support.hosts import (
+    BUDGET,
+    assert_closed_by_budget,
+    assert_is_order,
+    assert_whole_or_reported,
+    order,
+    story,
+    template,
+    tokenizer_folder,
+)
 from vllm.exceptions import VLLMValidationError
 from vllm.outputs import CompletionOutput, RequestOutput
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
@@ -178,6 +187,30 @@ def test_the_prompt_may_begin_the_format(llm):
     assert_is_order("tea: 7" + texts(outputs)[0], formats.captures(outputs)[0])
 
 
+def test_a_budget_makes_every_output_whole(llm):
+    formats = create_formatters_logits_processor(llm, story(), max_tokens=BUDGET)
+    outputs = llm.generate(["Hi"] * 6, formats.sampling_params(SamplingParams(max_tokens=BUDGET)))
+    for text, formatter in zip(texts(outputs), formats.replay(outputs), strict=True):
+        assert_closed_by_budget(text, formatter)
+    outputs = llm.generate(["Hi"], with_arguments(constrained_regex="[a-z]+!", constrained_max_tokens=3))
+    assert texts(outputs)[0].endswith("!") and len(outputs[0].outputs[0].token_ids) == 3 + 1
+
+
+def test_a_prompt_that_begins_the_format_takes_nothing_from_the_budget(llm):
+    builder, configs = template(lambda f: f.regex("[a-z ]+!")), [EngineGenerationConfig(read_prompt=True)]
+    formats = create_formatters_logits_processor(llm, builder, configs, max_tokens=3)
+    outputs = llm.generate(["one two three four"] * 6, formats.sampling_params(SamplingParams(max_tokens=3)))
+    assert [text[-1] for text in texts(outputs)] == ["!"] * 6
+    assert formats.captures(outputs) == [{}] * 6
+
+
+def test_a_builder_may_name_a_special_token(llm):
+    builder = template(lambda f: f"a{f.token('<reponame>', capture_name='tag')}b")
+    formats = create_formatters_logits_processor(llm, builder)
+    outputs = llm.generate(["Hi"], formats.sampling_params(SamplingParams()))
+    assert formats.captures(outputs) == [{"tag": "<reponame>"}]
+
+
 def test_a_servers_clients_send_plain_values(llm):
     params = [
         with_arguments(constrained_json='{"const": 12}'),
@@ -207,6 +240,9 @@ def test_a_format_that_fails_in_the_worker_ends_only_its_own_output(llm, caplog)
         ({"constrained_choice": "ab"}, "list of strings"),
         ({"constrained_yaml": "a"}, "is unknown"),
         ({"constrained_regex": "a", "constrained_choice": ["a"]}, "one format"),
+        ({"constrained_regex": "a{9}", "constrained_max_tokens": 2}, "max_tokens=9 would do"),
+        ({"constrained_regex": "a", "constrained_max_tokens": "2"}, "must be an integer"),
+        ({"constrained_max_tokens": 2}, "in the same request"),
         ({"constrained_builder": "unsigned"}, "signed under another"),
     ],
 )

@@ -1,0 +1,35 @@
+"""The examples that run on a CPU, each in a process of its own. llama.cpp's is with that host's tests."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.rwkv_checkpoints import tiny_network
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+def printed_by(name, *arguments, **environment):
+    command = [sys.executable, EXAMPLES / name, *arguments]
+    return subprocess.check_output(command, text=True, env=os.environ | environment)
+
+
+def test_transformers():
+    city, year = printed_by("with_transformers.py").splitlines()
+    assert re.fullmatch(r"\{'city': City\(name='.+', country='France'\)\}", city)
+    assert "match='1945'" in year
+
+
+@pytest.mark.parametrize("version", [4, 7])
+def test_rwkv(tmp_path, version):
+    tiny_network(tmp_path, version)
+    printed = printed_by("rwkv_pipeline.py", tmp_path / f"v{version}.pth", RWKV_V7_ON=str(int(version == 7)))
+    assert re.search(r" Mood: (happy|sad|angry)\nStars: [1-5]\nEnded by: format", printed)
+
+
+def test_exllama_settings():
+    endings = "a bowl of porridge|two boiled eggs|toast and marmalade|an apple"
+    assert re.fullmatch(rf"(For breakfast I had ({endings})\.\n){{4}}", printed_by("exllama_settings.py"))
