@@ -17,7 +17,7 @@ class Limits:
     """Steps spent on combining the parts of one schema."""
 
     compile_seconds: float = 3
-    """Processor time for reading one part, and for simplifying the whole format."""
+    """Processor time for reading one part. Simplifying the whole format gets half as much again."""
 
     engine_work: int = 20_000_000
     """Steps that the native engine may spend on one compilation, mask or token."""

@@ -14,7 +14,7 @@ MOST_TOKENS = 1 << 27
 def start_state(
     grammar: Node, vocabulary: Vocabulary, limits: Limits, max_tokens: int | None = None
 ) -> State:
-    state = vocabulary._cache.compile(simplify(grammar), limits.engine_work, limits.cache_bytes)
+    state = vocabulary._cache.compile(simplify(grammar, limits), limits.engine_work, limits.cache_bytes)
     if state is None:
         raise GrammarError("no text matches this format")
     return state if max_tokens is None else _budgeted(state, max_tokens)

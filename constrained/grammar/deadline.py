@@ -8,16 +8,15 @@ import threading
 from time import monotonic, thread_time
 
 from constrained.errors import LimitError
-from constrained.limits import Limits
 
 
 class Deadline:
-    """Allows `compile_seconds` of this thread's processor time. Inside another one, that one counts."""
+    """Allows so many seconds of this thread's processor time. Inside another one, that one counts."""
 
     __slots__ = ("_end", "_not_before", "_seconds")
 
-    def __init__(self, limits: Limits) -> None:
-        self._seconds = limits.compile_seconds
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
 
     def __enter__(self) -> None:
         if _thread.deadline is None:
@@ -43,7 +42,5 @@ def check_deadline() -> None:
     if deadline is not None and monotonic() > deadline._not_before:
         left = deadline._end - thread_time()
         if left < 0:
-            raise LimitError(
-                f"the format takes over {deadline._seconds} s to compile", limit="compile_seconds"
-            )
+            raise LimitError("the format takes too long to compile", limit="compile_seconds")
         deadline._not_before = monotonic() + left

@@ -84,7 +84,7 @@ def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
         estimate = density.glance(node)
         return _Piece(node, node, estimate, is_fragment=not estimate.loops)
 
-    with Deadline(limits):
+    with Deadline(limits.compile_seconds / 2):
         return evaluate(node, visit, pieces).node
 
 

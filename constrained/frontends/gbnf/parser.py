@@ -40,7 +40,7 @@ class Parser:
         self.at = 0
 
     def parse_all(self) -> Rules:
-        with Deadline(self.limits):
+        with Deadline(self.limits.compile_seconds):
             while self.skip_blanks(across_lines=True) and not self.rules.is_hopeless():
                 start = self.at
                 try:

@@ -49,7 +49,7 @@ def compile_schema(
     algebra = Algebra(Budget(limits))
     writer = Writer.primed(algebra, whitespace, key_order == "schema", extra_keys)
     try:
-        with Deadline(limits):
+        with Deadline(limits.compile_seconds):
             reader = Reader(references, algebra)
             formula = reader.subschema(schema, references.root_scope)
             if formula is None:

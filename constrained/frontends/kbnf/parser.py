@@ -44,7 +44,7 @@ class Parser:
 
     def parse_all(self) -> Rules:
         """Like `parse`, but errors are only listed."""
-        with Deadline(self.limits):
+        with Deadline(self.limits.compile_seconds):
             while self.next.kind != "end" and not self.rules.is_hopeless():
                 self.strings = []
                 known_errors = len(self.rules.errors)

@@ -18,6 +18,7 @@ from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
     ANY_CHAR,
     MAX_COUNT,
+    Chars,
     Node,
     Ranges,
     Text,
@@ -87,6 +88,8 @@ class Parser(ABC):
         self.last = Last.NOTHING
         self.groups = [Group(0, self.flags)]
         self.group_count = 0
+        self.size = len(pattern)
+        """A measure of the result's memory: the characters, and the ranges of the classes."""
 
     def parse(self) -> Node:
         while self.skip_ignored() < len(self.pattern):
@@ -189,6 +192,7 @@ class Parser(ABC):
 
     def add(self, node: Node, kind: Last = Last.ATOM) -> None:
         self.groups[-1].items.append(node)
+        self.size += len(node.ranges) if isinstance(node, Chars) else 0
         self.last = kind
 
     def add_anchor(self, node: Node) -> None:

@@ -1,7 +1,7 @@
 """The keywords that speak of one JSON type each, and `type`, `enum` and `const`."""
 
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
 
 from constrained.errors import GrammarError
@@ -112,8 +112,12 @@ def formatted(name: str) -> Formula:
 
 
 def key_patterns(schema: Keywords, limits: Limits) -> list[Formula]:
-    patterns = schema.members("patternProperties")
-    return [_only_strings(_pattern(schema, each, limits, "patternProperties", each)) for each in patterns]
+    patterns, known = schema.members("patternProperties"), schema.scope.keys_by_pattern
+    for each in patterns:
+        if each not in known:
+            language = _pattern(schema, each, limits, "patternProperties", each)
+            known[each] = Values(strings=strings(language=language))
+    return [known[each] for each in patterns]
 
 
 def tuple_keywords(schema: Keywords) -> tuple[str, str]:
@@ -195,12 +199,6 @@ def _pattern(schema: Keywords, pattern: str, limits: Limits, *steps: str) -> Nod
         return parse_regex(pattern, dialect="ecma", search=True, limits=limits)
     except GrammarError as error:
         raise schema.fault(f"the pattern can't be enforced: {error}", *steps) from None
-
-
-@lru_cache(maxsize=1024)
-def _only_strings(language: Node) -> Values:
-    """Cached, so that equal patterns are seen to be the same set of keys."""
-    return Values(strings=strings(language=language))
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urldefrag, urljoin
 
+from constrained.frontends.json_schema.algebra.formulas import Formula
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.dialects import LENIENT, Dialect, dialect_of
 
@@ -30,6 +31,8 @@ class Scope:
         self._before = before
         self._retrieved_as = uri
         self._inner: dict[int, Scope] = {}
+        self.keys_by_pattern: dict[str, Formula] = before.keys_by_pattern if before else {}
+        """One for the whole schema, so that equal patterns are seen to be the same set of keys."""
 
     def around(self, contents: Any) -> Scope:
         """The scope of a schema that lies directly in this one."""

@@ -10,6 +10,7 @@ from constrained.frontends.json_schema.algebra.numbers import Bound, Number, Num
 from constrained.frontends.json_schema.writing.digits import DIGIT, POINT, decimals, written
 from constrained.frontends.json_schema.writing.spelling import one_terminal
 from constrained.grammar.deadline import check_deadline
+from constrained.grammar.node_cache import NodeCache
 from constrained.grammar.nodes import (
     ANY_CHAR,
     NOTHING,
@@ -45,9 +46,16 @@ _POSITIVE_WHOLE = sequence(_NONZERO, Repeat(DIGIT, 0, None))
 _CANONICAL = choice([Text("0"), sequence(optional(_MINUS), choice([_POSITIVE_WHOLE, _SHORT_DECIMAL]))])
 
 
-@lru_cache(maxsize=1024)
+_written = NodeCache(capacity=50_000)
+_SIZE_OF_A_RANGE = 50
+
+
 def numerals(spans: Numbers) -> Node:
-    return one_terminal(_point(span) if span.low == span.high else _span(span) for span in spans)
+    if known := _written.get(spans):
+        return known
+    node = one_terminal(_point(span) if span.low == span.high else _span(span) for span in spans)
+    _written.keep(spans, node, sum(1 if span.low == span.high else _SIZE_OF_A_RANGE for span in spans))
+    return node
 
 
 def canonical_numerals(spans: Numbers) -> Node:
