@@ -8,11 +8,13 @@ set(CONSTRAINED_SANITIZE "" CACHE STRING "Build the core under these sanitizers;
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS native/*.cpp native/regex/*.cpp native/lexer/*.cpp native/parser/*.cpp
   native/budget/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${SOURCES})
 target_include_directories(_native PRIVATE native)
+target_link_libraries(_native PRIVATE Threads::Threads)
 if(NOT MSVC)
   target_compile_options(_native PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${CONSTRAINED_WERROR}>:-Werror>)
 endif()

@@ -9,7 +9,9 @@
 
 #include "bitmask_view.hpp"
 #include "budget/budget.hpp"
+#include "interpreter.hpp"
 #include "ir_reader.hpp"
+#include "share_rows.hpp"
 
 namespace nb = nanobind;
 using namespace constrained;
@@ -133,14 +135,18 @@ std::vector<size_t> fill_bitmasks(std::vector<std::optional<StateHandle>> states
   size_t words = 0;
   for (const auto& handle : states) words = std::max(words, handle ? handle->parser->index().words() : 0);
   BitmaskView rows(bitmask, states.size(), words);
-  std::vector<size_t> empty;
-  nb::gil_scoped_release released;
-  for (size_t at = 0; at < states.size(); ++at) {
+  WithoutGil released;
+  std::vector<char> is_empty(states.size());
+  share_rows(states.size(), words * sizeof(uint32_t), [&](size_t at) {
     if (!states[at]) {
       std::ranges::fill(rows.row(at), UINT32_MAX);
     } else if (!states[at]->parser->fill(states[at]->state, rows.row(at))) {
-      empty.push_back(at);
+      is_empty[at] = true;
     }
+  });
+  std::vector<size_t> empty;
+  for (size_t at = 0; at < states.size(); ++at) {
+    if (is_empty[at]) empty.push_back(at);
   }
   return empty;
 }
@@ -159,6 +165,7 @@ void translate_errors(const std::exception_ptr& thrown, void*) {
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // Caches hold states until the interpreter ends.
   nb::register_exception_translator(translate_errors);
+  join_interpreter();
 
   nb::class_<SharedIndex>(module, "TokenIndex").def("__init__", make_index);
 
