@@ -6,13 +6,16 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 NATIVE := $(shell find native -type f) CMakeLists.txt
 PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
 
-.PHONY: demo test bench layout install dev clean
+.PHONY: demo test test-hosts bench layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
 
 test: dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile
+
+test-hosts: dev
+	tests/hosts/slow/run
 
 # The source as it is installed, with integrations/ and grammars/ inside the package, for the checkers.
 layout:

@@ -46,8 +46,9 @@ def _from_json(text: str) -> object:
 
 def _from_yaml(text: str) -> object:
     # This library reads YAML 1.2, in which `no` is a string and `1e3` a number, as in JSON.
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.error import YAMLError
 
     class Constructor(SafeConstructor):
         def flatten_mapping(self, node: Any) -> None:

@@ -174,7 +174,7 @@ class Algebra:
 
     def _meet_numbers(self, ones: numbers.Numbers, others: numbers.Numbers) -> numbers.Numbers:
         self.budget.spend((len(ones) + len(others)) // 4)
-        spans = {}
+        spans: dict[numbers.Span, None] = {}
         for span in numbers.intersect(ones, others):
             self.budget.spend()
             spans[span] = None
@@ -282,7 +282,8 @@ class Algebra:
     def _holds_nothing(self, values: Values, depth: int) -> bool:
         if values.words or values.numbers or not self._has_no_strings(values.strings):
             return False
-        return all(self._is_empty_shape(shape, depth) for shape in (*values.arrays, *values.objects))
+        shapes: tuple[ArrayShape | ObjectShape, ...] = (*values.arrays, *values.objects)
+        return all(self._is_empty_shape(shape, depth) for shape in shapes)
 
     def _is_empty_shape(self, shape: ArrayShape | ObjectShape, depth: int) -> bool:
         is_empty = partial(self.is_empty, depth=depth - 1)

@@ -38,7 +38,7 @@ class Documents:
             try:
                 self._indexes.append((index.crawl(), dialect))
             except _MALFORMED:
-                self._indexes.append((Registry({uri: resource}), dialect))
+                self._indexes.append((Registry({uri: resource}), dialect))  # type: ignore[call-arg]
 
     def resource(self, uri: str, dialect: Dialect) -> tuple[Any, Dialect] | None:
         for index, its_dialect in self._indexes:

@@ -35,8 +35,9 @@ def _items_from(writer: Writer, shape: ArrayShape, start: int) -> Node:
     listed = max(len(shape.prefix), start, 1)
     if exceeds(least, most):
         return NOTHING
+    rest: Node = EMPTY
     if most is not None and most <= listed:
-        listed, rest = most, EMPTY
+        listed = most
     else:
         item = sequence(comma, writer.node(shape.rest))
         rest = repeat(item, max(least - listed, 0), None if most is None else most - listed)
@@ -68,7 +69,7 @@ def _counted_items(writer: Writer, shape: ArrayShape) -> Node:
         if not any(_still_counts(*tally) for tally in tallies):
             rules[state].body = _items_from(writer, shape, index)
             continue
-        ways = (
+        ways: list[Node] = (
             [EMPTY]
             if index >= shape.least and all(count >= wanted.least for wanted, count in tallies)
             else []

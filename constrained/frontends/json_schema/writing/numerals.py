@@ -67,9 +67,10 @@ def _point(span: Span) -> Node:
     check_deadline()
     value = span.low[0]
     assert not isinstance(value, float)
-    if abs(value) > _LARGEST:
+    magnitude = max(value, -value)
+    if magnitude > _LARGEST:
         return NOTHING
-    spellings = {f"{'-' * (value < 0)}{written(abs(value))}": None}
+    spellings = {f"{'-' * (value < 0)}{written(magnitude)}": None}
     if not span.is_integer_type and _as_written(float(value)) == value:
         spellings[repr(float(value))] = None
     return choice(map(Text, spellings))
@@ -88,7 +89,7 @@ def _span(span: Span) -> Node:
 def _closed(span: Span, bound: Bound, inwards: int) -> Number:
     """The inclusive bound within which a number meets this one, even once it is rounded to a double."""
     value, nudge = bound
-    if isinstance(value, float) or abs(value) > _LARGEST:
+    if isinstance(value, float) or not -_LARGEST <= value <= _LARGEST:
         return _LARGEST + (inwards > 0) if value > 0 else -_LARGEST - (inwards < 0)  # Past it, nothing fits.
     if span.is_integer_type:
         nearest = inwards * math.ceil(value * inwards)
@@ -96,7 +97,9 @@ def _closed(span: Span, bound: Bound, inwards: int) -> Number:
     double = float(value)
     while math.isfinite(double):
         # Readers compare a large double with a whole bound by its exact value, not by how it is written.
-        readings = [_as_written(double), int(double)] if abs(double) > 2**53 else [_as_written(double)]
+        readings: list[Number] = [_as_written(double)]
+        if abs(double) > 2**53:
+            readings.append(int(double))
         if all((reading - value) * inwards > 0 or (reading == value and not nudge) for reading in readings):
             return readings[0]
         double = math.nextafter(double, inwards * math.inf)
