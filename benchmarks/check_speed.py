@@ -34,12 +34,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "large.kbnf"
         path.write_text(grammar(), encoding="utf-8")
+        print(f"| command | median of {RUNS}, s | best, s |\n|---|---:|---:|")
         for title, arguments in [
             ("import constrained", ["-c", "import constrained"]),
             (f"constrained check, {RULES} rules", ["-m", "constrained", "check", str(path)]),
         ]:
             times = [seconds(*arguments) for _ in range(RUNS)]
-            print(f"{title}: median {statistics.median(times):.3f} s, best {min(times):.3f} s of {RUNS}")
+            print(f"| {title} | {statistics.median(times):.3f} | {min(times):.3f} |")
 
 
 if __name__ == "__main__":

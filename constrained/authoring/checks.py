@@ -1,14 +1,16 @@
 """A grammar's errors, and warnings of what is useless in it or lets a model run on."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from random import Random
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from constrained.authoring.document import Document, start_state
+from constrained.authoring.document import Document
 from constrained.authoring.examples import read_examples
+from constrained.authoring.findings import Finding
 from constrained.authoring.sampling import SentenceSampler
 from constrained.authoring.walks import is_blank
 from constrained.engines import State
@@ -22,25 +24,21 @@ from constrained.grammar.queries import is_empty
 from constrained.grammar.walk import children, reachable
 
 _ALLOW = re.compile(r"^[ \t]*allow:[ \t]*([\w, -]+)", re.MULTILINE)
+_INVISIBLE = re.compile(r"[\u00a0\u00ad\u200b\u202f\u2060\ufeff]")
 _ENDING_STEPS = [*[30] * 20, 300]  # For each sample. Ambiguous grammars make long ones costly.
-
-
-class Finding(NamedTuple):
-    severity: Literal["error", "warning"]
-    code: str
-    error: GrammarError
-    """The reason and its place."""
 
 
 def check(document: Document) -> list[Finding]:
     """In the file's order. Warnings wait until there are no errors, since those would cause false ones."""
     try:
         if document.is_schema:
-            start_state(document.root)
-            return []
-        errors = document.rules.all_errors(document.start) + read_examples(document.rules)[1]
-        findings = [Finding("error", "invalid", error) for error in errors]
-        findings = findings or _Linter(document.rules, document.rules.root(document.start)).findings()
+            from constrained.authoring.schema_checks import check_schema  # Grammars need none of its imports.
+
+            findings = check_schema(document)
+        else:
+            errors = document.rules.all_errors(document.start) + read_examples(document.rules)[1]
+            findings = [Finding("error", "invalid", error) for error in errors]
+            findings = findings or _Linter(document.rules, document.rules.root(document.start)).findings()
     except ConstrainedError as error:
         return [Finding("error", "invalid", _placed(error, document))]
     return sorted(findings, key=lambda finding: (finding.error.line or 0, finding.error.column or 0))
@@ -49,11 +47,7 @@ def check(document: Document) -> list[Finding]:
 def _placed(error: ConstrainedError, document: Document) -> GrammarError:
     if isinstance(error, GrammarError) and error.file:
         return error
-    if isinstance(error, SchemaError):
-        from constrained.authoring.pointers import placed
-
-        return placed(error, document)
-    reason = error.reason if isinstance(error, GrammarError | LimitError) else str(error)
+    reason = error.reason if isinstance(error, GrammarError | LimitError | SchemaError) else str(error)
     return GrammarError(reason, file=str(document.path))
 
 
@@ -67,6 +61,7 @@ class _Linter:
 
     def findings(self) -> list[Finding]:
         found = [finding for name in self.rules.definitions for finding in self.of_rule(name)]
+        found += self.invisible_characters()
         lists = [names for comment in self.rules.comments.values() for names in _ALLOW.findall(comment)]
         allowed = set(re.findall(r"[\w-]+", " ".join(lists)))
         if "open-ending" not in allowed and self.root in self.productive and self.is_open_ended():
@@ -95,6 +90,14 @@ class _Linter:
             for offset in places:
                 reason = "a model can write whitespace here for ever; give it a bound, such as {0,20}"
                 yield self.warning("unbounded-whitespace", reason, offset)
+
+    def invisible_characters(self) -> Iterator[Finding]:
+        """Text that is pasted from a web page brings them along, and the model would have to write them."""
+        for span in set(self.rules.terminals.values()):
+            if found := _INVISIBLE.search(span.text):
+                name, escape = unicodedata.name(found[0]).lower(), f"\\u{ord(found[0]):04X}"
+                reason = f"this is a {name}; retype it, or write {escape} if you mean it"
+                yield self.warning("invisible-character", reason, span.offset + found.start())
 
     def obstacle(self, rule: Rule) -> str:
         blocked = [

@@ -8,7 +8,7 @@ from typing import Any
 
 from constrained import grammars
 from constrained.engines import State, native
-from constrained.errors import GrammarError
+from constrained.errors import GrammarError, SchemaError
 from constrained.formatter import FormatterBuilder
 from constrained.frontends.grammar_file import rules_of
 from constrained.frontends.kbnf import kbnf_rules
@@ -51,12 +51,27 @@ class Document:
         return read_source(self.path)
 
     @cached_property
+    def schema(self) -> dict[str, Any] | bool:
+        """A fault in the file's syntax is raised with its line and column, as for a grammar."""
+        from constrained.frontends.json_schema import read_schema
+
+        try:
+            return read_schema(self.path)
+        except SchemaError as error:
+            cause = error.__context__
+            if not isinstance(cause, GrammarError) or cause.line is None or cause.column is None:
+                raise
+            before = self.text.split("\n")[: cause.line - 1]
+            offset = sum(map(len, before)) + len(before) + cause.column - 1
+            raise GrammarError(cause.reason, source=self.text, offset=offset, file=str(self.path)) from None
+
+    @cached_property
     def root(self) -> Node:
         if not self.is_schema:
             return self.rules.root(self.start)
-        from constrained.frontends.json_schema import compile_schema, read_schema
+        from constrained.frontends.json_schema import compile_schema
 
-        return compile_schema(read_schema(self.path), file=self.path, **self.schema_options)
+        return compile_schema(self.schema, file=self.path, **self.schema_options)
 
     @cached_property
     def rules(self) -> Rules:

@@ -94,11 +94,9 @@ def run_examples(rules: Rules, start: str | None) -> Report:
 
 def run_schema_examples(document: Document) -> Report:
     """A schema's own `examples`, each of which should be accepted with its keys in any order."""
-    from constrained.frontends.json_schema import read_schema
-
     options = document.schema_options | {"key_order": "any", "whitespace": "spaced"}
     matcher = Matcher(replace(document, schema_options=options).root)
-    schema = read_schema(document.path)
+    schema = document.schema
     examples = schema.get("examples", []) if isinstance(schema, dict) else []
     report = Report(len(examples))
     for index, example in enumerate(examples):

@@ -3,7 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from constrained.authoring.document import Document
 from constrained.errors import GrammarError, SchemaError
@@ -13,23 +15,27 @@ def placed(error: SchemaError, document: Document) -> GrammarError:
     """The error at its key in the file; without a place if it lies in another file, or in no key."""
     file, reason = str(error.file or document.path), f"#{error.pointer}: {error.reason}"
     if error.pointer and Path(file).resolve() == document.path.resolve():
-        with suppress(yaml.YAMLError, RecursionError):
+        with suppress(YAMLError, RecursionError):
             return GrammarError(
                 reason, source=document.text, offset=_offset(document.text, error.pointer), file=file
             )
     return GrammarError(reason if error.pointer else error.reason, file=file)
 
 
+def steps_of(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
 def _offset(text: str, pointer: str) -> int:
     # JSON is YAML too, but for its tabs.
-    node, offset = yaml.compose(text.replace("\t", " "), yaml.SafeLoader), 0
-    for step in pointer.split("/")[1:]:
+    node, offset = YAML(typ="safe", pure=True).compose(text.replace("\t", " ")), 0
+    for step in steps_of(pointer):
         steps = {}
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, MappingNode):
             steps = {str(key.value): (key, value) for key, value in node.value}
-        elif isinstance(node, yaml.SequenceNode):
+        elif isinstance(node, SequenceNode):
             steps = {str(index): (item, item) for index, item in enumerate(node.value)}
-        if (found := steps.get(step.replace("~1", "/").replace("~0", "~"))) is None:
+        if (found := steps.get(step)) is None:
             break
         offset, node = found[0].start_mark.index, found[1]
     return offset

@@ -47,6 +47,8 @@ def test_all_errors_of_gbnf_come_in_one_run(command):
         ("g.kbnf", 'start ::= "a"\n{" " | "\\n"} "b";', [("unbounded-whitespace", 2)]),
         ("g.gbnf", 'root ::= "a" ws "b"\nws ::= ([ \\t\\n] ws)?', [("unbounded-whitespace", 2)]),
         ("g.gbnf", 'root ::= "a"\nroot ::= "b"', [("replaced", 1)]),
+        ("g.kbnf", '(*\u00a0*)\nstart ::= "a\u00a0b" "\\u00A0";', [("invisible-character", 2)]),
+        ("g.gbnf", 'root ::= "a" [\u200b]', [("invisible-character", 1)]),
         ("g.kbnf", 'start ::= #"[0-9]+";', [("open-ending", 1)]),
         ("g.kbnf", 'start ::= "a" | start ",a";', [("open-ending", 1)]),
         ("g.kbnf", 'start ::= "<p>" #".*" "</p>";', [("open-ending", 1)]),
@@ -87,12 +89,38 @@ def test_a_schema_s_error_has_its_line(command, name, text):
         ("g.kbnf", "start ::= " + "(" * 200, "nest over"),
         ("g.kbnf", '(* accept: yes *) start ::= "a";', "example in straight quotes"),
         ("g.txt", '{"type": "string"}', "looks like a JSON Schema"),
-        ("s.json", '{"type": ', "line 1"),
+        ("s.json", '{"type": ', "not JSON"),
+        ("s.json", "[]", "an object or a boolean"),
     ],
 )
 def test_a_file_that_is_no_grammar_is_a_finding(command, name, text, cause):
     [finding] = findings(command, text, name)
     assert cause in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "place"), [("s.json", '{\r\n"a": 1 2}', (2, 8)), ("s.yaml", "a: 1\n\tb: 2", (2, 1))]
+)
+def test_a_fault_in_a_schema_s_syntax_has_its_place(command, name, text, place):
+    [finding] = findings(command, text, name)
+    assert (finding["line"], finding["column"]) == place
+    assert "\n" not in finding["message"]
+
+
+def test_all_errors_of_a_schema_come_in_one_run_with_its_misspelled_keywords(command):
+    text = """\
+required: [a, 1]
+properties:
+  a: {type: strng}
+  b: {$ref: "#/$defs/b"}
+  c: {maxLenght: 3, x-type: 1, title: t, examples: [{typ: 1}]}
+  typo: {anyOf: [{pattern: "("}, {}]}
+$defs:
+  b: 7
+"""
+    found = [(finding["line"], finding["code"]) for finding in findings(command, text, "s.yaml")]
+    assert [line for line, code in found if code == "invalid"] == [1, 3, 4, 6]
+    assert [line for line, code in found if code == "unknown-keyword"] == [5]
 
 
 def test_the_pre_commit_hook_runs_on_grammar_files(command):
