@@ -23,16 +23,28 @@ _GBNF = [
 ]
 _SCHEMAS = [
     {"$defs": {"n": {"$anchor": "a", "items": {"$ref": "#/$defs/n"}, "maxItems": 2}}, "$ref": "#a"},
-    {"$id": "urn:x", "$dynamicAnchor": "d", "additionalProperties": {"$dynamicRef": "#d"}, "minProperties": 2},
+    {
+        "$id": "urn:x",
+        "$dynamicAnchor": "d",
+        "additionalProperties": {"$dynamicRef": "#d"},
+        "minProperties": 2,
+    },
     {"oneOf": [{"multipleOf": 0.25, "maximum": 9}, {"type": "integer"}], "not": {"enum": [1, [2], {"a": 3}]}},
     {"if": {"required": ["a"]}, "then": {"properties": {"b": {"const": 1}}}, "unevaluatedProperties": False},
     {"prefixItems": [True], "contains": {"type": "null"}, "minContains": 2, "unevaluatedItems": False},
     {"type": "array", "uniqueItems": True, "minItems": 2, "items": {"pattern": "^a", "maxLength": 3}},
     {"patternProperties": {"^a": {"format": "date"}}, "propertyNames": {"minLength": 1}, "type": "object"},
-    {"$schema": "http://json-schema.org/draft-04/schema#", "dependencies": {"a": ["b"], "c": {"allOf": [{}]}}},
+    {
+        "$schema": "http://json-schema.org/draft-04/schema#",
+        "dependencies": {"a": ["b"], "c": {"allOf": [{}]}},
+    },
 ]
-_REGEX_WORDS = r"(?: (?= (?! (?<= (?<! (?P<a> (?<a> (?i) (?x) (?s: (?-u) (?a) [^ [: :] && -- ~~ \p{L} \b \B \A \z"
-_REGEX_WORDS += r" \Z \d \w \s \x \u \u{ \ud800 \U \N{ {2} {2,} {0,3} {4294967295} {99999999999999999999} *? é 😀"
+_REGEX_WORDS = (
+    r"(?: (?= (?! (?<= (?<! (?P<a> (?<a> (?i) (?x) (?s: (?-u) (?a) [^ [: :] && -- ~~ \p{L} \b \B \A \z"
+)
+_REGEX_WORDS += (
+    r" \Z \d \w \s \x \u \u{ \ud800 \U \N{ {2} {2,} {0,3} {4294967295} {99999999999999999999} *? é 😀"
+)
 _GRAMMAR_WORDS = r'::= start root (* *) #" #e" #ex" #substrs" \u \x \U \u{ \ud800 "" {2,} {4294967295} é <a>'
 
 _KEYWORDS = """$ref $defs definitions $id id $anchor $dynamicRef $dynamicAnchor $recursiveRef $recursiveAnchor

@@ -19,6 +19,7 @@ from constrained.grammar.queries import symbols_of
 # Low, so that blow-ups end soon and the cache is evicted often.
 LIMITS = Limits(schema_work=3000, engine_work=100_000, cache_bytes=1 << 20)
 
+_STEPS = 12
 _LONGER_TOKENS = ["ab", "aab", "abc", "ba", "aaaa", "00", "1.5", '":', '",', '"}', '":1,"a"', '{"', "é", " a"]
 _TOKENS = [bytes([byte]) for byte in range(256)] + [token.encode() for token in _LONGER_TOKENS]
 VOCABULARY = Vocabulary(_TOKENS, eos_token_ids=[len(_TOKENS)])
@@ -55,7 +56,9 @@ def schema(data):
 def native(data):
     """The bindings themselves, with a random vocabulary and an IR that need not be well-formed."""
     choices = Choices(data)
-    tokens = {choices.below(40): choices.text().encode()[choices.below(2) :] for _ in range(choices.below(12))}
+    tokens = {
+        choices.below(40): choices.text().encode()[choices.below(2) :] for _ in range(choices.below(12))
+    }
     ends, size = [choices.below(44) for _ in range(choices.below(3))], 36 + choices.below(40)
     work, budget = choices.pick([100_000, 100_000, 100_000, 3000, 300]), choices.pick([1 << 20, 1])
     try:
@@ -73,6 +76,8 @@ def native(data):
                 state.ends(symbols_of(choices.below(300) - 2 for _ in range(4)), choices.below(6))
                 _native.fill_bitmasks([state, None], np.empty((2, 3 - choices.below(20) // 19), np.int32))
                 _walk(state, tokens, size, data)
+                if budgeted := state.with_budget(choices.count())[1]:
+                    _walk(budgeted, tokens, size, data)
 
 
 TARGETS = {target.__name__: target for target in (regex, kbnf, gbnf, schema, native)}
@@ -83,14 +88,18 @@ def _text(data):
 
 
 def _follow(grammar, data):
-    return _walk(start_state(grammar, VOCABULARY, LIMITS), VOCABULARY.tokens, VOCABULARY.size, data)
+    max_tokens = _STEPS - crc32(data) % 8 if crc32(data) % 3 == 0 else None
+    start = start_state(grammar, VOCABULARY, LIMITS, max_tokens)
+    sentence = _walk(start, VOCABULARY.tokens, VOCABULARY.size, data)
+    assert sentence is not None or max_tokens is None, "the budget ran out before the end"
+    return sentence
 
 
 def _walk(state, tokens, size, data):
     """Takes random steps, checking each mask against the moves. Gives the text, if it is a sentence."""
     rng, text = random.Random(crc32(data)), b""
     row = np.empty((size + 31) // 32, np.int32)
-    for _ in range(12):
+    for _ in range(_STEPS):
         state.fill_bitmask(row)
         allowed = np.unpackbits(row.view(np.uint8), bitorder="little")
         options = np.flatnonzero(allowed).tolist()
@@ -102,8 +111,12 @@ def _walk(state, tokens, size, data):
         if (token := rng.choice(options or [-1])) in tokens and tokens[token]:
             state, text = state.after_token(token), text + tokens[token]
         elif next_bytes and not state.can_stop:
+            is_budgeted = isinstance(state, _native.BudgetedState)
             piece = state.forced_bytes()[:50] or bytes([rng.choice(next_bytes)])
-            state, text = state.after_bytes(piece), text + piece
+            if (state := state.after_bytes(piece)) is None:
+                assert is_budgeted, (text, piece)
+                return None
+            text += piece
         else:
             break
     return text if state.can_stop else None

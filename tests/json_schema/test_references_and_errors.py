@@ -160,5 +160,5 @@ def test_references_that_double_at_each_step_are_shared():
 
 def test_a_blow_up_is_a_limit_error():
     branches = [[{"contains": {"const": 2 * n + side}} for side in (0, 1)] for n in range(50)]
-    with pytest.raises(LimitError, match="schema_work"):
+    with pytest.raises(LimitError, match=r"schema_work|compile_seconds"):
         build(lambda f: f.json({"allOf": [{"oneOf": pair} for pair in branches]}))

@@ -5,6 +5,8 @@ import tempfile
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
+
 from constrained import ConstrainedError, FormatterBuilder
 
 DEEP = 10_000
@@ -259,16 +261,17 @@ HOSTILE = {
 }
 
 
-def attempt(case, vocabulary, limits=None, steps=64):
+def attempt(case, vocabulary, steps=64):
     """Build a case and take random steps. Gives the error that ended it, if any."""
-    rng = random.Random(0)
+    rng, row = random.Random(0), np.empty((vocabulary.size + 31) // 32, np.int32)
     try:
         builder = FormatterBuilder()
         builder.append_str(f"{HOSTILE[case](builder)}")
-        formatter = builder.build(vocabulary, limits=limits)
+        formatter = builder.build(vocabulary)
         for _ in range(steps):
-            options = formatter.get_allowed_tokens_since_last_computation()
-            formatter.accept_token(rng.choice(options))
+            formatter.fill_bitmask(row)
+            options = np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little"))
+            formatter.accept_token(options[rng.randrange(len(options))])
             if formatter.is_completed():
                 assert formatter.captures.keys() <= {"part"}
                 break
