@@ -1,5 +1,8 @@
 """Make a language model's output fit a format, always."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from constrained.errors import (
     ConstrainedError,
     GrammarError,
@@ -8,12 +11,10 @@ from constrained.errors import (
     SchemaError,
     TokenRejected,
 )
-from constrained.extraction import classify, extract, extract_stream
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.limits import Limits
 from constrained.masking import apply_bitmask
 from constrained.quote import Quote
-from constrained.sampling import Sampler
 from constrained.vocabulary import Vocabulary
 
 __all__ = [
@@ -34,3 +35,25 @@ __all__ = [
     "extract",
     "extract_stream",
 ]
+
+# A host with a sampler of its own needs none of these, and they would double the time to import.
+_LOADED_ON_USE = {
+    "Sampler": "sampling",
+    "classify": "extraction",
+    "extract": "extraction",
+    "extract_stream": "extraction",
+}
+
+if TYPE_CHECKING:
+    from constrained.extraction import classify, extract, extract_stream
+    from constrained.sampling import Sampler
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module 'constrained' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"constrained.{_LOADED_ON_USE[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -11,6 +11,7 @@ from constrained.engines import State, native
 from constrained.errors import GrammarError, SchemaError
 from constrained.formatter import FormatterBuilder
 from constrained.frontends.grammar_file import rules_of
+from constrained.frontends.json_schema import compile_schema, read_schema
 from constrained.frontends.kbnf import kbnf_rules
 from constrained.frontends.rules import Rules
 from constrained.frontends.source import read_source
@@ -53,8 +54,6 @@ class Document:
     @cached_property
     def schema(self) -> dict[str, Any] | bool:
         """A fault in the file's syntax is raised with its line and column, as for a grammar."""
-        from constrained.frontends.json_schema import read_schema
-
         try:
             return read_schema(self.path)
         except SchemaError as error:
@@ -69,8 +68,6 @@ class Document:
     def root(self) -> Node:
         if not self.is_schema:
             return self.rules.root(self.start)
-        from constrained.frontends.json_schema import compile_schema
-
         return compile_schema(self.schema, file=self.path, **self.schema_options)
 
     @cached_property

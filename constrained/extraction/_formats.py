@@ -11,6 +11,7 @@ from constrained.errors import SchemaError
 from constrained.extraction._fields import has_free_form_object
 from constrained.formatter import FormatterBuilder
 from constrained.formatter._quotes import QuotingJsonPart
+from constrained.frontends.json_schema import read_schema
 
 Field = str | tuple[str, ...]
 
@@ -60,8 +61,6 @@ def _json_schema(schema: Any) -> Any:
     if isinstance(schema, dict | bool):
         return schema
     if isinstance(schema, os.PathLike):
-        from constrained.frontends.json_schema import read_schema
-
         return read_schema(Path(schema))
     from constrained.frontends.python_types import describe  # It loads pydantic.
 

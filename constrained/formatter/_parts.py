@@ -14,6 +14,7 @@ from constrained import grammars
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.formatter._extractor import Extractor, NonterminalExtractor
 from constrained.frontends.grammar_file import rules_of
+from constrained.frontends.json_schema import compile_schema, read_schema
 from constrained.frontends.regex import match_span, parse_regex
 from constrained.frontends.source import read_source
 from constrained.grammar import nodes
@@ -196,8 +197,6 @@ class JsonPart(Part):
         if isinstance(source, str | bytes):
             raise SchemaError("a schema is a dict, a bool, a type or a Path; for JSON text, use json.loads")
         if not isinstance(source, dict) and isinstance(source, os.PathLike):
-            from constrained.frontends.json_schema import read_schema
-
             options["file"] = Path(source)
             source = read_schema(options["file"])
         self._source = source
@@ -213,8 +212,6 @@ class JsonPart(Part):
         return self._described
 
     def _compile(self, limits: Limits) -> Node:
-        from constrained.frontends.json_schema import compile_schema
-
         options, described = self._options, self._description()
         if described and options["registry"] is None:
             options = options | {"registry": described.registry}
