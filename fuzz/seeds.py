@@ -18,7 +18,7 @@ _KBNF = [
     """start ::= #ex"ab" #substrs"abcab" start start | '';""",
 ]
 _GBNF = [
-    """root ::= item{2,5} ("," ws item)* # c\nitem ::= [a-z\\x41]+ | "\\u00e9" | . | [^"]?\nws ::= | " " ws""",
+    """root ::= item{2,5} ("," ws item)* #\nitem ::= [a-z\\x41]+ | "\\u00e9" | . | [^"]?\nws ::= | " " ws""",
     """root ::= (\n  root root | "a"{3} | "b"{1,} |\n  "\\U0001F600" )\n""",
 ]
 _SCHEMAS = [
@@ -53,11 +53,12 @@ additionalProperties unevaluatedProperties propertyNames required dependencies d
 dependentSchemas minProperties maxProperties items prefixItems additionalItems unevaluatedItems contains
 minContains maxContains minItems maxItems uniqueItems minLength maxLength pattern format minimum maximum
 exclusiveMinimum exclusiveMaximum multipleOf nullable a b"""
-_VALUES = """[true, false, null, {}, [], 0, 1, 2, 3, -1, 0.1, 2.0, 1e-320, 1e308, 4294967295, 1e19, NaN, Infinity,
-100000000000000000000, "", "a", "\\ud800", "#", "#/", "#/a", "#/items", "#/not", "#/allOf/0", "#a", "urn:x", "//[",
-"^a*$", "(", "object", "array", "string", "integer", "number", "null", "date", "uuid", ["a"], ["a", "b"], [{}],
-["string", "null"], {"$ref": "#"}, {"a": {}}, {"a": ["b"]}, "http://json-schema.org/draft-04/schema#",
-"http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema"]"""
+_VALUES = """[true, false, null, {}, [], 0, 1, 2, 3, -1, 0.1, 2.0, 1e-320, 1e308, 4294967295, 1e19, NaN,
+Infinity, 100000000000000000000, "", "a", "\\ud800", "#", "#/", "#/a", "#/items", "#/not", "#/allOf/0",
+"#a", "urn:x", "//[", "^a*$", "(", "object", "array", "string", "integer", "number", "null", "date", "uuid",
+["a"], ["a", "b"], [{}], ["string", "null"], {"$ref": "#"}, {"a": {}}, {"a": ["b"]},
+"http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#",
+"https://json-schema.org/draft/2019-09/schema"]"""
 
 
 def seeds(target):

@@ -8,7 +8,6 @@ import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -148,29 +147,22 @@ def test_a_pickled_builder_and_vocabulary_give_the_same_masks():
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fork_while_another_thread_fills_masks():
-    vocabulary, done = fresh_vocabulary(), threading.Event()
+    vocabulary = fresh_vocabulary()
     expected, inherited = masks_of(1, fresh_vocabulary()), formatter_for(1, vocabulary)
-
-    def keep_the_cache_busy():
-        for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count(20)):
-            formatter = build(lambda f, n=number: f.regex(f"(.*[ab].{{1,{n}}}){{{n}}}"), vocabulary)
-            fill_bitmasks([formatter], rows_for(1, vocabulary))
+    # Its first mask holds the cache's lock for long, to find that nothing can follow an a.
+    slow = build(lambda f: f.regex("x|(?=[ab]*a[ab]{13}$)[ab]*b[ab]{13}"), vocabulary)
 
     def child():
         os._exit(not list(walk(inherited, 0)) == masks_of(1, vocabulary) == expected)
 
     with ThreadPoolExecutor(1) as pool:
-        busy = pool.submit(keep_the_cache_busy)
-        try:
-            for _ in range(6):
-                time.sleep(0.01)
-                (process := multiprocessing.get_context("fork").Process(target=child)).start()
-                process.join(30)
-                process.kill()
-                assert process.exitcode == 0
-        finally:
-            done.set()
-        busy.result()
+        filling = pool.submit(fill_bitmasks, [slow], rows_for(1, vocabulary))
+        time.sleep(0.01)
+        (process := multiprocessing.get_context("fork").Process(target=child)).start()
+        process.join(30)
+        process.kill()
+        filling.result()
+    assert process.exitcode == 0
 
 
 INTERRUPTED = """
