@@ -21,7 +21,7 @@ _GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
 class Call(NamedTuple):
     """The running call of `generate`; any other loop gets the defaults."""
 
-    config: Any = GenerationConfig()
+    config: Any = GenerationConfig()  # type: ignore[no-untyped-call]
     processors: Any = ()
     criteria: list[Any] | None = None
     is_drafting: bool = False

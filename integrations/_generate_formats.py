@@ -113,11 +113,11 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
     @property
     def formatters_captures(self) -> list[dict[str, Any] | None]:
         """The captures of each row: empty if it was cut off, None for free text."""
-        return [formatter and formatter.captures for formatter in self._by_row()]
+        return [formatter.captures if formatter else None for formatter in self._by_row()]
 
     def is_completed(self) -> list[bool | None]:
         """Whether each row is whole; None for free text."""
-        return [formatter and formatter.is_completed() for formatter in self._by_row()]
+        return [formatter.is_completed() if formatter else None for formatter in self._by_row()]
 
     def reset(self) -> None:
         """Forget the last generation. Between calls of `generate` there is no need to."""

@@ -70,7 +70,7 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
 
     def clone(self, c: FormatterFilter | None = None) -> FormatterFilter:
         twin = FormatterFilter.__new__(type(self)) if c is None else c
-        vars(twin).update(vars(self), formatter=self.formatter.clone(), _config=copy.copy(self._config))
+        twin.__dict__.update(vars(self), formatter=self.formatter.clone(), _config=copy.copy(self._config))
         return twin
 
     def begin(self, prefix_str: str | list[str] | None = None) -> None:

@@ -75,7 +75,9 @@ class PIPELINE(utils.PIPELINE):  # type: ignore[misc]
             raise ValueError("max_tokens is the budget of a format; to limit free text, use token_count")
         super().__init__(model, str(WORD_NAME))
         self.vocabulary = create_engine_vocabulary(WORD_NAME, self.tokenizer)
-        self.formatter = formatter_builder and formatter_builder.build(self.vocabulary, max_tokens=max_tokens)
+        self.formatter = (
+            formatter_builder.build(self.vocabulary, max_tokens=max_tokens) if formatter_builder else None
+        )
         self.finish_reason: FinishReason | None = None
         """Why the latest run ended. Under a format, only `formatter.is_completed()` means whole output."""
 

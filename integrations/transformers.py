@@ -59,7 +59,7 @@ def create_formatter_logits_processor(
     if not all(builder is None or isinstance(builder, FormatterBuilder) for builder in builders):
         raise TypeError("each format must be a FormatterBuilder, or None for free text")
     built = {each: each.build(vocabulary, max_tokens=max_tokens) for each in dict.fromkeys(builders) if each}
-    formatters = [builder and built[builder].clone() for builder in builders]
+    formatters = [built[builder].clone() if builder else None for builder in builders]
     return FormattersLogitsProcessor(formatters, vocabulary.eos_token_ids, configs)
 
 

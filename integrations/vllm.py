@@ -71,7 +71,7 @@ def create_formatters_logits_processor(
     if not all(config.reset_at_beginning for config in configs):
         raise ValueError("each request starts its format afresh; to resume an output, use read_prompt")
     recipes = [
-        builder and Recipe(builder, config.read_prompt, vocab_processors, max_tokens)
+        Recipe(builder, config.read_prompt, vocab_processors, max_tokens) if builder else None
         for builder, config in zip(builders, configs, strict=True)
     ]
     return RequestFormats(recipes, create_engine_vocabulary(llm.get_tokenizer(), vocab_processors))
@@ -116,7 +116,7 @@ class RequestFormats:
             if formatter and not formatter.is_completed():
                 reason = f"completion {number} was cut off; raise max_tokens, or see the engine's log"
                 raise IncompleteOutput(reason, text=formatter.text)
-        return [formatter and formatter.captures for formatter in formatters]
+        return [formatter.captures if formatter else None for formatter in formatters]
 
 
 def _replayed(start: Formatter, prompt: list[int], completion: Any) -> Formatter:
@@ -193,7 +193,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         pieces = [
             history[n, slot.unread : total] for n, slot, total in zip(numbers, slots, totals, strict=True)
         ]
-        on_host = torch.cat(pieces).cpu().split([len(piece) for piece in pieces])
+        on_host = torch.split(torch.cat(pieces).cpu(), [len(piece) for piece in pieces])
         for slot, total, piece in zip(slots, totals, on_host, strict=True):
             tokens, border = piece.tolist(), max(slot.prompt_length - slot.unread, 0)
             slot.row, slot.unread = self._after(slot.row, tokens[border:], prompt=tokens[:border]), total

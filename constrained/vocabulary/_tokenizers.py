@@ -114,7 +114,7 @@ def _read_tokenizers(tokenizer: Any) -> TokenTable:
 
 def _piece_reader(decoder: dict[str, Any] | None) -> Callable[[str], bytes]:
     """What a decoder of the tokenizers library does to a piece in the middle of a text."""
-    steps = decoder.get("decoders", [decoder]) if decoder else [{"type": "missing"}]
+    steps: list[Any] = decoder.get("decoders", [decoder]) if decoder else [{"type": "missing"}]
     replacements: list[tuple[str, str]] = []
     kinds: set[str] = set()
     for step in steps:
