@@ -3,7 +3,8 @@
 import argparse
 import json
 
-from constrained.authoring.checks import Finding, check
+from constrained.authoring.checks import check
+from constrained.authoring.findings import Finding
 from constrained.cli._grammar import add_grammar_arguments, documents, write
 
 

@@ -14,6 +14,8 @@ from urllib.parse import unquote
 
 from constrained.errors import SchemaError
 from constrained.formatter._parts import JsonPart, checked_text
+from constrained.grammar.nodes import Node
+from constrained.limits import Limits
 from constrained.quote import located
 
 _Path = tuple[str, ...]
@@ -48,6 +50,14 @@ class QuotingJsonPart(JsonPart):
         if schema.keys() & {"unevaluatedProperties", "unevaluatedItems"}:
             demands = [{"not": {"not": demand}} for demand in demands]  # So that they evaluate nothing.
         return schema | {"allOf": [*own, *demands], _DEFINITIONS: definitions}
+
+    def _compile(self, limits: Limits) -> Node:
+        try:
+            return super()._compile(limits)
+        except SchemaError as error:
+            JsonPart(self._source, self._options, None)._compile(limits)  # Raises if the fault is its own.
+            reason = f"{error.reason} with a quote of its source"
+            raise SchemaError(reason, pointer=error.pointer, file=error.file) from None
 
     def _value(self, text: str) -> Any:
         value = super()._value(text)

@@ -166,3 +166,10 @@ def test_kbnf_takes_a_short_source_and_refuses_a_long_one():
 def test_a_field_that_cannot_be_a_quote_is_refused(field, error, message):
     with pytest.raises(error, match=message):
         quoting(Order, field)
+
+
+def test_the_error_says_whether_the_source_or_the_schema_is_at_fault():
+    with pytest.raises(SchemaError, match=r"#/properties/a: .* with a quote of its source"):
+        quoting(RECORD | {"properties": {"a": {"enum": ["mugs"]}}}, "a")
+    with pytest.raises(SchemaError, match=r"from 0 up$"):
+        quoting(RECORD | {"properties": {"a": {"minLength": -1}}}, "a")
