@@ -1,5 +1,6 @@
 """How long `constrained check` takes on a grammar of 200 rules, start-up included."""
 
+import os
 import random
 import statistics
 import subprocess
@@ -32,6 +33,9 @@ def seconds(*arguments: str) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
+        # An installed package has its bytecode, so a first run, which is not counted, writes that.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
         path = Path(folder) / "large.kbnf"
         path.write_text(grammar(), encoding="utf-8")
         print(f"| command | median of {RUNS}, s | best, s |\n|---|---:|---:|")
@@ -39,7 +43,7 @@ def main() -> None:
             ("import constrained", ["-c", "import constrained"]),
             (f"constrained check, {RULES} rules", ["-m", "constrained", "check", str(path)]),
         ]:
-            times = [seconds(*arguments) for _ in range(RUNS)]
+            times = [seconds(*arguments) for _ in range(RUNS + 1)][1:]
             print(f"| {title} | {statistics.median(times):.3f} | {min(times):.3f} |")
 
 

@@ -13,6 +13,7 @@ from constrained.errors import GrammarError, SchemaError
 from constrained.formatter._compound import Compound, Match, Piece, Setting, check_count, check_range
 from constrained.formatter._markers import GAP, Markers, Prose, prose
 from constrained.formatter._parts import JsonPart, checked_text, fresh_nonterminal
+from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_string
 from constrained.grammar import nodes
 from constrained.grammar.nodes import EMPTY, Node, Sealed, Text
 from constrained.limits import Limits
@@ -86,8 +87,6 @@ class ToolsPart(Compound):
         return nodes.choice([fewer, nodes.repeat(call, most, most)])
 
     def _call(self, setting: Setting) -> Node:
-        from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_string
-
         marks = PUNCTUATION[self._whitespace]
         between = Sealed(nodes.sequence(marks.comma, listed_string(self._arguments_key), marks.colon))
         named = [
