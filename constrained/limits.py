@@ -23,7 +23,7 @@ class Limits:
     """Steps that the native engine may spend on one compilation, mask or token."""
 
     cache_bytes: int = 256 << 20
-    """The size past which a vocabulary's cache starts afresh at the next build."""
+    """The budget of a vocabulary's cache. A build that finds it three quarters full starts a new one."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -25,7 +25,7 @@ inline size_t usable_cores() {
 template <class Fill>
 void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
   // Starting a thread costs about as much as copying this much, and memory feeds only so many.
-  constexpr size_t kBytesPerThread = 2 << 20, kMostThreads = 4, kRowsPerTurn = 8;
+  constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4, kRowsPerTurn = 8;
   std::atomic<size_t> next = 0;
   auto take_turns = [&] {
     for (size_t first; (first = next.fetch_add(kRowsPerTurn, std::memory_order_relaxed)) < rows;) {
