@@ -22,6 +22,9 @@ class Limits:
     engine_work: int = 20_000_000
     """Steps that the native engine may spend on one compilation, mask or token."""
 
+    engine_bytes: int = 512 << 20
+    """Memory for the states and masks of one formatter and all its clones."""
+
     cache_bytes: int = 256 << 20
     """The budget of a vocabulary's cache. A build that finds it three quarters full starts a new one."""
 

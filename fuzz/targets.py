@@ -71,7 +71,7 @@ def native(data):
                 regular = random_regular(choices)
                 cache.count_texts(regular, choices.count(), work, budget)
                 cache.automaton(regular, 20, work, budget)
-            elif state := cache.compile(random_grammar(choices), work, budget):
+            elif state := cache.compile(random_grammar(choices), work, work * 400, budget):
                 state.after_token(choices.count() - 1)
                 state.ends(symbols_of(choices.below(300) - 2 for _ in range(4)), choices.below(6))
                 _native.fill_bitmasks([state, None], np.empty((2, 3 - choices.below(20) // 19), np.int32))

@@ -12,7 +12,7 @@ struct Arena {
 
   const std::shared_ptr<const TokenIndex> index;
   Pool pool;
-  Work work;
+  Work work{pool};
   Exprs exprs{pool, work};
   Lexemes lexemes{pool, work, exprs};
   Steps steps{*index, pool, work, exprs, lexemes};
@@ -21,10 +21,12 @@ struct Arena {
   // is read without it. The outermost holder gets a fresh allowance of work.
   class Lock {
    public:
-    Lock(Arena& arena, uint64_t work) : arena_(arena), guard_(arena.mutex_) {
-      if (arena_.holders_++ == 0) arena_.work.allow(work);
+    Lock(Arena& arena, Allowance& allowance) : arena_(arena), guard_(arena.mutex_) {
+      if (arena_.holders_++ == 0) arena_.work.begin(allowance);
     }
-    ~Lock() { --arena_.holders_; }
+    ~Lock() {
+      if (--arena_.holders_ == 0) arena_.work.end();
+    }
 
    private:
     Arena& arena_;

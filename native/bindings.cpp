@@ -59,15 +59,17 @@ void make_index(SharedIndex* self, nb::dict tokens, std::vector<TokenId> end_tok
   new (self) SharedIndex{std::make_shared<TokenIndex>(std::move(entries), std::move(end_tokens), size)};
 }
 
-std::optional<StateHandle> compile(Cache& cache, nb::handle grammar, uint64_t work, size_t budget) {
-  auto parser = std::make_shared<Parser>(cache.within(budget), work);
+std::optional<StateHandle> compile(Cache& cache, nb::handle grammar, uint64_t work, uint64_t bytes,
+                                   size_t budget) {
+  auto parser = std::make_shared<Parser>(cache.within(budget), work, bytes);
   auto locked = parser->lock();
   const State* start = parser->start(GrammarReader(cache.arena->exprs, parser->grammar()).read(grammar));
   return start ? std::optional(StateHandle{parser, start}) : std::nullopt;
 }
 
 uint64_t count_texts(Cache& cache, nb::handle regular, uint32_t ceiling, uint64_t work, size_t budget) {
-  Arena::Lock locked(*cache.within(budget), work);
+  Allowance allowance{work};
+  Arena::Lock locked(*cache.within(budget), allowance);
   return cache.arena->exprs.count_texts(ExprReader(cache.arena->exprs).read(regular), ceiling);
 }
 
@@ -75,7 +77,8 @@ using Automaton = std::vector<std::pair<bool, std::vector<std::tuple<uint32_t, u
 
 std::optional<Automaton> automaton(Cache& cache, nb::handle regular, size_t max_states, uint64_t work,
                                    size_t budget) {
-  Arena::Lock locked(*cache.within(budget), work);
+  Allowance allowance{work};
+  Arena::Lock locked(*cache.within(budget), allowance);
   Exprs& exprs = cache.arena->exprs;
   std::vector<Expr*> states{ExprReader(exprs).read(regular)};
   std::unordered_map<Expr*, size_t> numbers{{states[0], 0}};

@@ -59,7 +59,7 @@ nb::handle field(nb::handle node) {
 nb::tuple tuple(nb::handle value) { return nb::cast<nb::tuple>(value); }
 
 uint64_t number(nb::handle value, uint64_t below) {
-  uint64_t result;
+  uint64_t result = 0;
   if (!nb::try_cast(value, result) || result >= below)
     throw nb::value_error("a number in the IR is out of range");
   return result;

@@ -1,9 +1,9 @@
-// The count of steps that turns a blow-up into an error, long before time or memory run out.
+// The counts of steps and bytes that turn a blow-up into an error, long before time or memory run out.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <stdexcept>
+
+#include "pool.hpp"
 
 namespace constrained {
 
@@ -16,6 +16,14 @@ struct LimitExceeded : std::runtime_error {
 // Becomes a KeyboardInterrupt.
 struct Interrupted : std::exception {};
 
+// What one grammar may cost: so many steps in each call, and so many bytes in all.
+struct Allowance {
+  uint64_t steps;
+  uint64_t bytes = UINT64_MAX;
+  const Pool* own_pool = nullptr;
+  uint64_t shared_bytes = 0;  // What its calls have added to the shared pool.
+};
+
 // A step is about the cost of visiting one trie node, or of keeping a few bytes.
 class Work {
  public:
@@ -24,10 +32,16 @@ class Work {
   // Asked every few milliseconds of work. The bindings set it.
   static inline bool (*is_interrupted)() = nullptr;
 
-  void allow(uint64_t steps) {
-    at_hand_ = std::min(steps, kPortion);
-    reserve_ = steps - at_hand_;
+  explicit Work(const Pool& shared_pool) : shared_pool_(shared_pool) {}
+
+  void begin(Allowance& allowance) {
+    allowance_ = &allowance;
+    shared_before_ = shared_pool_.bytes();
+    at_hand_ = holds_too_much() ? 0 : std::min(allowance.steps, kPortion);
+    reserve_ = allowance.steps - at_hand_;
   }
+
+  void end() { allowance_->shared_bytes += shared_pool_.bytes() - shared_before_; }
 
   void spend(uint64_t steps) {
     if (steps > at_hand_) return spend_from_reserve(steps);
@@ -35,16 +49,25 @@ class Work {
   }
 
  private:
-  static constexpr uint64_t kPortion = 1 << 18;
+  static constexpr uint64_t kPortion = 1 << 18;  // The steps between looks at memory and Ctrl-C.
+
+  bool holds_too_much() const {
+    uint64_t own = allowance_->own_pool ? allowance_->own_pool->bytes() : 0;
+    return own + allowance_->shared_bytes + (shared_pool_.bytes() - shared_before_) > allowance_->bytes;
+  }
 
   void spend_from_reserve(uint64_t steps) {
     uint64_t left = at_hand_ + reserve_;
     if (steps > left) throw LimitExceeded("the format takes too much work to follow", "engine_work");
+    if (holds_too_much()) throw LimitExceeded("the format's states take too much memory", "engine_bytes");
     if (is_interrupted && is_interrupted()) throw Interrupted();
-    allow(left - steps);
+    at_hand_ = std::min(left - steps, kPortion);
+    reserve_ = left - steps - at_hand_;
   }
 
-  uint64_t at_hand_ = UINT64_MAX, reserve_ = 0;
+  const Pool& shared_pool_;
+  Allowance* allowance_ = nullptr;  // None while the arena is being made.
+  uint64_t shared_before_ = 0, at_hand_ = UINT64_MAX, reserve_ = 0;
 };
 
 }  // namespace constrained

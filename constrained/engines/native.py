@@ -16,7 +16,9 @@ def start_state(
 ) -> State:
     # The last quarter is room for what masks add after the build, and for the front ends' caches.
     full_at = limits.cache_bytes // 4 * 3
-    state = vocabulary._cache.compile(simplify(grammar, limits), limits.engine_work, full_at)
+    state = vocabulary._cache.compile(
+        simplify(grammar, limits), limits.engine_work, limits.engine_bytes, full_at
+    )
     if state is None:
         raise GrammarError("no text matches this format")
     return state if max_tokens is None else _budgeted(state, max_tokens)

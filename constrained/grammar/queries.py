@@ -25,7 +25,7 @@ class Recognizer:
 
     def __init__(self, node: Node, limits: Limits = DEFAULT_LIMITS) -> None:
         check_deadline()
-        self._start = _scratch.compile(node, limits.engine_work, _SCRATCH_BYTES)
+        self._start = _scratch.compile(node, limits.engine_work, limits.engine_bytes, _SCRATCH_BYTES)
 
     def ends(self, symbols: "array[int]", start: int = 0) -> list[int]:
         """Each `end`, ascending, for which `symbols[start:end]` is a sentence."""
@@ -40,7 +40,7 @@ class Recognizer:
 def is_empty(node: Node, limits: Limits = DEFAULT_LIMITS) -> bool:
     """Whether the node matches nothing at all."""
     check_deadline()
-    return _scratch.compile(node, limits.engine_work, _SCRATCH_BYTES) is None
+    return _scratch.compile(node, limits.engine_work, limits.engine_bytes, _SCRATCH_BYTES) is None
 
 
 def count_texts(regular: Node, ceiling: int, limits: Limits = DEFAULT_LIMITS) -> int:

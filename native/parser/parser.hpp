@@ -17,9 +17,10 @@ class Parser {
  public:
   static constexpr int32_t kFirstTokenSymbol = 256;  // A symbol is a byte, or this plus a token's id.
 
-  Parser(std::shared_ptr<Arena> arena, uint64_t work) : arena_(std::move(arena)), work_(work) {}
+  Parser(std::shared_ptr<Arena> arena, uint64_t steps, uint64_t bytes)
+      : arena_(std::move(arena)), allowance_{steps, bytes, &pool_} {}
 
-  Arena::Lock lock() { return {*arena_, work_}; }
+  Arena::Lock lock() { return {*arena_, allowance_}; }
   Arena& arena() { return *arena_; }
   Context* top() { return states_.top(); }
   Grammar& grammar() { return grammar_; }
@@ -65,8 +66,8 @@ class Parser {
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);
 
   std::shared_ptr<Arena> arena_;
-  uint64_t work_;
   Pool pool_;
+  Allowance allowance_;
   Grammar grammar_{*arena_, pool_};
   States states_{pool_};
   Predictor predictor_{*arena_, pool_, grammar_, states_};

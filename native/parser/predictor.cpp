@@ -48,8 +48,10 @@ void Predictor::add(Task task) {
   touch(task.node);
   if (!task.node->first_parent) {
     task.node->first_parent = task.parent;
-  } else if (task.node->first_parent == task.parent || !seen_again_.insert(task).second) {
-    return;
+  } else {
+    if (task.node->first_parent == task.parent) return;
+    arena_.work.spend(Work::kNewObject / 4);
+    if (!seen_again_.insert(task).second) return;
   }
   pending_.push_back(task);
 }
