@@ -52,12 +52,18 @@ def exact_judging() -> Iterator[None]:
         yield
 
 
+def number(text: str) -> Decimal | int:
+    """Exact, since as floats 0.07 is no multiple of 0.01; and 2.0 is an integer."""
+    value = Decimal(text)
+    return int(value) if value == value.to_integral_value() else value
+
+
 def first_error(schema: Any, text: str) -> jsonschema.ValidationError | None:
-    exact = json.loads(json.dumps(schema), parse_float=Decimal)
+    exact = json.loads(json.dumps(schema), parse_float=number)
     kind = jsonschema.validators.validator_for(exact, default=jsonschema.Draft202012Validator)
     validator = kind(exact, format_checker=kind.FORMAT_CHECKER)
     with exact_judging():
-        return next(validator.iter_errors(json.loads(text, parse_float=Decimal)), None)
+        return next(validator.iter_errors(json.loads(text, parse_float=number)), None)
 
 
 class Walker:
@@ -128,6 +134,7 @@ def main() -> int:
     parser.add_argument("--limit", type=int)
     parser.add_argument("--key-order", choices=["schema", "any"], default="schema")
     args = parser.parse_args()
+    sys.setrecursionlimit(50_000)  # For the judge: a walk may nest hundreds deep.
     has_budget = args.mode == "budget"
     by_byte = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
     walker = Walker(Tokens().vocabulary() if has_budget else by_byte)

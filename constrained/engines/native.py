@@ -35,4 +35,6 @@ def _budgeted(start: _native.State, max_tokens: int) -> State:
         if needed > MOST_TOKENS:
             raise LimitError(f"the format needs over {MOST_TOKENS} tokens", limit="max_tokens")
         needed, state = start.with_budget(enough := needed)
+    if needed is not None and needed < enough and start.with_budget(needed)[1] is not None:
+        enough = needed
     raise LimitError("the token budget is too small for this format", limit="max_tokens", enough=enough)

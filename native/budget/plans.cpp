@@ -45,7 +45,7 @@ Plan Plans::compute(Node* node) {
     case Node::kEnd:
       return {0};
     case Node::kTerminal:
-      return {endings_.of(node->lexeme).weight};
+      return {endings_.weight(node->lexeme)};
     case Node::kRepeat:
       return node->least ? Plan{times(of(node->body).weight, node->least), {node->body}, node->least}
                          : Plan{0};
@@ -86,7 +86,8 @@ std::optional<Plan> Plans::only_required(const Progress& progress) {
   return joined(std::move(parts));
 }
 
-// Goes first where the least is owed. No arc leads to a dead end, so it hardly ever turns back.
+// Goes first where the least is owed. No arc leads to a dead end, so it only turns back at parts that
+// have no plan yet. It soon gives up on those: the next round may have one.
 Plan Plans::search_members(Node* start) {
   struct Step {
     Node *node, *head, *value;
@@ -99,22 +100,29 @@ Plan Plans::search_members(Node* start) {
   std::unordered_set<Node*> visited;
   using Entry = std::tuple<uint64_t, Weight, size_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
-  queue.emplace(0, 0, 0);
+  queue.emplace(debt(*start->progress), 0, 0);
+  bool has_turned_back = false;
   auto add = [&](Step step) {
     arena_.work.spend(Work::kNewObject / 4 + step.node->progress->spec->clauses);
     step.weight = plus(steps[step.before].weight, plus(of(step.head).weight, of(step.value).weight));
+    has_turned_back |= step.weight == kNever;
     if (step.weight == kNever) return;
     queue.emplace(debt(*step.node->progress), step.weight, steps.size());
     steps.push_back(step);
   };
-  auto key_text = [&](Node* key) -> const std::string& { return endings_.of(key->lexeme).bytes; };
+  auto key_text = [&](Node* key) { return endings_.bytes(key->lexeme); };
 
-  while (!queue.empty()) {
-    size_t at = std::get<2>(queue.top());
+  const size_t patience =
+      16 + 2 * (start->progress->spec->slots.size() + start->progress->spec->extras.size());
+  for (uint64_t least_owed = UINT64_MAX, in_vain = 0; !queue.empty() && in_vain < patience;) {
+    auto [owed, _, at] = queue.top();
     queue.pop();
     Node* node = steps[at].node;
     if (!visited.insert(node).second) continue;
+    in_vain = owed < least_owed ? 0 : in_vain + has_turned_back;
+    least_owed = std::min(least_owed, owed);
     if (auto rest = only_required(*node->progress)) {
+      has_turned_back |= rest->weight == kNever;
       if (rest->weight == kNever) continue;
       std::vector<Node*> parts(rest->parts.rbegin(), rest->parts.rend());
       Expr* keys = nullptr;
@@ -129,7 +137,6 @@ Plan Plans::search_members(Node* start) {
     }
     for (auto [head, tail] : grammar_.arcs(node)) {
       bool has_distinct_key = tail->kind == Node::kAfterKey;
-      if (has_distinct_key && key_text(head).empty()) continue;
       if (has_distinct_key) tail = grammar_.members().after_key(tail, key_text(head));
       if (tail->kind == Node::kMembers) add({tail, head, grammar_.end(), false, 0, at});
       if (tail->kind != Node::kRule) continue;

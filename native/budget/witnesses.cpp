@@ -5,7 +5,7 @@
 namespace constrained {
 
 const Witness* Witnesses::of(Lexeme* lexeme, Context* context) {
-  Weight weight = plus(endings_.of(lexeme).weight, plans_.of(context).weight);
+  Weight weight = plus(endings_.weight(lexeme), plans_.of(context).weight);
   if (weight == kNever) return &kNoWitness;
   if (uint64_t length = length_of(weight); length > longest_) {
     return pool_.make<Witness>(static_cast<uint32_t>(std::min<uint64_t>(length, Witness::kUnspellable - 1)));
@@ -18,7 +18,7 @@ const Witness* Witnesses::of(Lexeme* lexeme, Context* context, const std::string
   if (!context->wants_key) return of(lexeme, context);
   Context* then = parser_.given_key(context, std::nullopt);
   if (Expr* keys = plans_.of(then).keys) {
-    std::string whole = key + endings_.of(lexeme).bytes;
+    std::string whole = key + endings_.bytes(lexeme);
     Lexeme* planned = parser_.arena().lexemes.after(parser_.arena().lexemes.of(keys), whole);
     if (planned && planned->accepting) then = parser_.given_key(context, whole);
   }
@@ -100,32 +100,36 @@ const Witness* Witnesses::prepend(Node* node, const Witness* rest) {
 }
 
 const Witness* Witnesses::prepend(Lexeme* lexeme, const Witness* rest) {
-  if (lexeme->accepting) return rest;
-  const Witness*& known = prepended_[{lexeme, rest}];
-  if (!known) {
-    known = lexeme->special_token != kNoToken ? prepend_token(lexeme->special_token, rest)
-                                              : prepend(endings_.of(lexeme).bytes, rest);
+  if (lexeme->special_token != kNoToken) return prepend_token(lexeme->special_token, rest);
+  std::vector<const Ending*> fresh;
+  const Ending* left = endings_.of(lexeme);
+  for (; left && !prepended_.contains({left, rest}); left = left->rest) fresh.push_back(left);
+  const Witness* witness = left ? prepended_[{left, rest}] : rest;
+  constexpr size_t kWorthSharing = 32;  // The lexemes along a long ending each need its rest.
+  for (size_t at = fresh.size(); at--;) {
+    witness = prepend_byte(fresh[at]->byte, witness);
+    if (!at || fresh.size() > kWorthSharing) prepended_[{fresh[at], rest}] = witness;
   }
-  return known;
+  return witness;
 }
 
-const Witness* Witnesses::prepend(std::string_view bytes, const Witness* rest) {
+const Witness* Witnesses::prepend_byte(uint8_t byte, const Witness* rest) {
   const Trie& trie = parser_.index().trie();
-  parser_.arena().work.spend(4 * bytes.size());
-  for (char byte : bytes | std::views::reverse) {
-    Witness* longer = pool_.make<Witness>(Witness::kUnspellable, static_cast<uint8_t>(byte), rest);
-    const TrieNode* node = &trie.nodes[0];
-    for (const Witness* left = longer; (node = trie.child(*node, left->symbol));) {
-      left = left->rest;
-      if (node->token != kNoToken && left->tokens < longer->tokens) longer->tokens = left->tokens + 1;
-    }
-    rest = longer;
+  parser_.arena().work.spend(4);
+  Witness* longer = pool_.make<Witness>(Witness::kUnspellable, byte, rest);
+  const TrieNode* node = &trie.nodes[0];
+  for (const Witness* left = longer; (node = trie.child(*node, left->symbol));) {
+    left = left->rest;
+    if (node->token != kNoToken && left->tokens < longer->tokens) longer->tokens = left->tokens + 1;
   }
-  return rest;
+  return longer;
 }
 
 const Witness* Witnesses::prepend_token(TokenId token, const Witness* rest) {
-  if (std::string_view bytes = parser_.index().bytes(token); !bytes.empty()) return prepend(bytes, rest);
+  if (std::string_view bytes = parser_.index().bytes(token); !bytes.empty()) {
+    for (char byte : bytes | std::views::reverse) rest = prepend_byte(static_cast<uint8_t>(byte), rest);
+    return rest;
+  }
   uint32_t tokens = rest->tokens + (rest->tokens != Witness::kUnspellable);
   return pool_.make<Witness>(tokens, Parser::kFirstTokenSymbol + static_cast<int32_t>(token), rest);
 }

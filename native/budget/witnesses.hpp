@@ -38,11 +38,12 @@ inline const Witness* cheaper(const Witness* one, const Witness* other) {
 
 class Witnesses {
  public:
+  // One of more than `longest` bytes is not written out, and counts a token for each.
   Witnesses(Parser& parser, Pool& pool, Bounds& bounds, uint64_t longest)
       : parser_(parser),
         pool_(pool),
         longest_(longest),
-        endings_(parser.arena(), bounds, longest),
+        endings_(parser.arena(), pool, bounds),
         plans_(parser.arena(), parser.grammar(), endings_, parser.top()) {}
 
   const Route& route(Context* context) { return plans_.of(context); }
@@ -57,13 +58,11 @@ class Witnesses {
   const Witness* search(const State* start);
 
  private:
-  using Pair = std::pair<const void*, const void*>;
-
   const Witness* of(Lexeme* lexeme, Context* context, const std::string& key);
   const Witness* of(Context* context);
   const Witness* prepend(Node* node, const Witness* rest);
   const Witness* prepend(Lexeme* lexeme, const Witness* rest);
-  const Witness* prepend(std::string_view bytes, const Witness* rest);
+  const Witness* prepend_byte(uint8_t byte, const Witness* rest);
   const Witness* prepend_token(TokenId token, const Witness* rest);
 
   Parser& parser_;
@@ -72,7 +71,7 @@ class Witnesses {
   TerminalEndings endings_;
   Plans plans_;
   std::unordered_map<Context*, const Witness*> by_context_;
-  std::map<Pair, const Witness*> prepended_;
+  std::map<std::pair<const Ending*, const Witness*>, const Witness*> prepended_;
 };
 
 }  // namespace constrained

@@ -63,8 +63,10 @@ def test_stubborn_walks_end_in_time_on_random_schemas(seed):
     schema = random_schema(rng)
     try:
         check_walks(schema, rng, 3, key_order=rng.choice(["schema", "any"]))
-    except (SchemaError, LimitError):
+    except SchemaError:
         return
+    except LimitError as error:
+        assert error.limit in ("schema_work", "nesting")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +149,13 @@ def test_an_ending_too_long_to_write_out_still_gets_a_number_that_does():
     builder = builder_of(lambda f: f.regex("é{6000}"))
     assert least_budget(builder, BYTES) == 12000
     assert allowed(build(lambda f: f.regex("a|b{4000000000}"), max_tokens=10)) == {ord("a")}
+
+
+def test_a_long_string_costs_nothing_until_it_is_needed():
+    long_text = {"type": "string", "minLength": 500_000}
+    formatter = build(lambda f: f.json({"properties": {"a": long_text}, "type": "object"}), max_tokens=10**6)
+    formatter.accept_bytes(b"{}")
+    check_walks({"type": "array", "items": {"type": "string", "minLength": 700}, "minItems": 1}, Random(0), 2)
 
 
 def test_it_says_whether_the_budget_forced_the_ending():

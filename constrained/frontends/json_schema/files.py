@@ -2,11 +2,19 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.frontends.source import read_source
+
+_USUAL_SLIPS = {
+    r"^\s*```": "remove the Markdown fence",
+    r"[“”‘’]": "use straight quotes, not curly ones",
+    r"\u00a0": "retype the no-break space on this line or the one before",
+}
+_JSON_SLIPS = {r",\s*[]}]$": "remove the comma before the bracket", r"[/#]$": "JSON has no comments"}
 
 
 def read_schema(path: str | os.PathLike[str]) -> dict[str, Any] | bool:
@@ -33,11 +41,18 @@ def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _advice(text: str, offset: int, slips: dict[str, str]) -> str:
+    """A likely cause, from the text that leads up to a fault."""
+    near = "\n".join(text[: offset + 1].split("\n")[-2:]) + "``" * text.startswith("```", offset)
+    return next((f"; {advice}" for slip, advice in slips.items() if re.search(slip, near)), "")
+
+
 def _from_json(text: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise GrammarError(f"not JSON: {error.msg}", source=text, offset=error.pos) from None
+        advice = _advice(text, error.pos, _JSON_SLIPS | _USUAL_SLIPS)
+        raise GrammarError(f"not JSON: {error.msg}{advice}", source=text, offset=error.pos) from None
     except GrammarError:
         raise
     except ValueError as error:
@@ -66,4 +81,5 @@ def _from_yaml(text: str) -> object:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         reason = f"not YAML: {getattr(error, 'problem', None) or error}"
+        reason += _advice(text, mark.index, _USUAL_SLIPS) if mark else ""
         raise GrammarError(reason, source=text if mark else None, offset=mark.index if mark else 0) from None

@@ -1,0 +1,125 @@
+"""Formats that strain an engine, beside llguidance and the kbnf package.
+
+Each cell is: compile and first mask in ms / mean first-pass step in µs / mean second-pass step in µs.
+Every cell has a process and a fresh vocabulary of its own, so nothing is cached beforehand.
+"""
+
+import json
+import multiprocessing
+import random
+import re
+import resource
+import statistics
+import time
+from multiprocessing.connection import Connection
+
+import _engines
+from _data import Tokens, print_table
+from _engines import Format
+
+from constrained import grammars
+
+SECONDS = 30
+ENGINES = {
+    "constrained": _engines.constrained,
+    "llguidance": _engines.llguidance,
+    "kbnf": lambda tokens: _engines.constrained(tokens, engine="kbnf"),
+}
+QUERY = (
+    "SELECT u.name, COUNT(o.id) AS orders, SUM(o.total) * 1.25 FROM users u LEFT JOIN purchases AS o "
+    "ON u.id = o.user_id WHERE u.city LIKE 'Os%' AND u.age BETWEEN 18 AND 65 AND u.id NOT IN "
+    "(SELECT id FROM banned) GROUP BY u.name HAVING COUNT(o.id) > 3 ORDER BY orders DESC LIMIT 10;"
+)
+PROSE = "The ferry left Bergen at dusk, and by midnight the wind had turned. " * 73
+
+
+def as_lark(kbnf: str) -> str:
+    """Enough of a translation for the grammars here. Lark has no lookahead, so names may be keywords."""
+    kbnf = re.sub(r"(?ms)^\(\*.*?\*\)$", "", kbnf)
+    kbnf = re.sub(r'(?s)#"\(\?ix-u\).*?\{0,63\}"', '#"[a-zA-Z_][a-zA-Z0-9_]{0,63}"', kbnf)
+    marks = {"::=": ":", ";": "\n", "{": "(", "}": ")*", "[": "(", "]": ")?", "\n": " "}
+
+    def translated(found: re.Match[str]) -> str:
+        piece = found[0]
+        if piece[0] == "#":
+            return "/" + piece[2:-1].replace("\\\\", "\\").replace("/", "\\/") + "/"
+        if piece.isupper() and piece.isalpha():
+            return f"word_{piece.lower()}"
+        return marks.get(piece, piece)
+
+    text = re.sub(r"""#?"(?:[^"\\]|\\.)*"|#'[^']*'|::=|\w+|[;{}[\]\n]""", translated, kbnf)
+    return "\n".join(line.strip() for line in text.splitlines())
+
+
+def grammar(kbnf: str) -> Format:
+    return Format(kbnf=kbnf, lark=as_lark(kbnf))
+
+
+def workloads() -> dict[str, tuple[Format, str, str]]:
+    """A format, a text that it takes, and the vocabulary."""
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz ", k=12)) for _ in range(10_000)]
+    kinds = [("string", PROSE[:30]), ("integer", 1234), ("boolean", True)]
+    fields = {f"field_{words[number][:6]}": kinds[number % 3] for number in range(50)}
+    record = {"type": "object", "properties": {key: {"type": kind} for key, (kind, _) in fields.items()}}
+    in_order = json.dumps({key: value for key, (_, value) in fields.items()})
+    shuffled = json.dumps({key: fields[key][1] for key in rng.sample(list(fields), len(fields))})
+    sum_of_products = " + ".join(f"({n} * -{n}.5 - 7 / {n + 1}) ** 2" for n in range(20))
+    return {
+        "SQL": (grammar(grammars.path("sql").read_text()), QUERY, "llama3"),
+        "arithmetic": (grammar(grammars.path("arithmetic").read_text()), sum_of_products, "llama3"),
+        "ambiguous, 100 terms": (
+            grammar('start ::= e; e ::= e "+" e | e "*" e | "(" e ")" | #"[0-9]+";'),
+            "+".join(f"{n}*{n}" for n in range(50)),
+            "llama3",
+        ),
+        "list of a 10,000-value enum": (
+            Format({"type": "array", "items": {"enum": words}}),
+            json.dumps(rng.sample(words, 50)),
+            "llama3",
+        ),
+        "`maxLength` 5,000, nearly filled": (
+            Format({"type": "string", "maxLength": 5000}),
+            json.dumps(PROSE),
+            "llama3",
+        ),
+        "50 keys in any order": (Format(record, key_order="any"), shuffled, "llama3"),
+        "50 keys in order": (Format(record), in_order, "llama3"),
+        "the same, 200k tokens": (Format(record), in_order, "llama4"),
+    }
+
+
+def measure(engine: str, format: Format, text: str, model: str, pipe: Connection) -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
+    tokens = Tokens(model)
+    compile_format, ids = ENGINES[engine](tokens), tokens.encode(text)
+    compile_format(
+        Format(kbnf='start ::= "a";', lark='start: "a"')
+    )  # Imports and set-up are not the subject.
+    try:
+        began = time.perf_counter()
+        start = compile_format(format)
+        start().fill()
+        first = time.perf_counter() - began
+        cold, warm = (statistics.mean(start().steps(ids)) for _ in range(2))
+        pipe.send(f"{first * 1000:,.1f} / {cold:,.1f} / {warm:,.1f}")
+    except ValueError:
+        pipe.send("can't")
+
+
+def cell(engine: str, workload: tuple[Format, str, str]) -> str:
+    pipe, far_end = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=measure, args=(engine, *workload, far_end))
+    process.start()
+    far_end.close()
+    try:
+        return str(pipe.recv()) if pipe.poll(SECONDS) else f"over {SECONDS} s"
+    except EOFError:
+        return "crashed"
+    finally:
+        process.kill()
+
+
+if __name__ == "__main__":
+    rows = [[name, *(cell(engine, workload) for engine in ENGINES)] for name, workload in workloads().items()]
+    print_table(["format", *ENGINES], rows)

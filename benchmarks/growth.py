@@ -1,0 +1,85 @@
+"""How cost grows with the length of the output, its depth, and the size of the schema."""
+
+import json
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import _engines
+from _data import Tokens, print_table
+from _engines import Format
+
+WINDOW = 500
+ITEM = 'item ::= #"[a-z]+" | "(" list ")"; start ::= list;'
+LISTS = {
+    "left-recursive list": f'{ITEM} list ::= list "," item | item;',
+    "right-recursive list": f'{ITEM} list ::= item "," list | item;',
+}
+AMBIGUOUS = 'start ::= e; e ::= e "+" e | "(" e ")" | "1";'
+
+
+def steps_near(times: list[float], marks: list[int], window: int) -> list[str]:
+    return [f"{statistics.mean(times[mark - window : mark]):,.1f}" for mark in marks]
+
+
+def record(fields: int) -> object:
+    def field(number: int) -> object:
+        inner = {f"name_{number}": {"type": "string"}, "kind": {"enum": [f"a{number}", f"b{number}"]}}
+        return {"type": "object", "properties": inner, "required": ["kind"]}
+
+    return {"type": "object", "properties": {f"field_{number}": field(number) for number in range(fields)}}
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+
+
+def compiled(fields: int) -> list[str]:
+    compile_format, schema = _engines.constrained(Tokens()), record(fields)
+    compile_format(Format(record(1)))().fill()
+    before, began = resident_megabytes(), time.perf_counter()
+    start = compile_format(Format(schema))
+    start().fill()
+    seconds, megabytes = time.perf_counter() - began, resident_megabytes() - before
+    return [f"{len(json.dumps(schema)) // 1000:,} kB", f"{seconds * 1000:,.1f}", f"{megabytes:,.1f}"]
+
+
+def main() -> None:
+    tokens = Tokens()
+    compile_format = _engines.constrained(tokens)
+
+    def times(format: Format, text: str, by_byte: bool = False) -> list[float]:
+        ids = [tokens.ranks[bytes([byte])] for byte in text.encode()] if by_byte else tokens.encode(text)
+        return compile_format(format)().steps(ids)
+
+    marks = [1000, 10_000, 100_000]
+    rows = [
+        [name, *steps_near(times(Format(kbnf=kbnf), "ab,(cd,e)," * 25_000), marks, WINDOW)]
+        for name, kbnf in LISTS.items()
+    ]
+    array = times(Format({"type": "array"}), json.dumps([{"a": [1, "b"]}] * 12_000))
+    print_table(
+        ["µs a step, at token", *map(str, marks)], [*rows, ["JSON array", *steps_near(array, marks, WINDOW)]]
+    )
+
+    marks = [100, 300, 1000]
+    nested = {
+        "nested JSON arrays": times(Format({}), "[" * 1000, by_byte=True),
+        "nested brackets": times(Format(kbnf=LISTS["left-recursive list"]), "(" * 1000, by_byte=True),
+        "`e ::= e + e`, by terms": times(Format(kbnf=AMBIGUOUS), "1+" * 1000, by_byte=True)[::2],
+    }
+    print()
+    print_table(
+        ["µs a step, at depth", *map(str, marks)],
+        [[name, *steps_near(each, marks, 50)] for name, each in nested.items()],
+    )
+
+    print()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        print_table(["schema", "compile and first mask, ms", "MB"], list(pool.map(compiled, [30, 300, 3000])))
+
+
+if __name__ == "__main__":
+    main()
