@@ -2,7 +2,7 @@
 
 Fifty orders of ten fields are drawn at random and put into ten wordings, so each text's content is known.
 
-    python benchmarks/extraction_quality.py [--model NAME] [--texts N] [--batch-size N] [--no-example] [--prompts]
+    python benchmarks/extraction_quality.py [--prompts] [--no-example] [--texts N] [--batch-size N]
 """
 
 import argparse
