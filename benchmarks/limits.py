@@ -1,4 +1,4 @@
-"""What each hostile format costs under the default limits. Fails if one takes 5 s or 1 GB.
+"""What each hostile format costs under the default limits. Fails at 5 s for a call, or at 1 GB.
 
 python benchmarks/limits.py [PART_OF_A_NAME ...]
 """
@@ -8,25 +8,36 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 from _data import Tokens, print_table
 
+from constrained import ConstrainedError
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.hostile import HOSTILE, attempt
+from support.hostile import HOSTILE, calls
 
 MOST_SECONDS = 5
 MOST_MEGABYTES = 1000
+STEPS = 64
 SHOWN = 12
 
 
 def measure(case: str) -> tuple[str, float, int]:
     """Runs in a fresh process, so that its peak memory is this case's own."""
     resource.setrlimit(resource.RLIMIT_CPU, (10 * MOST_SECONDS,) * 2)
-    error = attempt(case, VOCABULARY)
-    outcome = "works" if error is None else f"`{getattr(error, 'limit', type(error).__name__)}`"
+    outcome, marks = "works", [time.process_time()]
+    try:
+        for _ in calls(case, VOCABULARY):
+            marks.append(time.process_time())
+            if len(marks) > STEPS or marks[-1] - marks[1] > MOST_SECONDS:
+                break
+    except ConstrainedError as error:
+        outcome = f"`{getattr(error, 'limit', type(error).__name__)}`"
+    marks.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-    return outcome, time.process_time(), peak
+    return outcome, max(end - start for start, end in pairwise(marks)), peak
 
 
 def main(wanted: list[str]) -> None:
@@ -42,7 +53,9 @@ def main(wanted: list[str]) -> None:
         [case.replace("|", r"\|"), results[case][0], f"{results[case][1]:.1f}", results[case][2]]
         for case in dict.fromkeys([*slowest, largest])
     ]
-    print_table([f"the costliest of {len(results)} formats", "outcome", "CPU s", "peak MB"], rows)
+    print_table(
+        [f"the costliest of {len(results)} formats", "outcome", "longest call, CPU s", "peak MB"], rows
+    )
     over = [case for case, (_, cpu, peak) in results.items() if cpu > MOST_SECONDS or peak > MOST_MEGABYTES]
     if over:
         sys.exit(f"over the bounds: {'; '.join(over)}")

@@ -47,6 +47,7 @@ void Parser::for_each_step(const State* state,
         knowledge = so_far == KeyKnowledge::kExact ? KeyKnowledge::kUnknown : KeyKnowledge::kToVerify;
       visit(step, item, knowledge);
       if (!step.next) continue;
+      arena_->work.spend(Work::kNewObject / 2);
       pending.push_back(
           {step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
       std::push_heap(pending.begin(), pending.end());

@@ -3,6 +3,7 @@
 import random
 import tempfile
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -261,20 +262,24 @@ HOSTILE = {
 }
 
 
-def attempt(case, vocabulary, steps=64):
-    """Build a case and take random steps. Gives the error that ended it, if any."""
+def calls(case, vocabulary):
+    """Builds a case and then takes random steps, with a pause after the build and after each step."""
     rng, row = random.Random(0), np.empty((vocabulary.size + 31) // 32, np.int32)
+    builder = FormatterBuilder()
+    builder.append_str(f"{HOSTILE[case](builder)}")
+    formatter = builder.build(vocabulary)
+    while not formatter.is_completed():
+        yield
+        formatter.fill_bitmask(row)
+        options = np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little"))
+        formatter.accept_token(options[rng.randrange(len(options))])
+    assert formatter.captures.keys() <= {"part"}
+
+
+def attempt(case, vocabulary, steps):
+    """The error that ends a case within so many steps, if any."""
     try:
-        builder = FormatterBuilder()
-        builder.append_str(f"{HOSTILE[case](builder)}")
-        formatter = builder.build(vocabulary)
-        for _ in range(steps):
-            formatter.fill_bitmask(row)
-            options = np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little"))
-            formatter.accept_token(options[rng.randrange(len(options))])
-            if formatter.is_completed():
-                assert formatter.captures.keys() <= {"part"}
-                break
+        list(islice(calls(case, vocabulary), 1 + steps))
     except ConstrainedError as error:
         return error
     return None
