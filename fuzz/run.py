@@ -29,14 +29,14 @@ def main(name, seconds, *options):
         f"-max_total_time={seconds}",
         f"-artifact_prefix={corpus}-",
         "-max_len=600",
+        "-len_control=10",
         "-rss_limit_mb=3000",
         "-timeout=30",
         "-print_final_stats=1",
         *options,
         str(corpus),
     ]
-    mutator = {"custom_mutator": seeds.mutate_schema} if name == "schema" else {}
-    atheris.Setup(arguments, TARGETS[name], **mutator)
+    atheris.Setup(arguments, TARGETS[name])
     atheris.Fuzz()
 
 

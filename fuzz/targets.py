@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 from random_ir import Choices, random_grammar, random_regular
+from random_schema import random_schema
 
 from constrained import ConstrainedError, Limits, Vocabulary, _native
 from constrained.engines.native import start_state
@@ -42,10 +43,7 @@ def gbnf(data):
 
 
 def schema(data):
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        return
+    value = random_schema(Choices(data))
     with suppress(ConstrainedError):
         key_order = "any" if len(data) % 2 else "schema"
         grammar = compile_schema(value, key_order=key_order, whitespace="compact", limits=LIMITS)
