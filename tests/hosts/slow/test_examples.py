@@ -33,3 +33,24 @@ def test_rwkv(tmp_path, version):
 def test_exllama_settings():
     endings = "a bowl of porridge|two boiled eggs|toast and marmalade|an apple"
     assert re.fullmatch(rf"(For breakfast I had ({endings})\.\n){{4}}", printed_by("exllama_settings.py"))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("classify.py", r"awful\. \{'negative'"),
+        ("grounding.py", r"order_id \[36:44\]"),
+        ("jump_forward.py", r"passes: (The capital .*)\n.*passes: \1\n"),
+        ("speculative_decoding.py", r"passes: (\{.*\})\n.*passes: \1\n"),
+        ("streaming.py", r"Person\(name='Yusuf Demir', age=45, city='Ankara'\)\n$"),
+        ("think_then_answer.py", r"ToolCall\(name='get_weather'"),
+        ("token_budget.py", r"Review\(summary='o+', stars=5\) forced by the budget: True"),
+    ],
+)
+def test_the_others(name, expected):
+    assert re.search(expected, printed_by(name))
+
+
+def test_the_plot_of_truncations(tmp_path):
+    printed_by("truncations.py", tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

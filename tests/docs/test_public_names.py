@@ -1,0 +1,15 @@
+"""Programs written against a release keep working, so a change of this page must only ever add."""
+
+from support.public_api import PAGE, reference
+
+import constrained
+
+
+def test_the_public_names_and_signatures_are_those_of_the_reference():
+    assert reference().splitlines() == PAGE.read_text("utf-8").splitlines()
+
+
+def test_every_exported_name_loads():
+    assert all(callable(getattr(constrained, name)) for name in constrained.__all__)
+    assert set(constrained.__all__) <= set(dir(constrained))
+    assert not hasattr(constrained, "no_such_name")
