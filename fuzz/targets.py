@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from itertools import product
 from zlib import crc32
 
 import numpy as np
@@ -22,6 +23,7 @@ LIMITS = Limits(schema_work=3000, engine_work=100_000, cache_bytes=1 << 20)
 
 _STEPS = 12
 _LONGER_TOKENS = ["ab", "aab", "abc", "ba", "aaaa", "00", "1.5", '":', '",', '"}', '":1,"a"', '{"', "é", " a"]
+_LONGER_TOKENS += ["".join(letters) for size in (3, 4) for letters in product("ab", repeat=size)]
 _TOKENS = [bytes([byte]) for byte in range(256)] + [token.encode() for token in _LONGER_TOKENS]
 VOCABULARY = Vocabulary(_TOKENS, eos_token_ids=[len(_TOKENS)])
 
@@ -101,7 +103,7 @@ def _walk(state, tokens, size, data):
         state.fill_bitmask(row)
         allowed = np.unpackbits(row.view(np.uint8), bitorder="little")
         options = np.flatnonzero(allowed).tolist()
-        for token in [rng.randrange(size), *range(size)[-16:], *options[:1]]:
+        for token in [rng.randrange(size), *range(size)[-40:], *options[:1]]:
             assert allowed[token] == (state.after_token(token) is not None), (text, token)
         next_bytes = state.next_bytes()
         if len(tokens) == len(_TOKENS):  # Every byte has a token.

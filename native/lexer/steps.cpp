@@ -2,6 +2,8 @@
 // ways round: a stand-in with smaller counters, the differences from a similar state, and slices.
 #include "lexer/steps.hpp"
 
+#include <bit>
+
 namespace constrained {
 namespace {
 
@@ -17,6 +19,14 @@ void sort_entries(std::vector<uint32_t>& entries) {
     for (uint32_t entry : entries) other[starts[entry >> shift & 255]++] = entry;
     entries.swap(other);
   }
+}
+
+size_t size_of(const TokenSet* set) {
+  size_t size = 0;
+  if (!set) return size;
+  for (uint32_t word : set->dense) size += std::popcount(word);
+  for (const auto& word : set->sparse) size += std::popcount(word.bits);
+  return size;
 }
 
 }  // namespace
@@ -43,7 +53,7 @@ const Step& Steps::step(const Frontier* from, Lexeme* lexeme, bool is_last) {
       [&] {
         work_.spend(Work::kNewObject);
         Step found = compute(from, lexeme, is_last);
-        return pool_.make<Step>(from, lexeme, is_last, found.tokens, found.next);
+        return pool_.make<Step>(from, lexeme, is_last, found.tokens, found.next, found.has_repeats);
       });
 }
 
@@ -55,7 +65,9 @@ Step Steps::compute(const Frontier* from, Lexeme* lexeme, bool is_last) {
   }
   if (Expr* wider = exprs_.without_exclusions(expr); wider != expr) {
     Lexeme* base = lexemes_.of(wider);
-    return walk_differences(step(from, base, is_last), base, lexeme);
+    // With repeats, what one way through the trie loses, another may still reach.
+    const Step& base_step = step(from, base, is_last);
+    if (!base_step.has_repeats) return walk_differences(base_step, base, lexeme);
   }
   if (from == root_) {
     for (const Slice& slice : index_.slices()) {
@@ -101,7 +113,11 @@ Step Steps::walk_frontier(const Frontier* from, Lexeme* lexeme, bool is_last) {
     visit_entries(from, range.first, range.last, range.target, nullptr);
   }
   walk(index_.trie(), is_last);
-  return {from, lexeme, is_last, sets_.of(tokens_), intern_frontier(exits_)};
+  const TokenSet* tokens = sets_.of(tokens_);
+  if (from == root_) return {from, lexeme, is_last, tokens, intern_frontier(exits_)};
+  size_t reached = tokens_.size() + exits_.size();
+  exits_.erase(std::unique(exits_.begin(), exits_.end()), exits_.end());
+  return {from, lexeme, is_last, tokens, intern_frontier(exits_), size_of(tokens) + exits_.size() < reached};
 }
 
 Step Steps::walk_beside_slice(const Slice& slice, size_t length, Lexeme* lexeme, bool is_last) {

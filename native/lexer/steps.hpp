@@ -25,6 +25,8 @@ struct Step {
   bool is_last;
   const TokenSet* tokens;  // null if none
   const Frontier* next;    // null if no token goes past an end of the terminal
+  // A frontier may hold both a node and one below it, and so lead to a token or an exit twice.
+  bool has_repeats = false;
 };
 
 class Steps {

@@ -6,7 +6,8 @@ const TokenSet* TokenSets::of(std::vector<TokenId>& tokens) {
   if (tokens.empty()) return nullptr;
   if (tokens.size() * 32 > words_) {  // Sorting these would take longer than a pass over a bitmask.
     Bits bits(words_);
-    return flipped(bits, tokens);
+    for (TokenId token : tokens) bits[token / 32] |= 1u << token % 32;
+    return flipped(bits, {});
   }
   std::ranges::sort(tokens);
   sparse_.clear();
