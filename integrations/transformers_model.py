@@ -35,7 +35,7 @@ class TransformersModel:
     """A loaded model with its tokenizer; without one, the tokenizer saved with the model is loaded."""
 
     def __init__(self, model: Any, tokenizer: Any = None) -> None:
-        if not (isinstance(model, torch.nn.Module) and _generates(model)):
+        if not _generates(model):
             raise TypeError(
                 f"{type(model).__name__} can't generate text; load the model with "
                 "AutoModelForCausalLM or AutoModelForSeq2SeqLM"
@@ -102,7 +102,8 @@ class TransformersModel:
 
 
 def _generates(model: Any) -> bool:
-    return hasattr(model, "can_generate") and bool(model.can_generate())
+    can_generate = getattr(model, "can_generate", None)
+    return isinstance(model, torch.nn.Module) and can_generate is not None and bool(can_generate())
 
 
 @lru_cache(maxsize=4)
