@@ -19,13 +19,13 @@ uint32_t Bounds::farthest(const Lexeme* lexeme) {
   return static_cast<uint32_t>(std::min<uint64_t>(bytes + kRestOfCharacter, kUnbounded));
 }
 
-uint64_t Bounds::farthest(const Expr* expr, Spelling spelling) {
+uint64_t Bounds::farthest(Expr* expr, Spelling spelling) {
   if (auto known = known_.find({expr, spelling}); known != known_.end()) return known->second;
   uint64_t bytes = std::min<uint64_t>(compute(expr, spelling), kUnbounded);
   return known_[{expr, spelling}] = bytes;
 }
 
-uint64_t Bounds::compute(const Expr* expr, Spelling spelling) {
+uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
   arena_.work.spend(1 + expr->parts.size() + expr->edges.size());
   if (expr->holds & kAssertion) return kUnbounded;
   uint64_t bytes = 0;
@@ -36,36 +36,27 @@ uint64_t Bounds::compute(const Expr* expr, Spelling spelling) {
       return spelling.narrow ? kUnbounded : 0;
     case Kind::Table:
       bytes = kUnbounded;
-      for (const Edge& edge : expr->edges) {
-        bytes = std::min(bytes, length(edge.first, spelling));
-        if (edge.first < 'a') bytes = std::min(bytes, length(std::min(edge.last, U'a'), spelling));
-      }
+      for (const Edge& edge : expr->edges) bytes = std::min(bytes, length(edge, spelling));
       return bytes;
     case Kind::Concat:
       for (; expr->kind == Kind::Concat; expr = expr->tail()) {
         arena_.work.spend(1);
-        const Expr* head = expr->head();
+        Expr* head = expr->head();
         bytes += head->kind == Kind::Table ? compute(head, spelling) : farthest(head, spelling);
       }
       return bytes + farthest(expr, spelling);
     case Kind::Alt:
-      for (const Expr* part : expr->parts) bytes = std::max(bytes, farthest(part, spelling));
+      for (Expr* part : expr->parts) bytes = std::max(bytes, farthest(part, spelling));
       return bytes;
     case Kind::Repeat:
       return farthest(expr->body(), spelling) * std::max(expr->least(), 1u);
     case Kind::Shortest:
       return farthest(expr->body(), spelling);
-    case Kind::Not:  // Any text that is longer than all the excluded ones will do.
-      return spelling.narrow ? kUnbounded : uint64_t{expr->body()->max_length} + 1;
-    case Kind::And: {
-      // Where every character has a narrow stand-in, an ending of the right length has one too.
-      if (expr->parts.size() != 2) return kUnbounded;
-      const Expr *bound = expr->parts[0], *pattern = expr->parts[1];
-      if (!arena_.exprs.is_length_bound(bound)) std::swap(bound, pattern);
-      if (spelling.narrow || !arena_.exprs.is_length_bound(bound)) return kUnbounded;
-      bytes = farthest(pattern, {spelling.in_json, true});
-      return bytes == kUnbounded || !bound->least() ? bytes : expr->max_length;
-    }
+    case Kind::Not:
+    case Kind::And:
+      if (spelling.narrow) return kUnbounded;
+      bytes = by_lengths(expr, spelling);
+      return bytes < kUnbounded ? bytes : explore(expr, spelling);
     case Kind::JsonBody:
     case Kind::JsonEscape:
       if (spelling != Spelling()) return kUnbounded;
@@ -77,10 +68,57 @@ uint64_t Bounds::compute(const Expr* expr, Spelling spelling) {
   }
 }
 
+uint64_t Bounds::by_lengths(Expr* expr, Spelling spelling) {
+  // Any text that is longer than all the excluded ones will do.
+  if (expr->kind == Kind::Not) return uint64_t{expr->body()->max_length} + 1;
+  // Where every character has a narrow stand-in, an ending of the right length has one too.
+  if (expr->parts.size() != 2) return kUnbounded;
+  Expr *bound = expr->parts[0], *pattern = expr->parts[1];
+  if (!arena_.exprs.is_length_bound(bound)) std::swap(bound, pattern);
+  if (!arena_.exprs.is_length_bound(bound)) return kUnbounded;
+  uint64_t bytes = farthest(pattern, {spelling.in_json, true});
+  return bytes == kUnbounded || !bound->least() ? bytes : expr->max_length;
+}
+
+// Follows an intersection or complement until it has become something plainer, if that is soon.
+uint64_t Bounds::explore(Expr* start, Spelling spelling) {
+  constexpr size_t kMostStates = 600;
+  if (!arena_.exprs.alive(start)) return 0;
+  std::vector<std::pair<Expr*, EdgeList>> open{{start, {}}};
+  std::unordered_map<Expr*, uint64_t> to_end{{start, kUnbounded}};
+  for (size_t at = 0; at < open.size() && open.size() <= kMostStates; ++at) {
+    EdgeList edges = arena_.exprs.live_edges(open[at].first);
+    arena_.work.spend(1 + edges.size());
+    for (Expr* target : edges | std::views::transform(&Edge::target)) {
+      if (to_end.contains(target)) continue;
+      bool is_open = (target->kind == Kind::And || target->kind == Kind::Not) &&
+                     !known_.contains({target, spelling}) && by_lengths(target, spelling) >= kUnbounded;
+      to_end[target] = is_open ? kUnbounded : farthest(target, spelling);
+      if (is_open) open.push_back({target, {}});
+    }
+    open[at].second = std::move(edges);
+  }
+  for (bool improved = open.size() <= kMostStates; std::exchange(improved, false);) {
+    for (const auto& [state, edges] : open | std::views::reverse) {
+      arena_.work.spend(1 + edges.size());
+      uint64_t bytes = state->nullable ? 0 : kUnbounded;
+      for (const Edge& edge : edges) bytes = std::min(bytes, length(edge, spelling) + to_end[edge.target]);
+      improved |= bytes < std::exchange(to_end[state], bytes);
+    }
+  }
+  uint64_t bytes = std::ranges::max(to_end | std::views::values);
+  for (const auto& [state, _] : open) known_[{state, spelling}] = bytes;
+  return bytes;
+}
+
 uint64_t Bounds::after_any(Edges edges) {
   uint64_t bytes = 0;
   for (const Edge& edge : edges) bytes = std::max(bytes, farthest(edge.target, {}));
   return bytes;
+}
+
+uint64_t Bounds::length(const Edge& edge, Spelling spelling) const {
+  return std::min(length(edge.first, spelling), length(std::clamp(U'a', edge.first, edge.last), spelling));
 }
 
 uint64_t Bounds::length(char32_t character, Spelling spelling) const {

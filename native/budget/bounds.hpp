@@ -5,6 +5,7 @@
 
 #include <bitset>
 #include <map>
+#include <utility>
 
 #include "arena.hpp"
 
@@ -25,15 +26,18 @@ class Bounds {
     auto operator<=>(const Spelling&) const = default;
   };
 
-  uint64_t farthest(const Expr* expr, Spelling spelling);
-  uint64_t compute(const Expr* expr, Spelling spelling);
+  uint64_t farthest(Expr* expr, Spelling spelling);
+  uint64_t compute(Expr* expr, Spelling spelling);
+  uint64_t by_lengths(Expr* expr, Spelling spelling);
+  uint64_t explore(Expr* start, Spelling spelling);
+  uint64_t length(const Edge& edge, Spelling spelling) const;
   uint64_t after_any(Edges edges);
   uint64_t length(char32_t character, Spelling spelling) const;
 
   Arena& arena_;
   std::bitset<256> single_bytes_;
   bool has_common_bytes_ = true;  // printable ASCII, and the bytes inside characters
-  std::map<std::pair<const Expr*, Spelling>, uint64_t> known_;
+  std::map<std::pair<Expr*, Spelling>, uint64_t> known_;
 };
 
 }  // namespace constrained
