@@ -56,7 +56,15 @@ nb::handle field(nb::handle node) {
   return nb::getattr(node, key).ptr();
 }
 
-nb::tuple tuple(nb::handle value) { return nb::cast<nb::tuple>(value); }
+nb::tuple tuple(nb::handle value) {
+  if (!nb::isinstance<nb::tuple>(value)) throw nb::type_error("expected a tuple");
+  return nb::borrow<nb::tuple>(value);
+}
+
+bool flag(nb::handle value) {
+  if (!nb::isinstance<nb::bool_>(value)) throw nb::type_error("expected a bool");
+  return value.ptr() == Py_True;
+}
 
 uint64_t number(nb::handle value, uint64_t below) {
   uint64_t result = 0;
@@ -225,8 +233,7 @@ void GrammarReader::define(Node* node, nb::handle source) {
 MembersSpec GrammarReader::members(nb::handle source) {
   MembersSpec spec{};
   for (nb::handle slot : tuple(field<"slots">(source))) {
-    spec.slots.push_back({node_for(field<"key">(slot)), options(slot),
-                          nb::cast<bool>(field<"required">(slot)),
+    spec.slots.push_back({node_for(field<"key">(slot)), options(slot), flag(field<"required">(slot)),
                           clauses(field<"absence_satisfies">(slot))});
   }
   for (nb::handle extra : tuple(field<"extras">(source))) {
