@@ -69,14 +69,16 @@ def race(case: str, ours: Call, wait: Callable[[], None] = lambda: None, **their
             times[name].append((time.perf_counter() - start) / calls * 1e6)
     medians = {name: statistics.median(rounds[1:]) for name, rounds in times.items()}
     ratio = min(medians[name] for name in theirs) / medians["ours"]
-    figures = ", ".join(f"{name} {median:,.1f} µs" for name, median in medians.items())
-    print(f"  {case:<28}{ratio:6.1f}x   {figures}", flush=True)
+    figures = " | ".join(f"{median:,.0f} µs" for median in medians.values())
+    print(f"| {case} | {figures} | {ratio:.1f}x |", flush=True)
+
+
+def begin_table(title: str, *peers: str) -> None:
+    print(f"\n| {title} | ours | {' | '.join(peers)} | ratio |\n{'|---' * (3 + len(peers))}|")
 
 
 def full_step() -> None:
-    print(
-        f"Penalty over 512 tokens, mask, temperature, top-k 40, top-p 0.9 and the draw, at {LARGE:,} tokens"
-    )
+    begin_table(f"penalty, mask, temperature, top-k 40, top-p and the draw; {LARGE:,} tokens", "transformers")
     for kind in ["model", "flat"]:
         for density in ["dense", "sparse"]:
             _full_step(kind, density)
@@ -114,7 +116,7 @@ def _full_step(kind: str, density: str) -> None:
 def top_p() -> None:
     from rwkv.utils import PIPELINE
 
-    print(f"Top-p 0.85 and the draw, at {WORLD:,} tokens")
+    begin_table(f"top-p 0.85 and the draw; {WORLD:,} tokens", "rwkv")
     sampler = Sampler(top_p=0.85, seed=0)
     for kind in ["model", "flat"]:
         rows = list(logits_of(kind, WORLD))
@@ -149,7 +151,7 @@ def masks() -> None:
     import llguidance.torch
     import xgrammar
 
-    print(f"Applying a bitmask to a row of {LARGE:,} logits")
+    begin_table(f"a bitmask on {LARGE:,} logits", "XGrammar", "llguidance")
     for case, call_of in mask_cases("cpu", 1):
         race(
             case,
@@ -161,12 +163,12 @@ def masks() -> None:
 
 def cuda() -> None:
     if not torch.cuda.is_available():
-        print("Masks on CUDA: skipped, since there is no GPU")
+        print("\nMasks on CUDA: skipped, since there is no GPU")
         return
     import xgrammar
 
     for batch in [1, 64]:
-        print(f"Applying a bitmask to {batch} x {LARGE:,} logits on {torch.cuda.get_device_name()}")
+        begin_table(f"a bitmask on {batch} x {LARGE:,} logits; {torch.cuda.get_device_name()}", "XGrammar")
         for case, call_of in mask_cases("cuda", batch):
             theirs = call_of(xgrammar.apply_token_bitmask_inplace)
             race(case, call_of(apply_bitmask), torch.cuda.synchronize, xgrammar=theirs)
