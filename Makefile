@@ -5,6 +5,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find native -type f) CMakeLists.txt
 PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
+BENCHMARKS := formats growth budget_speed server check_speed sampling_speed generate_speed extraction_quality
 
 .PHONY: demo test test-hosts bench layout install dev clean
 
@@ -16,6 +17,14 @@ test: dev
 
 test-hosts: dev
 	tests/hosts/slow/run
+
+# One at a time, on a quiet machine. The yardstick and its schemas lie beside the checkout.
+bench: $(VENV)/.bench
+	$(BIN)/python ../shared/yardstick.py constrained llguidance glrmask --limit 1000 --json \
+	  | $(BIN)/python benchmarks/plot.py docs/images/speed.png
+	for each in $(BENCHMARKS); do $(BIN)/python benchmarks/$$each.py || exit; done
+	$(BIN)/python benchmarks/walks.py free
+	$(BIN)/python benchmarks/walks.py budget --limit 300
 
 # The source as it is installed, with integrations/ and grammars/ inside the package, for the checkers.
 layout:
@@ -41,6 +50,10 @@ $(VENV)/.built: $(VENV)/.tools pyproject.toml $(NATIVE) $(PACKAGES)
 $(VENV)/.dev: $(VENV)/.tools pyproject.toml tests/requirements.txt | $(VENV)/.built
 	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf,rwkv,dev]'
 	$(PIP) --no-deps --requirement tests/requirements.txt
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.dev | $(VENV)/.built
+	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[bench]'
 	touch $@
 
 clean:
