@@ -36,7 +36,7 @@ class Arguments:
 
     def histories(self, history: Any) -> list[NDArray[np.int64]]:
         if is_tensor(history):
-            history = history.cpu().numpy()
+            history = history.numpy(force=True)
         if history is None or len(history) == 0:
             return [_NO_TOKENS] * self.count
         return [_token_ids(row) for row in self._by_row("history", history)]
@@ -69,7 +69,8 @@ class Arguments:
         if bitmask is None:
             return [None] * self.count
         if not isinstance(bitmask, list | tuple):
-            rows = np.atleast_2d(_on_host(bitmask))
+            rows = _on_host(bitmask)
+            rows = rows if rows.ndim > 1 else rows[None]
             bitmask = [rows[0]] * self.count if len(rows) == 1 else rows
         if len(bitmask) != self.count:
             raise ValueError(f"bitmask has {len(bitmask)} rows and logits have {self.count}")
@@ -123,7 +124,8 @@ def _stays_on_device(tensor: Any) -> bool:
 
 
 def _on_host(array: Any) -> NDArray[Any]:
-    return np.asarray(array.cpu() if is_tensor(array) else array)
+    on_host: NDArray[Any] = array.numpy(force=True) if is_tensor(array) else np.asarray(array)
+    return on_host
 
 
 def _token_ids(row: Any) -> NDArray[np.int64]:

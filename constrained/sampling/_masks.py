@@ -58,6 +58,10 @@ def joint_bitmask(
     sizes = [formatter.vocabulary.size for formatter in formatters if formatter is not None]
     if not sizes and not any(others):
         return None
+    if not sizes and len(others) == 1 and len(others[0]) == 1:
+        (only,) = others[0]
+        if len(only) == word_count(width):
+            return np.ascontiguousarray(only)[None]
     bitmask = np.empty((len(formatters), word_count(max([width, *sizes]))), np.int32)
     if sizes:
         fill_bitmasks(formatters, bitmask)

@@ -52,15 +52,17 @@ class RepetitionPenalty(Stage):
 
     def _penalties(self, row: Row) -> Amounts:
         full = len(row.history) if self.repetition_range < 0 else self.repetition_range
-        tokens, ages = np.unique(row.history[::-1][: full + self.repetition_decay], return_index=True)
+        newest_first = row.history[::-1][: full + self.repetition_decay]
+        if not self.repetition_decay and (self.repetition_slope is None or full == 1):
+            tokens = _distinct(newest_first)
+            return tokens, np.full(len(tokens), self.repetition_penalty)
+        tokens, ages = np.unique(newest_first, return_index=True)
         return tokens, 1 + self._strengths(ages, full) * (self.repetition_penalty - 1)
 
     def _strengths(self, ages: NDArray[np.intp], full: int) -> NDArray[np.float64]:
         """How much of the penalty a token gets, by how many tokens have come since its latest use."""
-        if self.repetition_decay:
+        if self.repetition_slope is None:
             return np.minimum(1, 1 - (ages - full) / self.repetition_decay)
-        if self.repetition_slope is None or full == 1:
-            return np.ones(len(ages))
         x, s = 1 - 2 * ages / (full - 1), self.repetition_slope
         return (s * x / (1 - abs(x) + abs(x) * s) + 1) / 2
 
@@ -185,3 +187,11 @@ class TokenBias(Stage):
     def _biases(self) -> Amounts:
         assert isinstance(self.token_bias, dict)
         return np.array(list(self.token_bias), np.int64), np.array(list(self.token_bias.values()))
+
+
+def _distinct(tokens: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Several times as fast as `np.unique`, which hashes or sorts stably, and so without vectors."""
+    ordered = np.sort(tokens)
+    is_first = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return ordered[is_first]
