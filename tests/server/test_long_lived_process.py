@@ -65,13 +65,14 @@ def masks_of(number, vocabulary, seed=0, limits=None):
     return list(walk(formatter_for(number, vocabulary, limits), seed))
 
 
-def test_the_cache_stays_near_its_budget():
+def test_the_cache_stays_within_its_budget():
     vocabulary, limits, sizes = fresh_vocabulary(), Limits(cache_bytes=1 << 20), []
     for number in range(60):
-        masks_of(number, vocabulary, limits=limits)
+        formatter = builder_for(number).build(vocabulary, limits=limits)
         sizes.append(vocabulary._cache.size_in_bytes)
+        list(walk(formatter, 0))
     assert sum(after < before for before, after in itertools.pairwise(sizes)) >= 2
-    assert max(sizes) < 3 * limits.cache_bytes
+    assert max(sizes) <= limits.cache_bytes
 
 
 def test_quoted_texts_count_towards_the_budget():
