@@ -1,12 +1,13 @@
-// Spreads the rows of a large batch over a few cores. The threads live for one call, so none is
+// Spreads the rows of a large batch over a few cores. Each call starts its own threads, so none is
 // ever idle, or missing after a fork.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
-#include <future>
+#include <exception>
+#include <memory>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #ifdef __linux__
 #include <sched.h>
@@ -21,25 +22,45 @@ inline size_t usable_cores() {
   return std::max(std::thread::hardware_concurrency(), 1u);
 }
 
-// Calls `fill(row)` once for each row. If calls throw, so does this, when all the threads have ended.
+// Calls `fill(row)` once for each row. If calls throw, so does this, when no call is running any more.
 template <class Fill>
 void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
   // Starting a thread costs about as much as copying this much, and memory feeds only so many.
-  constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4, kRowsPerTurn = 8;
-  std::atomic<size_t> next = 0;
-  auto take_turns = [&] {
-    for (size_t first; (first = next.fetch_add(kRowsPerTurn, std::memory_order_relaxed)) < rows;) {
-      for (size_t row = first; row < std::min(first + kRowsPerTurn, rows); ++row) fill(row);
-    }
-  };
+  static constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4, kRowsPerTurn = 8;
   size_t threads = std::min(rows * bytes_per_row / kBytesPerThread, kMostThreads);
   if (threads > 1) threads = std::min(threads, usable_cores());
-  std::vector<std::future<void>> helpers;  // Each waits for its thread when it is destroyed.
-  // Deferred is the fallback for a process that may start no more threads.
-  while (helpers.size() + 1 < threads)
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
+  if (threads <= 1) {
+    for (size_t row = 0; row < rows; ++row) fill(row);
+    return;
+  }
+
+  // The caller waits for rows and not for threads, as on a busy machine one may start much later.
+  // That one finds no row left, and touches nothing but this.
+  struct Progress {
+    std::atomic<size_t> taken = 0, done = 0;
+    std::atomic<bool> failed = false;
+    std::exception_ptr error;
+  };
+  auto progress = std::make_shared<Progress>();
+  auto take_turns = [progress, rows, &fill] {
+    for (size_t first; (first = progress->taken.fetch_add(kRowsPerTurn)) < rows;) {
+      size_t end = std::min(first + kRowsPerTurn, rows);
+      try {
+        for (size_t row = first; row < end && !progress->failed; ++row) fill(row);
+      } catch (...) {
+        if (!progress->failed.exchange(true)) progress->error = std::current_exception();
+      }
+      if ((progress->done += end - first) == rows) progress->done.notify_one();
+    }
+  };
+  try {
+    while (--threads) std::thread(take_turns).detach();
+  } catch (const std::exception&) {
+    // The process may start no more threads, so this one does their share.
+  }
   take_turns();
-  for (auto& helper : helpers) helper.get();
+  for (size_t done; (done = progress->done) < rows;) progress->done.wait(done);
+  if (progress->failed) std::rethrow_exception(std::exchange(progress->error, nullptr));
 }
 
 }  // namespace constrained

@@ -67,7 +67,7 @@ def masks_of(number, vocabulary, seed=0, limits=None):
 
 def test_the_cache_stays_within_its_budget():
     vocabulary, limits, sizes = fresh_vocabulary(), Limits(cache_bytes=1 << 20), []
-    for number in range(60):
+    for number in range(150):
         formatter = builder_for(number).build(vocabulary, limits=limits)
         sizes.append(vocabulary._cache.size_in_bytes)
         list(walk(formatter, 0))
