@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <thread>
@@ -24,16 +25,8 @@ inline size_t usable_cores() {
 
 // Calls `fill(row)` once for each row. If calls throw, so does this, when no call is running any more.
 template <class Fill>
-void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
-  // Starting a thread costs about as much as copying this much, and memory feeds only so many.
-  static constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4, kRowsPerTurn = 8;
-  size_t threads = std::min(rows * bytes_per_row / kBytesPerThread, kMostThreads);
-  if (threads > 1) threads = std::min(threads, usable_cores());
-  if (threads <= 1) {
-    for (size_t row = 0; row < rows; ++row) fill(row);
-    return;
-  }
-
+void on_threads(size_t threads, size_t rows, Fill& fill) {
+  static constexpr size_t kRowsPerTurn = 8;
   // The caller waits for rows and not for threads, as on a busy machine one may start much later.
   // That one finds no row left, and touches nothing but this.
   struct Progress {
@@ -61,6 +54,30 @@ void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
   take_turns();
   for (size_t done; (done = progress->done) < rows;) progress->done.wait(done);
   if (progress->failed) std::rethrow_exception(std::exchange(progress->error, nullptr));
+}
+
+// The same, on as many threads as pay. Where the other cores are busy none do, so after a call that was
+// slower than one thread, the next few have only one.
+template <class Fill>
+void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
+  // Starting a thread costs about as much as copying this much, and memory feeds only so many.
+  constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4;
+  constexpr int kCallsAlone = 16;
+  thread_local int calls_alone = 0;
+  thread_local double pace_alone = 0;
+
+  size_t bytes = rows * bytes_per_row, threads = std::min(bytes / kBytesPerThread, kMostThreads);
+  auto alone = [&] {
+    for (size_t row = 0; row < rows; ++row) fill(row);
+  };
+  if (threads < 2) return alone();
+  threads = calls_alone ? 1 : std::min(threads, usable_cores());
+  calls_alone -= calls_alone > 0;
+  auto start = std::chrono::steady_clock::now();
+  threads == 1 ? alone() : on_threads(threads, rows, fill);
+  double pace = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / bytes;
+  if (threads == 1) pace_alone = pace;
+  if (pace > pace_alone) calls_alone = kCallsAlone;
 }
 
 }  // namespace constrained

@@ -122,9 +122,15 @@ def large_batch(limits=None):
     return formatters, rows_for(len(formatters), vocabulary)
 
 
+def fill_on_a_new_thread(formatters, rows):
+    """A thread's first large batch is always shared; later ones only if that paid."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fill_bitmasks, formatters, rows).result()
+
+
 def test_a_large_batch_has_each_formatters_own_mask():
     formatters, rows = large_batch()
-    fill_bitmasks([None, *formatters[1:]], rows)
+    fill_on_a_new_thread([None, *formatters[1:]], rows)
     formatters, expected = large_batch()
     for formatter, row in zip(formatters, expected, strict=True):
         formatter.fill_bitmask(row)
@@ -135,7 +141,7 @@ def test_a_large_batch_has_each_formatters_own_mask():
 def test_an_error_in_a_large_batch_reaches_the_caller():
     formatters, rows = large_batch(Limits(engine_work=300))
     with pytest.raises(LimitError):
-        fill_bitmasks(formatters, rows)
+        fill_on_a_new_thread(formatters, rows)
 
 
 def test_a_pickled_builder_and_vocabulary_give_the_same_masks():
