@@ -50,6 +50,7 @@ std::string Parser::forced_bytes(const State* state) {
       if (only >= 0 && only != ranges[0].first) return forced;
       only = ranges[0].first;
     }
+    if (only < 0) break;
     forced.push_back(static_cast<char>(only));
     advance(cursor, only);
   }
