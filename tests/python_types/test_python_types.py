@@ -105,6 +105,18 @@ class Labelled(BaseModel, frozen=True):
     labels: list[str] | int = []
 
 
+class Either(BaseModel, frozen=True):
+    items: list[int] | tuple[int, ...] | int = Field(default_factory=lambda: [1])
+
+
+class Listed(BaseModel, frozen=True):
+    items: list[int]
+
+
+class Tupled(BaseModel, frozen=True):
+    items: tuple[int, ...] | None
+
+
 class Keyed(BaseModel):
     key: int
     values: list[int]
@@ -345,6 +357,16 @@ CASES = {
     "set of tuples": (set[tuple[int, Any]], [{(1, 2), (1, 3)}], ["[[1,[]]]"]),
     "set of models": (set[Frozen], [{Frozen(x=1), Frozen(x=2)}], []),
     "set of models with lists": (set[Labelled], [{Labelled(labels=1)}], ["[{}]", '[{"labels":["a"]}]']),
+    "set of models with a list or a tuple": (
+        set[Either],
+        [{Either(items=1)}],
+        ["[{}]", '[{"items":[]}]', '[{"items":[1]}]'],
+    ),
+    "set of anything or a tuple": (set[Any | Point], [{1, "a"}], ["[[1,2]]"]),
+    "set of dicts or models": (set[dict[str, int] | Seat | int], [{1}], ['[{"row":1}]']),
+    "set of look-alike tuples": (set[tuple[Any] | tuple[tuple[int]]], [{(1,)}], ["[[[1]]]"]),
+    "set of look-alike models": (set[Listed | Tupled], [{Tupled(items=None)}], ['[{"items":[]}]']),
+    "set of unlike models": (set[Tile | Seat], [{Tile(1), Seat(row=1)}], []),
     "set of models with their own hash": (set[Keyed], [{Keyed(key=1, values=[2])}], []),
     "set of dataclasses": (set[Tile], [{Tile(1)}], ['[{"marks":[]}]']),
     "counted tuples": (having(set[tuple[bool, bool]], min_length=4), [], ["[[true,true],[true,true]]"]),

@@ -44,6 +44,7 @@ def nested(annotation):
         (SkipJsonSchema[int], "has no default"),
         (dict[tuple[int, int], int], "cannot be the key"),
         (set[list[int]], "not hashable"),
+        (set[list[int] | tuple[int, ...]], "not hashable"),
         (set[Even], "not hashable"),
         (Annotated[set[complex], Field(min_length=2)], "distinct items"),
         (Annotated[float, Field(gt=float("inf"))], "no number"),

@@ -66,6 +66,7 @@ def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str,
         copy |= {name: down(core[name], demands) for name in _INNER if name in core}
     elif kind == "union":
         copy["choices"] = [down(each[0] if isinstance(each, tuple) else each) for each in core["choices"]]
+        copy[HASHABLE] = core.get(HASHABLE) or demands.get(HASHABLE)
     elif kind == "tagged-union":
         copy["choices"] = {tag: down(each) for tag, each in core["choices"].items()}
     elif kind == "chain":

@@ -19,13 +19,13 @@ from constrained.frontends.python_types.demands import (
     wrapped_constraints,
 )
 from constrained.frontends.python_types.fields import Field, container_of, lookups, paths_of
+from constrained.frontends.python_types.hashing import clear_of, is_unhashable
 from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, string_in
 from constrained.frontends.python_types.members import as_set_member
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _LISTS = {"list", "deque", "set", "generator"}
 _MAPPINGS = {"dict", "frozendict", "ordered-dict", "counter"}
-_UNHASHABLE = {"list", "deque", "set", "dict", "ordered-dict", "counter", "typed-dict"}
 _RECORDS = {"model", "dataclass", "typed-dict", "named-tuple", "call"}
 _NEVER_KEYS = _LISTS | _MAPPINGS | _RECORDS | {"frozenset", "tuple", "none"}
 _MANY_SPELLINGS = _MAPPINGS | {"typed-dict", "call", "frozenset", "complex", "json"}
@@ -77,7 +77,7 @@ class Generator(GenerateJsonSchema):
         kind = schema["type"]
         if schema.get(KEY) and kind in _NEVER_KEYS:
             raise NoJsonForm(f"a {kind} cannot be the key of a JSON object")
-        if schema.get(HASHABLE) and (kind in _UNHASHABLE or not schema.get("cls", object).__hash__):
+        if schema.get(HASHABLE) and is_unhashable(schema):
             raise NoJsonForm(f"a set cannot hold this {kind}, which is not hashable")
         if schema.get(DISTINCT) and kind in _MANY_SPELLINGS:
             raise SchemaError(f"a min_length above 1 needs distinct items, and a {kind} has many spellings")
@@ -196,7 +196,7 @@ class Generator(GenerateJsonSchema):
         choices = [each[0] if isinstance(each, tuple) else each for each in schema["choices"]]
         if any(each.get(DISTINCT) and each["type"] in ("int", "float") for each in choices):
             choices = [each for each in choices if each["type"] != "bool"]  # 1 and True are one.
-        return self._any_of(choices)
+        return self._any_of(choices, in_set=bool(schema.get(HASHABLE)))
 
     def tagged_union_schema(self, schema: Any) -> JsonSchema:
         union = self._any_of(list(schema["choices"].values()))
@@ -208,11 +208,12 @@ class Generator(GenerateJsonSchema):
         branches = union.get("anyOf", [union])
         return {"anyOf": branches} | (tagged[0] if len(tagged) == 1 else {"allOf": [{"anyOf": tagged}]})
 
-    def _any_of(self, choices: list[Core]) -> JsonSchema:
+    def _any_of(self, choices: list[Core], *, in_set: bool = False) -> JsonSchema:
         branches, failure = [], None
         for core in choices:
             try:
-                branches.append(self.generate_inner(core))
+                rivals = [other for other in choices if other is not core] if in_set else []
+                branches.append(clear_of(self.generate_inner(core), rivals, self._core_definitions))
             except (NoJsonForm, PydanticOmit) as error:
                 failure = failure or error
         if failure and not branches:

@@ -1,11 +1,12 @@
 """A record in a set is hashed and compared by its fields, so the set's demands go on to them."""
 
 import dataclasses
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from constrained.errors import SchemaError
 from constrained.frontends.python_types.demands import DISTINCT, HASHABLE
+from constrained.frontends.python_types.hashing import can_be_unhashable, hashes_its_fields
 from constrained.frontends.python_types.marks import Core
 
 _Demand = Callable[[Core, Core], Core]
@@ -15,7 +16,7 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
     """A copy of a model, dataclass or named tuple, whose fields meet the demands made of it."""
     cls = record["cls"]
     demands = {DISTINCT: True} if record.get(DISTINCT) else {}
-    if record.get(HASHABLE) and _hashes_its_fields(cls):
+    if record.get(HASHABLE) and hashes_its_fields(cls):
         demands[HASHABLE] = True
     if not demands or record.get("root_model"):
         return record
@@ -31,7 +32,7 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
         own = {key: True for key in demands if key != HASHABLE or name not in unhashed}
         core = field["schema"]
         # Left out, a field is a second spelling of its default, and the default may have no hash.
-        if core["type"] == "default" and (DISTINCT in own or (own and _is_unhashable(core))):
+        if core["type"] == "default" and (DISTINCT in own or (own and _may_be_unhashable(core))):
             core = core["schema"]
         return {**field, "schema": demand(core, own)}
 
@@ -46,16 +47,14 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
     return down(record)
 
 
-def _hashes_its_fields(cls: Any) -> bool:
-    """Whether the hash is the one that tuple, pydantic or dataclasses makes, and not the user's own."""
-    code = getattr(cls.__hash__, "__code__", None)
-    if code is None:
-        return issubclass(cls, tuple)
-    is_generated = dataclasses.is_dataclass(cls) and code.co_qualname.startswith("__create_fn__")
-    return is_generated or str(cls.__hash__.__module__).startswith("pydantic.")
-
-
-def _is_unhashable(default: Core) -> bool:
-    return default.get("default_factory") in (list, dict, set) or not isinstance(
-        default.get("default"), Hashable
-    )
+def _may_be_unhashable(default: Core) -> bool:
+    if "default_factory" in default:
+        # A factory is not called here, so its field's type must tell.
+        factory = default["default_factory"]
+        is_known = factory in (tuple, frozenset)
+        return factory in (list, dict, set) or (not is_known and can_be_unhashable(default["schema"]))
+    try:
+        hash(default.get("default"))
+    except TypeError:
+        return True
+    return False
