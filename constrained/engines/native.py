@@ -9,6 +9,7 @@ from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
 
 MOST_TOKENS = 1 << 27
+_TEXT_BYTES = (*b"\t\n", *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF5))
 
 
 def start_state(
@@ -21,20 +22,27 @@ def start_state(
     )
     if state is None:
         raise GrammarError("no text matches this format")
-    return state if max_tokens is None else _budgeted(state, max_tokens)
+    return state if max_tokens is None else _budgeted(state, max_tokens, vocabulary)
 
 
-def _budgeted(start: _native.State, max_tokens: int) -> State:
+def _budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> State:
     needed, state = start.with_budget(max_tokens)
     if state is not None:
         return state
     # A very long ending is only estimated until there is a budget that could hold it.
     while state is None:
         if needed is None:
-            raise GrammarError("found no sentence of this format that the vocabulary's tokens can spell")
+            raise _unspellable(vocabulary)
         if needed > MOST_TOKENS:
             raise LimitError(f"the format needs over {MOST_TOKENS} tokens", limit="max_tokens")
         needed, state = start.with_budget(enough := needed)
     if needed is not None and needed < enough and start.with_budget(needed)[1] is not None:
         enough = needed
     raise LimitError("the token budget is too small for this format", limit="max_tokens", enough=enough)
+
+
+def _unspellable(vocabulary: Vocabulary) -> GrammarError:
+    reason = "found no sentence of this format that the vocabulary's tokens can spell"
+    tokens = set(vocabulary.tokens.values())
+    lacking = [byte for byte in _TEXT_BYTES if bytes([byte]) not in tokens]
+    return GrammarError(f"{reason}; it has no token for the bytes {bytes(lacking)!r}" if lacking else reason)

@@ -191,7 +191,14 @@ class Formatter:
     @property
     def budget_forced(self) -> bool:
         """Whether `max_tokens` has kept a token from the model, so that the output may be cut short."""
-        return isinstance(self._state, _native.BudgetedState) and self._state.was_forced
+        state, log = self._state, self._log
+        if self._format.eager and not state.can_continue:
+            # The first whole sentence ends the output, so what the budget had left after it is moot.
+            while log is not None and not log[0].can_continue:
+                log = log[2]
+            if log is not None:
+                state = log[0] if isinstance(log[1], bytes) else log[0].stopped()
+        return isinstance(state, _native.BudgetedState) and state.was_forced
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -225,3 +225,25 @@ def test_a_special_token_counts_as_one():
 def test_a_bad_budget_is_refused_by_name(options, kind):
     with pytest.raises(kind, match="max_tokens"):
         build(lambda f: f.regex("a"), **options)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "is_forced"), [("[0-9]+", "7", False), ("a|bc", "a", True), ("ab+", "ab", False)]
+)
+@pytest.mark.parametrize("ends", [[], [256]])
+def test_an_eager_ending_is_not_blamed_on_the_budget(pattern, text, is_forced, ends):
+    builder = FormatterBuilder()
+    builder.append_str(f"{builder.regex(pattern)}")
+    formatter = builder.build(Vocabulary(TOKENS[:256], eos_token_ids=ends), eager=True, max_tokens=len(text))
+    for token in [*text.encode(), *ends]:
+        formatter.accept_token(token)
+    assert formatter.is_completed()
+    assert formatter.budget_forced == is_forced
+
+
+def test_a_vocabulary_that_spells_no_sentence_has_its_gaps_named():
+    builder = FormatterBuilder()
+    builder.append_str(f"{builder.json(PERSON)}")
+    vocabulary = Vocabulary([token for token in TOKENS[:256] if token not in b"{}"], eos_token_ids=[256])
+    with pytest.raises(GrammarError, match=re.escape("no token for the bytes b'{}'")):
+        builder.build(vocabulary, max_tokens=100)
