@@ -261,14 +261,19 @@ class Formatter:
             what = f"token {piece} ({_abridged(vocabulary.tokens[piece])})"
         else:
             what = f"end token {piece}" if piece in vocabulary.eos_token_ids else f"special token {piece}"
-        if isinstance(state := self._state, _native.BudgetedState):
+        state = self._state
+        if isinstance(state, _native.BudgetedState):
             free = state.unbudgeted
             if free.after_bytes(piece) if isinstance(piece, bytes) else free.after_token(piece):
                 return TokenRejected(f"{what} leaves no way to finish in the {state.tokens_left} tokens left")
-        return TokenRejected(f"{what} is not allowed: {self._situation()}")
+            state = free if state.can_continue else state
+        data = piece if isinstance(piece, bytes) else vocabulary.tokens.get(piece, b"")
+        state, fitting = _as_far_as_it_fits(state, data[:-1])
+        return TokenRejected(f"{what} is not allowed: {self._situation(state, fitting)}")
 
-    def _situation(self) -> str:
-        state, text = self._state, self.text
+    def _situation(self, state: State | None = None, more: bytes = b"") -> str:
+        """What the format needs here, or in the state that `more` leads to."""
+        state, text = state or self._state, self.text + more.decode(errors="ignore")
         place = f"after {'...' if len(text) > 40 else ''}{text[-40:]!r}" if text else "at the start"
         if not state.can_continue:
             return f"{place} the output is complete"
@@ -276,6 +281,17 @@ class Formatter:
             return f"{place} the format needs {_abridged(forced)}"
         ending = "the end or " if state.can_stop else ""
         return f"{place} the format needs {ending}one of the bytes {_abridged(state.next_bytes())}"
+
+
+def _as_far_as_it_fits(state: State, data: bytes) -> tuple[State, bytes]:
+    """The longest beginning of the data that is allowed, with the state after it."""
+    taken, stride = 0, len(data)
+    while stride and taken < len(data):
+        if (after := state.after_bytes(data[taken : taken + stride])) is None:
+            stride //= 2
+        else:
+            state, taken = after, taken + stride
+    return state, data[:taken]
 
 
 def _abridged(data: bytes) -> str:

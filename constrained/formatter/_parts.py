@@ -14,7 +14,7 @@ from constrained import grammars
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.formatter._extractor import Extractor, NonterminalExtractor
 from constrained.frontends.grammar_file import rules_of
-from constrained.frontends.json_schema import compile_schema, read_schema
+from constrained.frontends.json_schema import compile_schema, read_output, read_schema
 from constrained.frontends.regex import match_span, parse_regex
 from constrained.frontends.source import read_source
 from constrained.grammar import nodes
@@ -223,7 +223,7 @@ class JsonPart(Part):
 
     def _value(self, text: str) -> Any:
         described = self._description()
-        return described.parse(text) if described else json.loads(text)
+        return described.parse(text) if described else read_output(text)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_described": None}

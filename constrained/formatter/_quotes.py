@@ -19,7 +19,6 @@ from constrained.limits import Limits
 from constrained.quote import located
 
 _Path = tuple[str, ...]
-_DEFINITIONS = "x-constrained-quotes"
 
 
 class QuotingJsonPart(JsonPart):
@@ -33,29 +32,17 @@ class QuotingJsonPart(JsonPart):
             (_path(field), checked_text(text, f"the source of {field!r}")) for field, text in quotes.items()
         ]
         for path, _ in self._quotes:
-            _require_string_field(super()._schema(), path)
-
-    def _schema(self) -> Any:
-        schema = super()._schema()
-        if schema is False:
-            return schema
-        schema = {} if schema is True else dict(schema)
-        own = schema.get("allOf", [])
-        if not isinstance(own, list):
-            return schema  # Compiling it reports the fault.
-        if "$ref" in schema:  # Older drafts ignore what stands beside a reference.
-            own = [*own, {"$ref": schema.pop("$ref")}]
+            _require_string_field(self._schema(), path)
         definitions: dict[str, Any] = {}
         demands = [_demand(path, text, definitions) for path, text in self._quotes]
-        if schema.keys() & {"unevaluatedProperties", "unevaluatedItems"}:
-            demands = [{"not": {"not": demand}} for demand in demands]  # So that they evaluate nothing.
-        return schema | {"allOf": [*own, *demands], _DEFINITIONS: definitions}
+        self._options = options | {"also": {"allOf": demands, "$defs": definitions}}
 
     def _compile(self, limits: Limits) -> Node:
         try:
             return super()._compile(limits)
         except SchemaError as error:
-            JsonPart(self._source, self._options, None)._compile(limits)  # Raises if the fault is its own.
+            unquoted = JsonPart(self._source, self._options | {"also": None}, None)
+            unquoted._compile(limits)  # Raises if the fault is the schema's own.
             reason = f"{error.reason} with a quote of its source"
             raise SchemaError(reason, pointer=error.pointer, file=error.file) from None
 
@@ -80,7 +67,7 @@ def _demand(path: _Path, source: str, definitions: dict[str, Any]) -> dict[str, 
         {"properties": {path[0]: _demand(path[1:], source, definitions)}} if path else {"substringOf": source}
     )
     name = str(len(definitions))
-    reference = {"$ref": f"#/{_DEFINITIONS}/{name}"}
+    reference = {"$ref": f"#/$defs/{name}"}
     definitions[name] = here | {"items": reference}
     return reference
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Mapping
 from functools import reduce
-from json import loads
 from operator import or_
 from typing import Any
 
 from constrained.errors import SchemaError
+from constrained.frontends.json_schema import read_output
 from constrained.schemas.schema import FieldInfo, Schema, _Field
 
 __all__ = ["infer_mapping"]
@@ -56,6 +56,6 @@ def _schema_with(types: dict[str, Any]) -> type[Schema]:
 
         @classmethod
         def from_json(cls, json: str) -> Any:
-            return loads(json)
+            return read_output(json)
 
     return Inferred

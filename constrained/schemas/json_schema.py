@@ -1,13 +1,13 @@
 """A JSON Schema as a type."""
 
 from copy import deepcopy
-from json import loads
 from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 from referencing import Registry
 
+from constrained.frontends.json_schema import read_output
 from constrained.frontends.python_types.generator import Generator
 from constrained.frontends.python_types.marks import DOCUMENT, Document
 from constrained.schemas.schema import FieldInfo, Schema, _Field
@@ -46,7 +46,7 @@ def create_schema(schema: dict[str, Any], registry: Registry[Any] | None = None)
 
         @classmethod
         def from_json(cls, json: str) -> Any:
-            return loads(json)
+            return read_output(json)
 
         @classmethod
         def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:

@@ -89,7 +89,7 @@ def test_a_rejected_token_changes_nothing(token, message):
 
 def test_rejected_bytes_change_nothing():
     formatter = after("n")
-    with pytest.raises(TokenRejected, match="b'=1x' is not allowed"):
+    with pytest.raises(TokenRejected, match="b'=1x' is not allowed: after 'n=1' the format needs"):
         formatter.accept_bytes(b"=1x")
     with pytest.raises(TypeError, match="takes bytes"):
         formatter.accept_bytes("=")

@@ -9,6 +9,7 @@ import pytest
 from support.texts import BYTES, build, matches
 
 from constrained import FormatterBuilder, SchemaError
+from constrained.schemas import create_schema
 
 PAIR = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "null"}}}
 
@@ -92,3 +93,15 @@ def test_a_builder_of_types_pickles():
 def test_json_text_is_not_a_schema():
     with pytest.raises(SchemaError, match=r"use json\.loads"):
         FormatterBuilder().json('{"type": "integer"}')
+
+
+@pytest.mark.parametrize("schema", [{}, create_schema({})])
+def test_data_too_deep_for_the_json_module_is_captured(schema):
+    core = {"a": [1, -2.5e3, None, True, {}], 'b"]': "\\ é{:,"}
+    formatter = build(lambda f: f.json(schema, capture_name="value"))
+    formatter.accept_bytes(('[ {"k": ' * 800 + json.dumps(core) + "}, 0]" * 800).encode())
+    value = formatter.captures["value"]
+    for _ in range(800):
+        assert value[1:] == [0]
+        value = value[0]["k"]
+    assert value == core

@@ -173,3 +173,11 @@ def test_the_error_says_whether_the_source_or_the_schema_is_at_fault():
         quoting(RECORD | {"properties": {"a": {"enum": ["mugs"]}}}, "a")
     with pytest.raises(SchemaError, match=r"from 0 up$"):
         quoting(RECORD | {"properties": {"a": {"minLength": -1}}}, "a")
+
+
+def test_a_reference_to_the_root_does_not_take_on_the_quotes():
+    tree = {"properties": {"id": {"type": "string"}, "parent": {"$ref": "#"}, "foe": {"not": {"$ref": "#"}}}}
+    formatter = build(lambda f: f.json(tree, quotes={"id": SOURCE}))
+    assert matches(formatter, '{"id": "A-123", "parent": {"id": "elsewhere"}}')
+    assert not matches(formatter, '{"id": "elsewhere"}')
+    assert not matches(formatter, '{"id": "A-123", "foe": {"id": "elsewhere"}}')

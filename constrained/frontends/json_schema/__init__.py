@@ -11,10 +11,12 @@ from typing import Any
 
 from constrained.errors import LimitError
 from constrained.frontends.json_schema.algebra import Algebra
+from constrained.frontends.json_schema.algebra.formulas import TRUE, all_of
 from constrained.frontends.json_schema.blame import blame
 from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.files import read_schema
+from constrained.frontends.json_schema.outputs import read_output
 from constrained.frontends.json_schema.reading import Reader
 from constrained.frontends.json_schema.reading.references import References
 from constrained.frontends.json_schema.writing import Writer
@@ -24,7 +26,7 @@ from constrained.grammar.nodes import Node, Sealed, sequence
 from constrained.grammar.queries import is_empty
 from constrained.limits import DEFAULT_LIMITS, Limits
 
-__all__ = ["compile_schema", "read_schema"]
+__all__ = ["compile_schema", "read_output", "read_schema"]
 
 
 def compile_schema(
@@ -35,9 +37,14 @@ def compile_schema(
     extra_keys: bool = True,
     registry: Any = None,
     file: Path | None = None,
+    also: dict[str, Any] | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Node:
-    """A grammar for JSON texts that the schema accepts. `file` is where the schema was read from."""
+    """A grammar for JSON texts that the schema accepts.
+
+    `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
+    sees the other through a reference or an `unevaluated` keyword.
+    """
     if key_order not in ("schema", "any"):
         raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
     if whitespace not in PUNCTUATION:
@@ -54,6 +61,9 @@ def compile_schema(
             formula = reader.subschema(schema, references.root_scope)
             if formula is None:
                 raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
+            if also:
+                apart = References(also, None, None)
+                formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
             value = writer.write(formula)
             reader.check_the_rest()
             if is_empty(value, limits):
