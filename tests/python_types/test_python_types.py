@@ -117,6 +117,16 @@ class Tupled(BaseModel, frozen=True):
     items: tuple[int, ...] | None
 
 
+class Swapped(BaseModel, populate_by_name=True):
+    first: int = Field(1, alias="second")
+    second: str = Field(alias="first")
+
+
+class Checked(BaseModel, validate_default=True):
+    count: int = Field(0, gt=0)
+    size: int = Field(1, gt=0)
+
+
 class Keyed(BaseModel):
     key: int
     values: list[int]
@@ -391,6 +401,16 @@ CASES = {
     "counted floats": (having(set[float], min_length=2), [{0.5, 1.5}], ["[0.1,0.10000000000000000001]"]),
     "counted literals": (having(set[Literal[1, True, 2]], min_length=2), [{1, 2}], ["[1,true]"]),
     "counted urls": (having(set[pydantic.HttpUrl], min_length=2), [], ['["http://a","http://A/"]']),
+    "counted numbers of several types": (
+        having(set[int | Decimal | Literal[True]], min_length=2),
+        [{1, 2}],
+        ["[1,true]", '[1,"1"]'],
+    ),
+    "swapped aliases": (Swapped, [Swapped(second=2, first="a")], ['{"first":"a"}']),
+    "invalid default": (Checked, [Checked(count=1)], ["{}", '{"size":1}']),
+    "bound on a union": (having(int | str, gt=5), [6], ["5", '"a"']),
+    "length on a union": (having(int | str, max_length=1), ["a"], ["5", '"ab"']),
+    "bound after a conversion": (Annotated[str, AfterValidator(len), Field(ge=0)], [], ["1"]),
     "hashable": (Hashable, [1], ["[]"]),
     "dict": (having(dict[str, int], min_length=2), [{"a": 1, "b": 2}], ['{"a":1,"a":2}']),
     "int keys": (
@@ -458,6 +478,7 @@ def test_examples(name):
     ("name", "text"),
     [
         ("aliases", '{"$ref": 1, "2nd": true, "names": [0, "a", "2024-01-01"], "nested": {"n": 1}}'),
+        ("invalid default", '{"count": 1}'),
         ("money", "-999.99"),
         ("time", '"14:30"'),
         ("byte size", '"1.5 GiB"'),

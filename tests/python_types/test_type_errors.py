@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from ipaddress import IPv4Address
 from typing import Annotated, Any
 
 import pytest
@@ -45,6 +46,9 @@ def nested(annotation):
         (dict[tuple[int, int], int], "cannot be the key"),
         (set[list[int]], "not hashable"),
         (set[list[int] | tuple[int, ...]], "not hashable"),
+        (Annotated[str, Field(gt="m")], "gt='m' cannot be enforced"),
+        (Annotated[tuple[int, int], Field(le=(1, 2))], "cannot be enforced"),
+        (Annotated[IPv4Address, Field(ge=IPv4Address("10.0.0.0"))], "cannot be enforced"),
         (set[Even], "not hashable"),
         (Annotated[set[complex], Field(min_length=2)], "distinct items"),
         (Annotated[float, Field(gt=float("inf"))], "no number"),

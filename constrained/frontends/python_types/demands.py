@@ -12,17 +12,21 @@ from functools import partial
 from typing import Any
 
 from constrained.errors import SchemaError
-from constrained.frontends.python_types.marks import Core
+from constrained.frontends.python_types.marks import Core, NoJsonForm
 
 KEY = "constrained_key"
 """The value is an object's key, so it is written as a string."""
 HASHABLE = "constrained_hashable"
 DISTINCT = "constrained_distinct"
 """Different JSON values must give different Python values."""
+_CONVERTED = "constrained_converted"
+"""A user's validator comes between the value and its constraints, and may change its type."""
 
 _LOWER = ("ge", "gt", "min_length")
 _UPPER = ("le", "lt", "max_length", "max_digits", "decimal_places")
 CONSTRAINTS = (*_LOWER, *_UPPER, "multiple_of")
+_ORDERED = {"int", "float", "decimal", "fraction", "date", "time", "datetime", "timedelta"}
+_UNORDERED = {"str", "bytes", "uuid", "url", "complex", "list", "tuple", "deque", "set", "frozenset", "dict"}
 
 _INNER = ("schema", "json_schema", "lax_schema", "strict_schema", "json_schema_input_schema")
 _FUNCTIONS = {"function-after", "function-before", "function-wrap", "function-plain"}
@@ -44,6 +48,20 @@ def wrapped_constraints(core: Core) -> dict[str, Any]:
     return {}
 
 
+def require_enforceable(core: Core) -> None:
+    """pydantic takes any constraint on any type, but masks know bounds only of numbers and times."""
+    # An address describes itself, so the demand on its string is never looked at.
+    for name, bound in wrapped_constraints(core).items():
+        if type(bound).__module__ == "ipaddress":
+            raise NoJsonForm(f"{name}={bound!r} cannot be enforced on an address")
+    kind = core["type"]
+    if core.get(_CONVERTED) or not (kind in _ORDERED or kind in _UNORDERED):
+        return
+    for name in ("min_length", "max_length") if kind in _ORDERED else ("ge", "gt", "le", "lt", "multiple_of"):
+        if name in core:
+            raise NoJsonForm(f"{name}={core[name]!r} cannot be enforced on this {kind}")
+
+
 def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str, Any]:
     """A copy of a core schema that also meets the demands. It may add to the definitions."""
 
@@ -62,6 +80,8 @@ def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str,
         return copy
     if kind in _FUNCTIONS:  # A function may well turn a list into a tuple.
         demands = {name: value for name, value in demands.items() if name != HASHABLE}
+        if kind != "function-before" and _is_the_users(core["function"]["function"]):
+            demands[_CONVERTED] = True
     if kind in _WRAPPERS or core.get("root_model"):
         copy |= {name: down(core[name], demands) for name in _INNER if name in core}
     elif kind == "union":
@@ -79,6 +99,11 @@ def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str,
 def exact(number: Any) -> Fraction:
     """A number as it was written: 0.1 is a tenth."""
     return Fraction(repr(number) if isinstance(number, float) else number)
+
+
+def _is_the_users(function: Any) -> bool:
+    module = getattr(getattr(function, "func", function), "__module__", None) or ""
+    return module.partition(".")[0] != "pydantic"
 
 
 def _tighter(name: str, old: Any, new: Any) -> Any:

@@ -10,18 +10,20 @@ from pydantic_core import PydanticOmit
 
 from constrained.errors import SchemaError
 from constrained.frontends.python_types import literals, numbers, strings, times, urls
+from constrained.frontends.python_types.defaults import has_invalid_default
 from constrained.frontends.python_types.demands import (
     CONSTRAINTS,
     DISTINCT,
     HASHABLE,
     KEY,
     demand,
+    require_enforceable,
     wrapped_constraints,
 )
 from constrained.frontends.python_types.fields import Field, container_of, lookups, paths_of
 from constrained.frontends.python_types.hashing import clear_of, is_unhashable
 from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, string_in
-from constrained.frontends.python_types.members import as_set_member
+from constrained.frontends.python_types.members import as_set_member, without_equal_numbers
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _LISTS = {"list", "deque", "set", "generator"}
@@ -81,6 +83,7 @@ class Generator(GenerateJsonSchema):
             raise NoJsonForm(f"a set cannot hold this {kind}, which is not hashable")
         if schema.get(DISTINCT) and kind in _MANY_SPELLINGS:
             raise SchemaError(f"a min_length above 1 needs distinct items, and a {kind} has many spellings")
+        require_enforceable(schema)
         if kind in ("model", "dataclass", "named-tuple"):
             schema = as_set_member(schema, self._demand)
         if constraints := wrapped_constraints(schema):
@@ -194,8 +197,8 @@ class Generator(GenerateJsonSchema):
         if schema.get("custom_error_type") == "byte_size":
             return numbers.byte_size()
         choices = [each[0] if isinstance(each, tuple) else each for each in schema["choices"]]
-        if any(each.get(DISTINCT) and each["type"] in ("int", "float") for each in choices):
-            choices = [each for each in choices if each["type"] != "bool"]  # 1 and True are one.
+        if any(each.get(DISTINCT) for each in choices):
+            choices = without_equal_numbers(choices)
         return self._any_of(choices, in_set=bool(schema.get(HASHABLE)))
 
     def tagged_union_schema(self, schema: Any) -> JsonSchema:
@@ -290,8 +293,16 @@ class Generator(GenerateJsonSchema):
         config = self._configs[-1]
         fields: list[Field] = []
         taken: list[Any] = []
-        for name, required, core in named_required_fields:
-            paths = lookups(name, core.get("validation_alias"), config)
+        places = {
+            name: lookups(name, core.get("validation_alias"), config)
+            for name, _, core in named_required_fields
+        }
+        written = [paths[0] for paths in places.values()]
+        for name, has_no_default, core in named_required_fields:
+            paths = places[name]
+            # Left out, a field is looked for under its other names, where another's value may stand.
+            is_shadowed = any(path in written for path in paths if path != paths[0])
+            required = has_no_default or is_shadowed or has_invalid_default(core.get("schema", {}), config)
             taken += [name, *(path[0] for path in paths)]
             if (
                 core.get("init", True)

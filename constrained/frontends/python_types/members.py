@@ -1,4 +1,4 @@
-"""A record in a set is hashed and compared by its fields, so the set's demands go on to them."""
+"""What a set asks of the records and unions that it holds."""
 
 import dataclasses
 from collections.abc import Callable
@@ -13,7 +13,10 @@ _Demand = Callable[[Core, Core], Core]
 
 
 def as_set_member(record: Core, demand: _Demand) -> Core:
-    """A copy of a model, dataclass or named tuple, whose fields meet the demands made of it."""
+    """A copy of a model, dataclass or named tuple, whose fields meet the demands made of it.
+
+    A record is hashed and compared by its fields.
+    """
     cls = record["cls"]
     demands = {DISTINCT: True} if record.get(DISTINCT) else {}
     if record.get(HASHABLE) and hashes_its_fields(cls):
@@ -45,6 +48,22 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
         return {**core, "fields": [member(field["name"], field) for field in fields]}
 
     return down(record)
+
+
+def without_equal_numbers(choices: list[Core]) -> list[Core]:
+    """1, True and Decimal("1") are one to a set, so a union keeps only one of the ways to write it."""
+    ways = [_way_to_write_numbers(core) for core in choices]
+    kept = next((way for way in ("number", "decimal", "fraction") if way in ways), "bool")
+    return [core for core, way in zip(choices, ways, strict=True) if way in (None, kept)]
+
+
+def _way_to_write_numbers(core: Core) -> str | None:
+    members = core.get("expected", core.get("members", ()))
+    if core["type"] == "bool" or any(isinstance(member, bool) for member in members):
+        return "bool"
+    if core["type"] in ("int", "float") or any(isinstance(member, int | float) for member in members):
+        return "number"
+    return core["type"] if core["type"] in ("decimal", "fraction") else None
 
 
 def _may_be_unhashable(default: Core) -> bool:
