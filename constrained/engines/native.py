@@ -9,7 +9,7 @@ from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
 
 MOST_TOKENS = 1 << 27
-_TEXT_BYTES = (*b"\t\n", *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2, 0xF5))
+_ASCII_TEXT = (*b"\t\n", *range(0x20, 0x7F))
 
 
 def start_state(
@@ -44,5 +44,5 @@ def _budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> 
 def _unspellable(vocabulary: Vocabulary) -> GrammarError:
     reason = "found no sentence of this format that the vocabulary's tokens can spell"
     tokens = set(vocabulary.tokens.values())
-    lacking = [byte for byte in _TEXT_BYTES if bytes([byte]) not in tokens]
+    lacking = [byte for byte in _ASCII_TEXT if bytes([byte]) not in tokens]
     return GrammarError(f"{reason}; it has no token for the bytes {bytes(lacking)!r}" if lacking else reason)
