@@ -5,9 +5,10 @@ BIN := $(CURDIR)/$(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 NATIVE := $(shell find native -type f) CMakeLists.txt
 PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
-BENCHMARKS := formats growth budget_speed server check_speed sampling_speed generate_speed extraction_quality
+FUZZ_SECONDS ?= 600
+BENCHMARKS := formats growth budget_speed limits server check_speed sampling_speed generate_speed extraction_quality
 
-.PHONY: demo test test-hosts bench layout install dev clean
+.PHONY: demo test test-hosts sanitize fuzz bench layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
@@ -17,6 +18,17 @@ test: dev
 
 test-hosts: dev
 	tests/hosts/slow/run
+
+# Sanitizers report on the real stderr, which pytest must not capture.
+sanitize: dev
+	fuzz/sanitized address -m pytest --quiet --capture=sys --numprocesses 2 --dist loadfile \
+	  tests/engine tests/regex tests/json_schema tests/budget tests/server tests/fuzz tests/limits/test_setting_limits.py
+
+fuzz: install
+	$(PIP) atheris
+	for target in regex kbnf gbnf schema native; do \
+	  fuzz/sanitized fuzzer fuzz/run.py $$target $(FUZZ_SECONDS) || exit; \
+	done
 
 # One at a time, on a quiet machine. The yardstick and its schemas lie beside the checkout.
 bench: $(VENV)/.bench
