@@ -66,7 +66,7 @@ def native(data):
     except ValueError:
         return
     for _ in range(2):  # The second grammar meets whatever the first one left, or left half done.
-        with suppress(ValueError, TypeError, IndexError):
+        with suppress(ValueError, TypeError, IndexError, AttributeError):  # Clean refusals of junk.
             if choices.below(6) == 5:
                 regular = random_regular(choices)
                 cache.count_texts(regular, choices.count(), work, budget)
