@@ -1,6 +1,8 @@
 """IR nodes made from a fuzzer's bytes: mostly well-formed, with a wrong field now and then."""
 
+from constrained import Limits
 from constrained.grammar import nodes
+from constrained.grammar.queries import count_texts
 
 
 class Choices:
@@ -95,7 +97,11 @@ def _members(choices, inner):
 
     def extra():
         key = choices.pick([nodes.JsonString, nodes.Terminal])(random_regular(choices))
-        return nodes.Extra(key, options(), choices.bound())
+        its_options, capacity = options(), choices.bound()
+        if capacity:  # The engine trusts that there are so many keys, and that they differ as JSON.
+            ceiling = capacity if isinstance(key, nodes.JsonString) else 1
+            capacity = count_texts(key.body, ceiling, Limits(engine_work=20_000))
+        return nodes.Extra(key, its_options, capacity)
 
     slots = choices.several(lambda: nodes.Slot(inner(), options(), bool(choices.below(2)), satisfied()))
     ordered, separator = choices.below(len(slots) + 1), nodes.Text(choices.text())

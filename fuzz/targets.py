@@ -98,8 +98,6 @@ def _follow(grammar, data):
 def _walk(state, tokens, size, data):
     """Takes random steps, checking each mask against the moves. Gives the text, if it is a sentence."""
     rng, text = random.Random(crc32(data)), b""
-    # A random vocabulary lacks bytes, and a random IR may promise more keys than it has.
-    is_sound = len(tokens) == len(_TOKENS)
     row = np.empty((size + 31) // 32, np.int32)
     for _ in range(_STEPS):
         state.fill_bitmask(row)
@@ -108,11 +106,11 @@ def _walk(state, tokens, size, data):
         for token in [rng.randrange(size), *range(size)[-40:], *options[:1]]:
             assert allowed[token] == (state.after_token(token) is not None), (text, token)
         next_bytes = state.next_bytes()
-        assert options or not is_sound, f"a dead end after {text!r}"
+        assert options or len(tokens) < len(_TOKENS), f"a dead end after {text!r}"
         if (token := rng.choice(options or [-1])) in tokens and tokens[token]:
             state, text = state.after_token(token), text + tokens[token]
         elif next_bytes and not state.can_stop:
-            may_refuse = isinstance(state, _native.BudgetedState) or not is_sound
+            may_refuse = isinstance(state, _native.BudgetedState)
             piece = state.forced_bytes()[:50] or bytes([rng.choice(next_bytes)])
             if (state := state.after_bytes(piece)) is None:
                 assert may_refuse, (text, piece)
