@@ -9,7 +9,8 @@ import griffe
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "api.md"
 MODULES = """
-    formatter extractor config schemas schemas.pydantic sampling sampling.stages generation extraction grammars
+    formatter extractor config schemas schemas.pydantic sampling sampling.stages generation extraction
+    grammars
     integrations.rwkv integrations.transformers integrations.transformers_model integrations.exllamav2
     integrations.exllamav3 integrations.exllama_sampler integrations.llama_cpp integrations.vllm
 """
