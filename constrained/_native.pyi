@@ -18,7 +18,7 @@ class State:
     def forced_bytes(self) -> bytes: ...
     def ends(self, symbols: array[int], start: int, /) -> list[int]: ...
     def with_budget(self, tokens: int, /) -> tuple[int | None, BudgetedState | None]:
-        """The tokens that a way to finish takes, if one is found; and this state under the budget, if it fits."""
+        """The tokens that it takes to finish, if a way is found; and the budgeted state, if they fit."""
 
 class BudgetedState:
     @property
