@@ -6,10 +6,13 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import _engines
 from _data import Tokens, print_table
 from _engines import Format
+
+from constrained import Formatter, FormatterBuilder, Vocabulary
 
 WINDOW = 500
 ITEM = 'item ::= #"[a-z]+" | "(" list ")"; start ::= list;'
@@ -37,11 +40,18 @@ def resident_megabytes() -> float:
 
 
 def compiled(fields: int) -> list[str]:
-    compile_format, schema = _engines.constrained(Tokens()), record(fields)
-    compile_format(Format(record(1)))().fill()
+    """On a token for each byte: loading a real vocabulary leaves free memory, which would hide the growth."""
+    vocabulary = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+
+    def first_mask(schema: Any) -> Formatter:
+        f = FormatterBuilder()
+        f.append_str(f"{f.json(schema)}")
+        (formatter := f.build(vocabulary)).get_allowed_tokens_since_last_computation()
+        return formatter
+
+    schema, _ = record(fields), first_mask(record(1))
     before, began = resident_megabytes(), time.perf_counter()
-    start = compile_format(Format(schema))
-    start().fill()
+    _ = first_mask(schema)
     seconds, megabytes = time.perf_counter() - began, resident_megabytes() - before
     return [f"{len(json.dumps(schema)) // 1000:,} kB", f"{seconds * 1000:,.1f}", f"{megabytes:,.1f}"]
 
