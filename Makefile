@@ -31,6 +31,7 @@ fuzz: install
 	done
 
 # One at a time, on a quiet machine. The yardstick and its schemas lie beside the checkout.
+bench: export OMP_NUM_THREADS = 1
 bench: $(VENV)/.bench
 	$(BIN)/python ../shared/yardstick.py constrained llguidance glrmask --limit 1000 --json \
 	  | $(BIN)/python benchmarks/plot.py docs/images/speed.png

@@ -12,11 +12,11 @@ import time
 from functools import partial
 from typing import Literal
 
-from constrained.integrations.transformers_model import TransformersModel
 from pydantic import BaseModel, ValidationError
 
 from constrained.extraction import DEFAULT_MODEL, ExtractionTask
 from constrained.generation import Request, generate
+from constrained.integrations.transformers_model import TransformersModel
 
 
 class Order(BaseModel):

@@ -12,11 +12,11 @@ import statistics
 import time
 
 import torch
-from constrained.integrations.transformers import create_engine_vocabulary, create_formatter_logits_processor
 from pydantic import BaseModel, Field
 from transformers import AutoModelForCausalLM, AutoTokenizer, LogitsProcessorList, StoppingCriteriaList
 
 from constrained import FormatterBuilder
+from constrained.integrations.transformers import create_engine_vocabulary, create_formatter_logits_processor
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "Invoice 2041 from Acme: 3 hammers at 12.50, 10 boxes of nails at 2.20, 1 saw at 31. As JSON: "

@@ -6,11 +6,11 @@ The logits may come from any model. Here transformers gives them, so that this r
 import random
 
 import torch
-from constrained.integrations.exllama_sampler import Settings, sample
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from constrained import Vocabulary
 from constrained.generation import ChoiceFilter
+from constrained.integrations.exllama_sampler import Settings, sample
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENDINGS = [" a bowl of porridge.", " two boiled eggs.", " toast and marmalade.", " an apple."]

@@ -1,11 +1,11 @@
 """Fields that can only quote the text, and say where in it they stand."""
 
-from constrained.integrations.transformers_model import TransformersModel
 from pydantic import BaseModel
 
 from constrained import FormatterBuilder
 from constrained.extraction import DEFAULT_MODEL
 from constrained.generation import Request, generate
+from constrained.integrations.transformers_model import TransformersModel
 
 TEXT = "Hello, this is Priya Nair. My order KX-48213 arrived with a cracked lid."
 

@@ -1,10 +1,9 @@
 """The same answer in fewer passes of the model: text that the format forces is fed, and not drawn."""
 
-from constrained.integrations.transformers_model import TransformersModel
-
 from constrained import FormatterBuilder
 from constrained.extraction import DEFAULT_MODEL
 from constrained.generation import Request, generate
+from constrained.integrations.transformers_model import TransformersModel
 
 
 def main():

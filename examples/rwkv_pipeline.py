@@ -5,10 +5,10 @@ python examples/rwkv_pipeline.py path/to/model.pth      # set RWKV_V7_ON=1 for R
 
 import sys
 
-from constrained.integrations.rwkv import PIPELINE, PIPELINE_ARGS
 from rwkv.model import RWKV
 
 from constrained import FormatterBuilder
+from constrained.integrations.rwkv import PIPELINE, PIPELINE_ARGS
 
 
 def main():

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from constrained.integrations.transformers_model import TransformersModel
-
 from constrained import FormatterBuilder
 from constrained.extraction import DEFAULT_MODEL
 from constrained.generation import Request, generate
+from constrained.integrations.transformers_model import TransformersModel
 
 
 def get_weather(city: Literal["Oslo", "Lima", "Cairo"]) -> str:

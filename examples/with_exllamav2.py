@@ -5,11 +5,11 @@ python examples/with_exllamav2.py path/to/model
 
 import sys
 
-from constrained.integrations.exllamav2 import create_formatter_filter
 from exllamav2 import ExLlamaV2, ExLlamaV2Cache, ExLlamaV2Config, ExLlamaV2Tokenizer
 from exllamav2.generator import ExLlamaV2DynamicGenerator
 
 from constrained import FormatterBuilder
+from constrained.integrations.exllamav2 import create_formatter_filter
 
 
 def main():

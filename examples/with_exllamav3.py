@@ -5,10 +5,10 @@ python examples/with_exllamav3.py path/to/model
 
 import sys
 
-from constrained.integrations.exllamav3 import create_formatter_filter
 from exllamav3 import Cache, Config, Generator, Model, Tokenizer
 
 from constrained import FormatterBuilder
+from constrained.integrations.exllamav3 import create_formatter_filter
 
 
 def main():

@@ -5,10 +5,10 @@ python examples/with_llama_cpp.py path/to/model.gguf
 
 import sys
 
-from constrained.integrations.llama_cpp import create_formatter_logits_processor
 from llama_cpp import Llama
 
 from constrained import FormatterBuilder
+from constrained.integrations.llama_cpp import create_formatter_logits_processor
 
 
 def main():

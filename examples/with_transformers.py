@@ -4,11 +4,11 @@ python examples/with_transformers.py
 """
 
 import torch
-from constrained.integrations.transformers import create_formatter_logits_processor
 from pydantic import BaseModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from constrained import FormatterBuilder
+from constrained.integrations.transformers import create_formatter_logits_processor
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

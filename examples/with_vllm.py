@@ -3,10 +3,10 @@
 python examples/with_vllm.py
 """
 
-from constrained.integrations.vllm import FormattersLogitsProcessor, create_formatters_logits_processor
 from vllm import LLM, SamplingParams
 
 from constrained import FormatterBuilder
+from constrained.integrations.vllm import FormattersLogitsProcessor, create_formatters_logits_processor
 
 REVIEWS = ["Cold soup and a rude waiter.", "The best bread in town!"]
 

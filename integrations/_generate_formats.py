@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from constrained.integrations._generate import Call, Run, RunProcessor, running_call
-from constrained.integrations._rows import Row, after_prompt, mask_rows, special_among
-from constrained.integrations._vocabularies import end_tokens
 from transformers import StoppingCriteria
 
 from constrained.config import EngineGenerationConfig
 from constrained.errors import IncompleteOutput
 from constrained.formatter import Formatter
+from constrained.integrations._generate import Call, Run, RunProcessor, running_call
+from constrained.integrations._rows import Row, after_prompt, mask_rows, special_among
+from constrained.integrations._vocabularies import end_tokens
 
 
 class _FormatsRun(Run):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+
 from constrained.integrations._generate import Call, Run, RunProcessor
 from constrained.integrations._generate_formats import FormattersLogitsProcessor
-
 from constrained.sampling import Sampler
 from constrained.sampling.stages import Mirostat
 from constrained.vocabulary import Vocabulary

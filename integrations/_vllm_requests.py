@@ -16,9 +16,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import cloudpickle
-from constrained.integrations._vocabularies import VocabProcessors
 
 from constrained.formatter import FormatterBuilder
+from constrained.integrations._vocabularies import VocabProcessors
 
 PREFIX = "constrained_"
 _BUDGET = f"{PREFIX}max_tokens"

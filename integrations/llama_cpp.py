@@ -13,13 +13,13 @@ from types import TracebackType
 from typing import Any
 
 import numpy as np
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, mask_rows
-from constrained.integrations._vocabularies import remembered
 from numpy.typing import NDArray
 
 from constrained.errors import IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._rows import Row, mask_rows
+from constrained.integrations._vocabularies import remembered
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("llama-cpp"):

@@ -8,17 +8,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from constrained.integrations._extras import needs_extra
 
 from constrained.config import EngineGenerationConfig
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.generation import FinishReason, Request, TextModel, stream
+from constrained.integrations._extras import needs_extra
 from constrained.sampling import Sampler
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("rwkv"):
-    from constrained.integrations._rwkv_model import RwkvModel
     from rwkv import utils
+
+    from constrained.integrations._rwkv_model import RwkvModel
 
 __all__ = ["PIPELINE", "PIPELINE_ARGS", "create_engine_vocabulary"]
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._vocabularies import VocabProcessors, of_transformers
-
 from constrained.config import EngineGenerationConfig
 from constrained.formatter import FormatterBuilder
+from constrained.integrations._extras import needs_extra
+from constrained.integrations._vocabularies import VocabProcessors, of_transformers
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("hf"):
+    from transformers import LogitsProcessorList
+
     from constrained.integrations._generate_formats import (
         FormattersLogitsProcessor,
         FormattersStoppingCriteria,
     )
     from constrained.integrations._generate_sampler import SamplerLogitsProcessor
-    from transformers import LogitsProcessorList
 
 __all__ = [
     "FormattersLogitsProcessor",

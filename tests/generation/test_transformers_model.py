@@ -3,10 +3,10 @@
 import pytest
 import torch
 import transformers
-from constrained.integrations.transformers_model import TransformersModel
 from support.texts import build
 
 from constrained.generation import Request, generate
+from constrained.integrations.transformers_model import TransformersModel
 
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 CONFIGS = {

@@ -4,10 +4,10 @@ import math
 
 import pytest
 import torch
-from constrained.integrations.exllama_sampler import Settings, sample
 
 from constrained import Sampler, Vocabulary
 from constrained.generation import ChoiceFilter, TokenSetFilter
+from constrained.integrations.exllama_sampler import Settings, sample
 from constrained.sampling import SamplingError, SettingError, stages
 
 VOCABULARY = Vocabulary([b"a", b"ab", b"b", b"c", b"."], eos_token_ids=[5])

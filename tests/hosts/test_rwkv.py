@@ -9,7 +9,6 @@ import pytest
 import tiktoken
 import tokenizers
 import torch
-from constrained.integrations.rwkv import PIPELINE, PIPELINE_ARGS, create_engine_vocabulary
 from pydantic import BaseModel, Field
 from rwkv import utils as host
 from support.hosts import (
@@ -26,6 +25,7 @@ from support.rwkv_checkpoints import tiny_network
 from constrained import Sampler, TokenRejected, extract
 from constrained.config import EngineGenerationConfig
 from constrained.generation import Request, generate
+from constrained.integrations.rwkv import PIPELINE, PIPELINE_ARGS, create_engine_vocabulary
 
 WORLD = "rwkv_vocab_v20230424"
 HOT = {"temperature": 3, "top_p": 1.0}

@@ -6,14 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import transformers
-from constrained.integrations.transformers import (
-    FormattersLogitsProcessor,
-    FormattersStoppingCriteria,
-    SamplerLogitsProcessor,
-    create_engine_vocabulary,
-    create_formatter_logits_processor,
-    create_formatter_logits_processor_list,
-)
 from support.hosts import (
     BUDGET,
     SMOL,
@@ -27,6 +19,14 @@ from support.hosts import (
 
 from constrained import IncompleteOutput, TokenRejected
 from constrained.config import EngineGenerationConfig
+from constrained.integrations.transformers import (
+    FormattersLogitsProcessor,
+    FormattersStoppingCriteria,
+    SamplerLogitsProcessor,
+    create_engine_vocabulary,
+    create_formatter_logits_processor,
+    create_formatter_logits_processor_list,
+)
 from constrained.sampling import Sampler
 
 END, PAD = 2, 0

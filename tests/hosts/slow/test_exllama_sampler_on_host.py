@@ -5,16 +5,18 @@ import random
 
 import pytest
 import torch
-from constrained.integrations.exllama_sampler import Settings, sample
 from support import exllama
 from support.hosts import assert_whole_or_reported, order, template
 
+from constrained.integrations.exllama_sampler import Settings, sample
+
 exllama.load_extension()
 
-from constrained.integrations.exllamav2 import create_formatter_filter  # noqa: E402
 from exllamav2 import ExLlamaV2Tokenizer  # noqa: E402
 from exllamav2.generator import ExLlamaV2Sampler  # noqa: E402
 from exllamav2.generator.filters import ExLlamaV2SelectFilter  # noqa: E402
+
+from constrained.integrations.exllamav2 import create_formatter_filter  # noqa: E402
 
 MODEL = exllama.RandomModel()
 TOKENIZER = ExLlamaV2Tokenizer(MODEL.config)

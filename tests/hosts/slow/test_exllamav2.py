@@ -20,10 +20,11 @@ from constrained.config import EngineGenerationConfig
 
 exllama.load_extension()
 
-from constrained.integrations.exllamav2 import create_formatter_filter  # noqa: E402
 from exllamav2 import ExLlamaV2Tokenizer  # noqa: E402
 from exllamav2 import generator as host  # noqa: E402
 from exllamav2.generator.filters import ExLlamaV2Filter  # noqa: E402
+
+from constrained.integrations.exllamav2 import create_formatter_filter  # noqa: E402
 
 MODEL = exllama.RandomModel()
 TOKENIZER = ExLlamaV2Tokenizer(MODEL.config)

@@ -23,8 +23,9 @@ from support.hosts import (
 # Only the CUDA kernels are stood in for, and no test here reaches them.
 sys.modules["exllamav3_ext"] = MagicMock(__spec__=ModuleSpec("exllamav3_ext", loader=object(), origin="x.so"))
 
-from constrained.integrations.exllamav3 import create_formatter_filter  # noqa: E402
 from exllamav3 import Job, Tokenizer  # noqa: E402
+
+from constrained.integrations.exllamav3 import create_formatter_filter  # noqa: E402
 
 END = 2
 TOKENIZER = Tokenizer(

@@ -8,12 +8,12 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
-from constrained.integrations.llama_cpp import create_engine_vocabulary, create_formatter_logits_processor
 from llama_cpp import Llama, LogitsProcessorList
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from support.hosts import BUDGET, assert_closed_by_budget, assert_is_order, order, story, template
 
 from constrained import GrammarError, IncompleteOutput
+from constrained.integrations.llama_cpp import create_engine_vocabulary, create_formatter_logits_processor
 
 PIECES = ["▁", "te", "tea", "▁tea", "caf", "é", ":▁", "12", "345", "x" * 300]
 BYTES = [byte for byte in range(256) if byte != ord("~")]

@@ -15,7 +15,6 @@ import numpy as np
 import pydantic
 import pytest
 import torch
-from constrained.integrations.vllm import create_formatters_logits_processor
 from support.hosts import (
     BUDGET,
     assert_closed_by_budget,
@@ -35,6 +34,7 @@ from vllm.v1.worker.gpu.sample import logits_processor as host
 
 from constrained import IncompleteOutput
 from constrained.config import EngineGenerationConfig
+from constrained.integrations.vllm import create_formatters_logits_processor
 
 NAME = "constrained.integrations.vllm:FormattersLogitsProcessor"
 END, OTHER_END, WIDTH, SLOTS = 2, 5, 49152 + 64, 4
