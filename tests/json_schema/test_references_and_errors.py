@@ -162,3 +162,19 @@ def test_a_blow_up_is_a_limit_error():
     branches = [[{"contains": {"const": 2 * n + side}} for side in (0, 1)] for n in range(50)]
     with pytest.raises(LimitError, match=r"schema_work|compile_seconds"):
         build(lambda f: f.json({"allOf": [{"oneOf": pair} for pair in branches]}))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"type": "string",}', "comma"),
+        ('{\n// a note\n"type": "string"}', "no comments"),
+        ('```json\n{"type": "string"}\n```', "Markdown fence"),
+        ("{“type”: “string”}", "curly"),
+        ('{"type":\u00a0"string"}', "no-break space"),
+    ],
+)
+def test_a_usual_slip_in_a_schema_file_is_named(text, cause, tmp_path):
+    (path := tmp_path / "schema.json").write_text(text, encoding="utf-8")
+    with pytest.raises(SchemaError, match=cause):
+        build(lambda f: f.json(path))
