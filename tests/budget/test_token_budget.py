@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.budgets import least_budget, stubborn_walk
 from support.recognizer import SlowRecognizer, as_kbnf, grammars, pieces
 from support.schemas import judge_of, random_schema
-from support.texts import BYTES, END, allowed, build
+from support.texts import BYTES, END, allowed, build, builder_of
 
 from constrained import FormatterBuilder, GrammarError, LimitError, SchemaError, TokenRejected, Vocabulary
 
@@ -39,12 +39,6 @@ PERSON = {
     "properties": {"name": {"type": "string"}, "tags": {"type": "array", "items": {"type": "string"}}},
     "required": ["name", "tags"],
 }
-
-
-def builder_of(make_part):
-    builder = FormatterBuilder()
-    builder.append_str(f"{make_part(builder)}")
-    return builder
 
 
 def check_walks(schema, rng, walks, **options):

@@ -3,11 +3,10 @@
 The judge is `accept_token`, which goes byte by byte and takes none of those shortcuts.
 """
 
-import base64
-import importlib.metadata
 import random
 
 import pytest
+from support.llama import llama3_tokens
 from support.texts import allowed
 
 from constrained import FormatterBuilder, Vocabulary
@@ -39,8 +38,7 @@ SCHEMAS = [
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    path = importlib.metadata.distribution("llama-models").locate_file("llama_models/llama3/tokenizer.model")
-    tokens = [base64.b64decode(line.split()[0]) for line in path.read_text().splitlines()[:8000]]
+    tokens = llama3_tokens()[:8000]
     return Vocabulary(tokens, eos_token_ids=[len(tokens)])
 
 

@@ -1,11 +1,10 @@
 """Dense masks take short cuts that toy vocabularies never reach: slices, clamped counts and differences."""
 
-import base64
-import importlib.metadata
 from random import Random
 
 import pytest
 import regex
+from support.llama import llama3_tokens
 from support.texts import allowed
 
 from constrained import FormatterBuilder, Vocabulary
@@ -16,8 +15,7 @@ COUNTS = ["", "*", "+", "?", "{1,3}", "{0,18}", "{3,21}", "{17,}", "{0,200}", "{
 
 @pytest.fixture(scope="module")
 def texts():
-    path = importlib.metadata.distribution("llama-models").locate_file("llama_models/llama3/tokenizer.model")
-    tokens = [base64.b64decode(line.split()[0]) for line in path.read_text().splitlines()]
+    tokens = llama3_tokens()
     decoded = [token.decode(errors="replace") for token in [*tokens[:1500], *tokens[1500::50]]]
     return [text for text in decoded if "\ufffd" not in text] + ["e" * size for size in range(18, 24)]
 

@@ -8,11 +8,15 @@ BYTES = Vocabulary({byte: bytes([byte]) for byte in range(256)}, eos_token_ids=[
 _CLOSERS = b'"]},'
 
 
-def build(make_part, vocabulary=BYTES, **options):
-    """A formatter for the one part that `make_part(builder)` returns."""
+def builder_of(make_part):
+    """A builder with the one part that `make_part(builder)` returns."""
     builder = FormatterBuilder()
     builder.append_str(f"{make_part(builder)}")
-    return builder.build(vocabulary, **options)
+    return builder
+
+
+def build(make_part, vocabulary=BYTES, **options):
+    return builder_of(make_part).build(vocabulary, **options)
 
 
 def allowed(formatter):
