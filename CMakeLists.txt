@@ -10,7 +10,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB SOURCES CONFIGURE_DEPENDS native/*.cpp native/regex/*.cpp native/lexer/*.cpp native/parser/*.cpp
+file(GLOB SOURCES CONFIGURE_DEPENDS native/bindings/*.cpp native/regex/*.cpp native/lexer/*.cpp native/parser/*.cpp
   native/budget/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${SOURCES})
 target_include_directories(_native PRIVATE native)

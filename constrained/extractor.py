@@ -1,6 +1,6 @@
 """The classes for custom parts of a format, under the module name that Formatron programs import."""
 
-from constrained.formatter._extractor import Extractor, NonterminalExtractor
-from constrained.formatter._parts import ChoiceExtractor, LiteralExtractor, SubstringExtractor
+from constrained.formatter.parts.basic import ChoiceExtractor, LiteralExtractor, SubstringExtractor
+from constrained.formatter.parts.extractor import Extractor, NonterminalExtractor
 
 __all__ = ["ChoiceExtractor", "Extractor", "LiteralExtractor", "NonterminalExtractor", "SubstringExtractor"]

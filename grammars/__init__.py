@@ -1,16 +1,5 @@
 """Ready grammars, by name. docs/authoring.md describes each."""
 
-from pathlib import Path
+from constrained.grammars.catalog import NAMES, path
 
 __all__ = ["NAMES", "path"]
-
-_FOLDER = Path(__file__).parent
-
-NAMES = tuple(sorted(file.stem for file in _FOLDER.glob("*.kbnf")))
-
-
-def path(name: str) -> Path:
-    """The file of a built-in grammar, to read or to copy."""
-    if name not in NAMES:
-        raise ValueError(f"no built-in grammar is named {name!r}; there are {', '.join(NAMES)}")
-    return _FOLDER / f"{name}.kbnf"

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from constrained.generation._healing import healing_bitmask
-from constrained.integrations._extras import needs_extra
-from constrained.sampling._masks import bitmask_of, pack_bits
-from constrained.sampling._settings import as_plain, is_number
+from constrained.generation.healing import healing_bitmask
+from constrained.integrations.support.extras import needs_extra
+from constrained.sampling.masks import bitmask_of, pack_bits
+from constrained.sampling.settings import as_plain, is_number
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("exllamav2"):
     import torch
 
-    from constrained.integrations._exllama_settings import Settings, is_exllamas, vocabulary_of
+    from constrained.integrations.support.exllama_settings import Settings, is_exllamas, vocabulary_of
 
 __all__ = ["Settings", "sample"]
 

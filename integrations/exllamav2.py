@@ -9,9 +9,9 @@ from typing import Any
 from constrained.config import EngineGenerationConfig
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, FormatterBuilder
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, mask_rows
-from constrained.integrations._vocabularies import VocabProcessors, end_tokens, of_tokenizers
+from constrained.integrations.support.extras import needs_extra
+from constrained.integrations.support.rows import Row, mask_rows
+from constrained.integrations.support.vocabularies import VocabProcessors, end_tokens, of_tokenizers
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("exllamav2"):

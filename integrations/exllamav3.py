@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from constrained.formatter import Formatter, FormatterBuilder
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, bitmask_of
-from constrained.integrations._vocabularies import VocabProcessors, end_tokens, of_tokenizers
+from constrained.integrations.support.extras import needs_extra
+from constrained.integrations.support.rows import Row, bitmask_of
+from constrained.integrations.support.vocabularies import VocabProcessors, end_tokens, of_tokenizers
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("exllamav3"):

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from constrained.errors import IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, mask_rows
-from constrained.integrations._vocabularies import remembered
+from constrained.integrations.support.extras import needs_extra
+from constrained.integrations.support.rows import Row, mask_rows
+from constrained.integrations.support.vocabularies import remembered
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("llama-cpp"):

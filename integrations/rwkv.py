@@ -12,14 +12,14 @@ import numpy as np
 from constrained.config import EngineGenerationConfig
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.generation import FinishReason, Request, TextModel, stream
-from constrained.integrations._extras import needs_extra
+from constrained.integrations.support.extras import needs_extra
 from constrained.sampling import Sampler
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("rwkv"):
     from rwkv import utils
 
-    from constrained.integrations._rwkv_model import RwkvModel
+    from constrained.integrations.support.rwkv_model import RwkvModel
 
 __all__ = ["PIPELINE", "PIPELINE_ARGS", "create_engine_vocabulary"]
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from constrained.config import EngineGenerationConfig
 from constrained.formatter import FormatterBuilder
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._vocabularies import VocabProcessors, of_transformers
+from constrained.integrations.support.extras import needs_extra
+from constrained.integrations.support.vocabularies import VocabProcessors, of_transformers
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("hf"):
     from transformers import LogitsProcessorList
 
-    from constrained.integrations._generate_formats import (
+    from constrained.integrations.support.transformers_formats import (
         FormattersLogitsProcessor,
         FormattersStoppingCriteria,
     )
-    from constrained.integrations._generate_sampler import SamplerLogitsProcessor
+    from constrained.integrations.support.transformers_sampler import SamplerLogitsProcessor
 
 __all__ = [
     "FormattersLogitsProcessor",

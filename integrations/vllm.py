@@ -16,9 +16,9 @@ from typing import Any
 from constrained.config import EngineGenerationConfig
 from constrained.errors import ConstrainedError, IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
-from constrained.integrations._extras import needs_extra
-from constrained.integrations._rows import Row, after_prompt, mask_rows, special_among
-from constrained.integrations._vocabularies import VocabProcessors, of_transformers
+from constrained.integrations.support.extras import needs_extra
+from constrained.integrations.support.rows import Row, after_prompt, mask_rows, special_among
+from constrained.integrations.support.vocabularies import VocabProcessors, of_transformers
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("vllm"):
@@ -26,7 +26,7 @@ with needs_extra("vllm"):
     from vllm.tokenizers import cached_tokenizer_from_config
     from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-    from constrained.integrations._vllm_requests import Recipe, format_argument, read_recipe
+    from constrained.integrations.support.vllm_requests import Recipe, format_argument, read_recipe
 
 __all__ = [
     "FormattersLogitsProcessor",

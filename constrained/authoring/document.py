@@ -16,8 +16,8 @@ from constrained.frontends.kbnf import kbnf_rules
 from constrained.frontends.rules import Rules
 from constrained.frontends.source import read_source
 from constrained.grammar.nodes import Node
-from constrained.grammar.printer import to_kbnf
 from constrained.limits import DEFAULT_LIMITS
+from constrained.printer.kbnf import to_kbnf
 from constrained.vocabulary import Vocabulary
 
 _SCHEMA_SUFFIXES = (".json", ".yaml", ".yml")

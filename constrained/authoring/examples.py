@@ -13,7 +13,7 @@ from constrained.errors import GrammarError
 from constrained.frontends.kbnf.lexer import Lexeme, unquote
 from constrained.frontends.rules import Rules
 from constrained.grammar.queries import is_empty
-from constrained.grammar.quoting import quoted
+from constrained.printer.quoting import quoted
 
 _HEAD = re.compile(r"^[ \t]*(accept|reject)(?:[ \t]+([\w-]+))?[ \t]*:[ \t]*", re.MULTILINE | re.IGNORECASE)
 _STRING = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')[ \t]*,?[ \t]*""")

@@ -28,9 +28,9 @@ from constrained.grammar.nodes import (
     Token,
 )
 from constrained.grammar.queries import is_empty
-from constrained.grammar.quoting import quoted, regex_class
 from constrained.grammar.walk import each, evaluate
 from constrained.limits import DEFAULT_LIMITS
+from constrained.printer.quoting import quoted, regex_class
 from constrained.vocabulary import Vocabulary
 
 _MAX_NAMED = 12

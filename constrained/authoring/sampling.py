@@ -17,7 +17,6 @@ from constrained.errors import GrammarError
 from constrained.grammar import queries
 from constrained.grammar.charsets import size
 from constrained.grammar.costs import least_costs
-from constrained.grammar.members import written_out
 from constrained.grammar.nodes import (
     Capture,
     Chars,
@@ -35,6 +34,7 @@ from constrained.grammar.nodes import (
     Text,
 )
 from constrained.grammar.walk import has_assertions, rewritten
+from constrained.printer.members import written_out
 
 _TRIES = 500
 _TRIES_FOR_A_NEW_ONE = 3

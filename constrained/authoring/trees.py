@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from constrained.formatter._parser import Output, Parser
+from constrained.formatter.captures.parser import Output, Parser
 from constrained.grammar.nodes import Capture, Node, Rule
 from constrained.grammar.walk import reachable, rewritten
 from constrained.limits import DEFAULT_LIMITS

@@ -5,7 +5,7 @@ import json
 
 from constrained.authoring.checks import check
 from constrained.authoring.findings import Finding
-from constrained.cli._grammar import add_grammar_arguments, documents, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, write
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 import argparse
 
 from constrained.authoring.examples import read_examples
-from constrained.cli._grammar import add_grammar_arguments, documents, errors_as, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, errors_as, write
 from constrained.cli.status import Failure
-from constrained.grammar.printer import to_kbnf
-from constrained.grammar.quoting import quoted
+from constrained.printer.kbnf import to_kbnf
+from constrained.printer.quoting import quoted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

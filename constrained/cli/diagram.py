@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from constrained.authoring.diagram import page
-from constrained.cli._grammar import add_grammar_arguments, documents, errors_as, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, errors_as, write
 from constrained.cli.status import Misuse
 
 

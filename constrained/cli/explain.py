@@ -4,9 +4,16 @@ import argparse
 
 from constrained.authoring.matching import Matcher, mismatch_error
 from constrained.authoring.tokenizer_files import load_vocabulary
-from constrained.cli._grammar import add_grammar_arguments, checked_text, count, documents, errors_as, write
+from constrained.cli.grammar_arguments import (
+    add_grammar_arguments,
+    checked_text,
+    count,
+    documents,
+    errors_as,
+    write,
+)
 from constrained.cli.status import Failure, Misuse
-from constrained.grammar.quoting import quoted
+from constrained.printer.quoting import quoted
 from constrained.vocabulary import Vocabulary
 
 

@@ -12,9 +12,9 @@ from typing import Any
 from constrained.cli.status import Failure, Misuse
 from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
 from constrained.extraction import DEFAULT_MODEL, ExtractionTask
-from constrained.extraction._bulk import Record, json_line, open_results, records
-from constrained.extraction._hosts import text_model
-from constrained.extraction._input import FORMATS, FileError, InputRow, decode, read_examples, read_rows
+from constrained.extraction.bulk import Record, json_line, open_results, records
+from constrained.extraction.hosts import text_model
+from constrained.extraction.input import FORMATS, FileError, InputRow, decode, read_examples, read_rows
 from constrained.frontends.json_schema import read_schema
 
 

@@ -3,9 +3,16 @@
 import argparse
 
 from constrained.authoring.document import start_state
-from constrained.cli._grammar import add_grammar_arguments, checked_text, count, documents, errors_as, write
+from constrained.cli.grammar_arguments import (
+    add_grammar_arguments,
+    checked_text,
+    count,
+    documents,
+    errors_as,
+    write,
+)
 from constrained.cli.status import Failure, Misuse
-from constrained.extraction._hosts import DEFAULT_MODEL, text_model
+from constrained.extraction.hosts import DEFAULT_MODEL, text_model
 from constrained.generation import Request, stream
 from constrained.sampling import Sampler
 

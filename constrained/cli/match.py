@@ -6,10 +6,10 @@ from pathlib import Path
 
 from constrained.authoring.matching import Matcher, abridged, mismatch_error
 from constrained.authoring.trees import TreeReader
-from constrained.cli._grammar import add_grammar_arguments, documents, errors_as, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, errors_as, write
 from constrained.cli.status import Misuse
 from constrained.frontends.source import decoded
-from constrained.grammar.quoting import quoted
+from constrained.printer.quoting import quoted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

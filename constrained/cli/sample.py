@@ -5,7 +5,7 @@ import json
 from random import Random
 
 from constrained.authoring.sampling import SentenceSampler
-from constrained.cli._grammar import add_grammar_arguments, count, documents, errors_as, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, count, documents, errors_as, write
 from constrained.cli.status import Failure, Misuse
 
 

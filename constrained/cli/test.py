@@ -3,7 +3,7 @@
 import argparse
 
 from constrained.authoring.examples import run_examples, run_schema_examples
-from constrained.cli._grammar import add_grammar_arguments, documents, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, write
 from constrained.errors import ConstrainedError
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from constrained.engines import State
-from constrained.engines._kbnf_rules import END, escaped, rules_for, special
+from constrained.engines.kbnf_rules import END, escaped, rules_for, special
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits

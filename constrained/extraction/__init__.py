@@ -1,7 +1,7 @@
 """Turn texts into typed objects with a language model."""
 
-from constrained.extraction._classify import classify
-from constrained.extraction._extract import ExtractionTask, extract, extract_stream
-from constrained.extraction._hosts import DEFAULT_MODEL
+from constrained.extraction.classification import classify
+from constrained.extraction.hosts import DEFAULT_MODEL
+from constrained.extraction.task import ExtractionTask, extract, extract_stream
 
 __all__ = ["DEFAULT_MODEL", "ExtractionTask", "classify", "extract", "extract_stream"]

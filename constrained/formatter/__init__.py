@@ -1,8 +1,8 @@
 """Describe a format with a `FormatterBuilder`, and follow one output through it with a `Formatter`."""
 
-from constrained.formatter._builder import FormatterBuilder
-from constrained.formatter._formatter import AcceptTokenResult, Formatter, fill_bitmasks
-from constrained.formatter._tools import Reply, ToolCall
+from constrained.formatter.builder import FormatterBuilder
+from constrained.formatter.following.formatter import AcceptTokenResult, Formatter, fill_bitmasks
+from constrained.formatter.parts.tools import Reply, ToolCall
 
 FormatterBase = Formatter
 """Formatron's name for the type of a formatter."""

@@ -1,5 +1,5 @@
 """Applies a bitmask of allowed tokens to logits, wherever they live."""
 
-from constrained.masking._apply import apply_bitmask
+from constrained.masking.apply import apply_bitmask
 
 __all__ = ["apply_bitmask"]

@@ -7,7 +7,7 @@
 #include <map>
 #include <utility>
 
-#include "arena.hpp"
+#include "lexer/arena.hpp"
 
 namespace constrained {
 

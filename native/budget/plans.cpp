@@ -3,7 +3,7 @@
 #include <queue>
 #include <unordered_set>
 
-#include "utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace constrained {
 namespace {

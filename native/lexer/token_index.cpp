@@ -4,7 +4,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace constrained {
 namespace {

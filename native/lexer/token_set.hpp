@@ -1,8 +1,8 @@
 // Sets of tokens, in the form that is quickest to write into a bitmask.
 #pragma once
 
-#include "intern.hpp"
 #include "lexer/token_index.hpp"
+#include "support/intern.hpp"
 
 namespace constrained {
 

@@ -9,8 +9,8 @@
 
 #include <numeric>
 
-#include "logits/candidates.h"
-#include "logits/masking.h"
+#include "logits/candidates.hpp"
+#include "logits/masking.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;

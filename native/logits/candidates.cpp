@@ -1,4 +1,4 @@
-#include "logits/candidates.h"
+#include "logits/candidates.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "logits/masking.h"
+#include "logits/masking.hpp"
 
 namespace constrained::logits {
 namespace {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "logits/kernels.h"
+#include "logits/kernels.hpp"
 
 namespace constrained::logits {
 namespace {

@@ -1,9 +1,9 @@
-#include "logits/masking.h"
+#include "logits/masking.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "logits/kernels.h"
+#include "logits/kernels.hpp"
 
 namespace constrained::logits {
 

@@ -1,4 +1,4 @@
-#include "logits/selection.h"
+#include "logits/selection.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // Owns a grammar's nodes, and knows which of them match anything and what their arcs are.
 #pragma once
 
-#include "arena.hpp"
+#include "lexer/arena.hpp"
 #include "parser/members.hpp"
 
 namespace constrained {

@@ -1,6 +1,6 @@
 #include "parser/members.hpp"
 
-#include "utf8.hpp"
+#include "support/utf8.hpp"
 
 namespace constrained {
 namespace {

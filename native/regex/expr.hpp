@@ -10,9 +10,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "intern.hpp"
 #include "regex/suffix_automaton.hpp"
-#include "work.hpp"
+#include "support/intern.hpp"
+#include "support/work.hpp"
 
 namespace constrained {
 

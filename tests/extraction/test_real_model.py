@@ -8,7 +8,7 @@ import transformers
 
 from constrained import classify, extract
 from constrained.extraction import DEFAULT_MODEL
-from constrained.extraction._hosts import text_model
+from constrained.extraction.hosts import text_model
 
 DEMO = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "demo.py"))
 

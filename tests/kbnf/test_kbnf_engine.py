@@ -10,7 +10,7 @@ from support.texts import BYTES, END, allowed, build, random_walk
 from constrained import GrammarError, LimitError, Limits, TokenRejected, Vocabulary
 from constrained.engines.kbnf import start_state
 from constrained.grammar.nodes import ANY_TEXT, Text, Token, sequence
-from constrained.grammar.printer import to_kbnf
+from constrained.printer.kbnf import to_kbnf
 
 FLAG = {"type": "boolean"}
 ABC = {"type": "object", "properties": {"a": FLAG, "b": FLAG, "c": FLAG}, "additionalProperties": FLAG}

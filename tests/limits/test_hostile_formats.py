@@ -7,7 +7,8 @@ from support.hostile import HOSTILE, attempt
 from support.texts import BYTES, build, matches
 
 from constrained import GrammarError, LimitError, Limits, SchemaError
-from constrained.formatter import _builder, _parts
+from constrained.formatter import builder as builder_module
+from constrained.formatter.parts import basic
 
 # These are refused for what they say, and not for what they cost.
 MALFORMED = {
@@ -64,7 +65,7 @@ def test_under_the_default_limits(case, limit, bystander):
 def test_no_loop_is_out_of_the_limits_sight(case, monkeypatch, bystander):
     with monkeypatch.context() as patch:
         low = Limits(compile_seconds=0.01, engine_work=200_000)
-        for module in (_builder, _parts):
+        for module in (builder_module, basic):
             patch.setattr(module, "DEFAULT_LIMITS", low)
         start = time.thread_time()
         error = attempt(case, BYTES, steps=4)

@@ -6,7 +6,7 @@ from support.instruction_sets import INSTRUCTION_SETS, instruction_set
 from support.texts import BYTES, build
 
 from constrained import apply_bitmask
-from constrained.masking._device import mask_on_device
+from constrained.masking.device import mask_on_device
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 LAYOUTS = {

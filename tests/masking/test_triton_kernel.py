@@ -11,7 +11,7 @@ triton = pytest.importorskip("triton")
 INTERPRETED = """
 import itertools, torch
 from constrained import apply_bitmask
-from constrained.masking._triton import mask_with_triton
+from constrained.masking.triton import mask_with_triton
 
 torch.manual_seed(0)
 shapes = [(33, 2, 1), (5000, 100, 1), (4100, 200, 2)]  # The width, the mask's words, the columns' stride.
@@ -40,7 +40,7 @@ def test_the_kernel_compiles_for_sm_90(dtype, has_rows, tmp_path, monkeypatch):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from constrained.masking._triton import BLOCK, mask_kernel
+    from constrained.masking.triton import BLOCK, mask_kernel
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     constants = {"BLOCK": BLOCK} | ({} if has_rows else {"rows": None})

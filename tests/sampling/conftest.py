@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from constrained.sampling import _arguments
+from constrained.sampling import arguments
 
 
 @pytest.fixture(params=["numpy", "torch", "device code", "cuda"])
@@ -11,7 +11,7 @@ def put(request, monkeypatch):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs CUDA")
     if request.param == "device code":
-        monkeypatch.setattr(_arguments, "_stays_on_device", lambda tensor: True)
+        monkeypatch.setattr(arguments, "_stays_on_device", lambda tensor: True)
     if request.param == "numpy":
         return lambda values: np.array(values, np.float32)
     device = "cuda" if request.param == "cuda" else "cpu"

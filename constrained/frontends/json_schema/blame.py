@@ -3,7 +3,7 @@
 from constrained.frontends.json_schema.algebra.formulas import AllOf, Formula, Subschema
 from constrained.frontends.json_schema.algebra.values import Values
 from constrained.frontends.json_schema.faults import Fault
-from constrained.frontends.json_schema.writing import Writer
+from constrained.frontends.json_schema.writing.writer import Writer
 from constrained.grammar.queries import is_empty
 
 _MOST_LEVELS = 50

@@ -1,21 +1,21 @@
 """The stages of the chain. A stage's fields are the settings of `Sampler` that bear the same names."""
 
-from constrained.sampling.stages._distribution import (
+from constrained.sampling.stages.distribution import (
     Clusters,
     DynamicTemperature,
     Entmax,
     Smoothing,
     Temperature,
 )
-from constrained.sampling.stages._penalties import (
+from constrained.sampling.stages.penalties import (
     Dry,
     NoRepeatNgram,
     PresenceAndFrequency,
     RepetitionPenalty,
     TokenBias,
 )
-from constrained.sampling.stages._stage import Stage
-from constrained.sampling.stages._truncations import (
+from constrained.sampling.stages.stage import Stage
+from constrained.sampling.stages.truncations import (
     Epsilon,
     Eta,
     MinP,

@@ -40,7 +40,7 @@ void mask_word(const char* from, char* to, uint32_t word, uint16_t fill) {
 
 }  // namespace
 
-#include "logits/isa/passes.h"
+#include "logits/isa/passes.hpp"
 
 const constrained::logits::Kernels constrained::logits::kAvx2 = kernels_named("avx2");
 

@@ -26,7 +26,7 @@ void mask_word(const char* from, char* to, uint32_t word, uint16_t fill) {
 
 }  // namespace
 
-#include "logits/isa/passes.h"
+#include "logits/isa/passes.hpp"
 
 const constrained::logits::Kernels constrained::logits::kAvx512 = kernels_named("avx512");
 

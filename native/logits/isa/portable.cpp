@@ -22,6 +22,6 @@ void mask_word(const char* from, char* to, uint32_t word, Item fill) {
 
 }  // namespace
 
-#include "logits/isa/passes.h"
+#include "logits/isa/passes.hpp"
 
 const constrained::logits::Kernels constrained::logits::kPortable = kernels_named("portable");

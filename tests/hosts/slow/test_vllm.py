@@ -262,9 +262,7 @@ def test_a_request_cannot_name_a_file(tmp_path):
 
 def test_a_worker_process_can_load_a_builder(llm):
     params = create_formatters_logits_processor(llm, order()).sampling_params(SamplingParams())
-    script = (
-        "import sys; from constrained.integrations._vllm_requests import *; read_recipe('builder', input())"
-    )
+    script = "from constrained.integrations.support.vllm_requests import *; read_recipe('builder', input())"
     subprocess.run(
         [sys.executable, "-c", script], input=params.extra_args["constrained_builder"].encode(), check=True
     )

@@ -10,7 +10,7 @@ from constrained.frontends.json_schema.writing.sets import distinct_items
 from constrained.grammar.nodes import EMPTY, NOTHING, Node, Rule, choice, optional, repeat, sequence
 
 if TYPE_CHECKING:
-    from constrained.frontends.json_schema.writing import Writer
+    from constrained.frontends.json_schema.writing.writer import Writer
 
 _State = tuple[int, tuple[int, ...]]
 """How many items there are so far, and how many of them each `contains` has found."""

@@ -20,7 +20,7 @@ from constrained.grammar import nodes
 from constrained.grammar.nodes import EMPTY, NOTHING, JsonString, Node, Text
 
 if TYPE_CHECKING:
-    from constrained.frontends.json_schema.writing import Writer
+    from constrained.frontends.json_schema.writing.writer import Writer
 
 _Shape = TypeVar("_Shape", ArrayShape, ObjectShape)
 

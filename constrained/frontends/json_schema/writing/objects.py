@@ -28,7 +28,7 @@ from constrained.grammar.nodes import (
 )
 
 if TYPE_CHECKING:
-    from constrained.frontends.json_schema.writing import Writer
+    from constrained.frontends.json_schema.writing.writer import Writer
 
 _Wanted = dict[Formula, list[int]]
 """The clauses that a member satisfies if its value is in a formula."""

@@ -13,7 +13,7 @@ from constrained.frontends.json_schema.algebra.formulas import FALSE, all_of, ne
 from constrained.grammar.nodes import EMPTY, Extra, Members, Node, Option, Slot, Text, choice
 
 if TYPE_CHECKING:
-    from constrained.frontends.json_schema.writing import Writer
+    from constrained.frontends.json_schema.writing.writer import Writer
 
 _MOST_COMPARED = 100
 

@@ -1,0 +1,131 @@
+"""The chat that asks a model for an object: the task, any worked examples, and the text last."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from constrained.extraction.fields import Outline
+from constrained.generation import Message
+
+Template = str | Callable[[str], str]
+
+_PLACEHOLDER = re.compile(r"\{(text|fields)\}")
+
+
+class Prompt:
+    def __init__(
+        self,
+        outline: Outline,
+        examples: Iterable[tuple[str, Any]],
+        instructions: str | None,
+        template: Template | None,
+    ) -> None:
+        if isinstance(template, str) and "{text}" not in template:
+            raise ValueError("prompt must hold {text}, where each text goes")
+        if not (template is None or isinstance(template, str) or callable(template)):
+            raise TypeError(f"prompt must be a str or a function, not a {type(template).__name__}")
+        self._outline = outline
+        self._instructions = checked_instructions(instructions)
+        self._template = template
+        self._examples = [(text, self._as_json(value)) for text, value in checked_examples(examples)]
+
+    def chat(self, text: str) -> list[Message]:
+        examples = [(self._question(example), answer) for example, answer in self._examples]
+        task = self._task() if self._template is None else None
+        return chat_of(paragraphs(task, self._instructions), examples, self._question(text))
+
+    def _task(self) -> str:
+        outline = self._outline
+        if not outline.fields:
+            task = f"Extract this from the user's text as JSON: {outline.kind}."
+        elif outline.keys:
+            task = f"Extract these fields from the user's text as JSON:\n{outline.fields}"
+        else:
+            task = f"Extract a JSON list from the user's text. Each item has these fields:\n{outline.fields}"
+        return paragraphs(outline.description, task)
+
+    def _question(self, text: str) -> str:
+        if self._template is None:
+            return text
+        if isinstance(self._template, str):
+            # One pass, so that braces in the text or in a description stay as they are.
+            values = {"text": text, "fields": self._outline.fields}
+            return _PLACEHOLDER.sub(lambda match: values[match[1]], self._template)
+        if not isinstance(question := self._template(text), str):
+            raise TypeError(f"prompt must return a str, not a {type(question).__name__}")
+        return question
+
+    def _as_json(self, value: Any) -> str:
+        """An example's answer as the model will have to write its own: spaced, with the keys in order."""
+        from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+        try:
+            data = to_jsonable_python(value, by_alias=True, round_trip=True)
+        except PydanticSerializationError as error:
+            raise TypeError(f"an example's answer must be an object or plain JSON data: {error}") from None
+        if isinstance(data, dict):
+            data = {key: data[key] for key in self._outline.keys if key in data} | data
+        return json.dumps(data, ensure_ascii=False)
+
+
+def correction(answer: str, error: Exception) -> list[Message]:
+    """The turns that tell the model why its answer was refused."""
+    problems = getattr(error, "errors", None)
+    if callable(problems):  # pydantic's own message repeats the input and links to its docs.
+        reason = "; ".join(": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in problems())
+    else:
+        reason = str(error)
+    return [
+        {"role": "assistant", "content": answer},
+        {"role": "user", "content": f"That is wrong: {reason}\nAnswer again with corrected JSON."},
+    ]
+
+
+def chat_of(task: str, examples: Iterable[tuple[str, str]], question: str) -> list[Message]:
+    turns: list[Message] = [{"role": "system", "content": task}] if task else []
+    for asked, answered in examples:
+        turns += {"role": "user", "content": asked}, {"role": "assistant", "content": answered}
+    return [*turns, {"role": "user", "content": question}]
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def checked_instructions(instructions: str | None) -> str | None:
+    if not isinstance(instructions, str | None):
+        raise TypeError(f"instructions must be a str, not a {type(instructions).__name__}")
+    return instructions
+
+
+def checked_examples(examples: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    pairs = list(examples)
+    for number, pair in enumerate(pairs):
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[0], str)):
+            raise TypeError(f"examples[{number}] must be a pair of a text and its answer, not {pair!r}")
+    return pairs
+
+
+def checked_texts(texts: str | Iterable[str]) -> list[str]:
+    if isinstance(texts, bytes | dict) or not isinstance(texts, Iterable):
+        raise TypeError(f"expected a text or a list of texts, not a {type(texts).__name__}")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for number, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise TypeError(f"text {number} must be a str, not a {type(text).__name__}")
+    return listed
+
+
+def require_content(text: str) -> None:
+    """Given nothing to read, a model would make its answer up."""
+    if not text.strip():
+        raise ValueError("the text is empty")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"the text has a lone surrogate at offset {error.start}, which is no character"
+        ) from None

@@ -1,0 +1,1 @@
+"""Follow one output through a format, token by token."""

@@ -1,0 +1,315 @@
+"""A formatter follows one output: an engine's current state, and a log of the way there.
+
+States never change, and the log is a linked list that clones share, so `clone` and `rollback` copy
+pointers. The rules for how an output ends are here, once for all engines.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from operator import index
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from constrained import _native
+from constrained.engines import State
+from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
+from constrained.formatter.captures.parser import Output
+from constrained.formatter.captures.reader import CaptureReader
+from constrained.formatter.following.draft import check_draft
+from constrained.grammar.nodes import Node
+from constrained.masking import apply_bitmask
+from constrained.vocabulary import Vocabulary
+
+_Logits = TypeVar("_Logits")
+_Log: TypeAlias = "tuple[State, int | bytes, _Log] | None"
+"""The state before the latest accept, what was accepted, and the log up to then."""
+
+
+class AcceptTokenResult(IntEnum):
+    """Each member compares equal to its namesake in `kbnf.AcceptTokenResult`."""
+
+    Ongoing = 0
+    Finished = 1
+
+
+_ONGOING, _FINISHED = AcceptTokenResult  # A global is quicker to look up than a member.
+
+
+@dataclass(slots=True)
+class Format:
+    """What a formatter and its clones share."""
+
+    grammar: Node
+    vocabulary: Vocabulary
+    start: State
+    eager: bool
+    reader: CaptureReader
+
+
+class Formatter:
+    """Says which tokens may come next in one output. `FormatterBuilder.build` makes it."""
+
+    __slots__ = ("__weakref__", "_captures", "_format", "_log", "_state")
+
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._state = format.start
+        self._log: _Log = None
+        self._captures: dict[str, Any] | Exception | None = None
+
+    def accept_token(self, token_id: int) -> AcceptTokenResult:
+        """Add a token to the output, or raise `TokenRejected` and change nothing."""
+        token_id = index(token_id)  # A tensor's element could change under the log.
+        before = self._state
+        state = before.after_token(token_id)
+        if state is None:
+            raise self._rejection(token_id)
+        if self._format.eager and state.can_stop:
+            state = state.stopped()
+        self._state = state
+        self._log = (before, token_id, self._log)
+        return _ONGOING if state.can_continue else _FINISHED
+
+    def accept_bytes(self, _bytes: bytes) -> AcceptTokenResult:
+        """Add bytes to the output, or raise `TokenRejected` and change nothing."""
+        if not isinstance(_bytes, bytes | bytearray | memoryview):
+            raise TypeError(f"accept_bytes takes bytes, not {type(_bytes).__name__}")
+        data, before = bytes(_bytes), self._state
+        state = before.after_bytes(data) if data else before
+        if state is None:
+            raise self._rejection(data)
+        if data and self._format.eager and state.can_stop:
+            state = state.stopped()
+        self._state = state
+        self._log = (before, data, self._log)
+        return _ONGOING if state.can_continue else _FINISHED
+
+    def fill_bitmask(self, row: NDArray[np.int32]) -> None:
+        """Write the allowed tokens to an int32 row: token `t` is bit `t % 32` of word `t // 32`."""
+        if not self._state.fill_bitmask(row):
+            self._require_completed()
+
+    def check_draft(self, tokens: Iterable[int], bitmask: NDArray[np.int32] | None = None) -> int:
+        """How many of a draft's tokens are allowed, one after another. The formatter does not change.
+
+        A `bitmask` of `len(tokens) + 1` rows gets, in row `i`, the mask after `i` tokens of the draft.
+        The rows past the one that refuses a token allow everything.
+        """
+        return check_draft(self, tokens, bitmask)
+
+    def mask_logits(self, logits: _Logits) -> _Logits:
+        """Set the logits of forbidden tokens to minus infinity, in place, and return the logits."""
+        shape, vocabulary = getattr(logits, "shape", ()), self._format.vocabulary
+        if shape and shape[-1] < vocabulary.size and not vocabulary._fits(shape[-1]):
+            raise ValueError(
+                f"the logits are {shape[-1]} wide, too few for a vocabulary of {vocabulary.size}"
+            )
+        apply_bitmask(logits, self._bitmask())
+        return logits
+
+    def compute_allowed_tokens(self) -> None:
+        """Does nothing, since masks always reflect the current state. Formatron programs call it."""
+
+    def get_allowed_tokens_since_last_computation(self) -> list[int]:
+        """The ids of the tokens that are allowed now, ascending."""
+        bits = np.unpackbits(self._bitmask().astype("<i4", copy=False).view(np.uint8), bitorder="little")
+        allowed: list[int] = np.flatnonzero(bits).tolist()
+        return allowed
+
+    def forced_bytes(self) -> bytes:
+        """The bytes with which every way to go on begins; none where the output may stop."""
+        return self._state.forced_bytes()
+
+    def can_stop(self) -> bool:
+        """Whether the output so far is a whole sentence of the format."""
+        return self._state.can_stop
+
+    def is_completed(self) -> bool:
+        """Whether the output is whole and has ended, so that only end tokens are allowed."""
+        return not self._state.can_continue
+
+    def finish(self) -> None:
+        """End the output without an end token, or raise `IncompleteOutput` if it is not whole."""
+        if not self._state.can_stop:
+            raise IncompleteOutput(f"the output stops too soon: {self._situation()}", text=self.text)
+        self._state = self._state.stopped()
+
+    def clone(self) -> Formatter:
+        """An independent formatter at the same point."""
+        twin = Formatter.__new__(Formatter)
+        twin._format = self._format
+        twin._state = self._state
+        twin._log = self._log
+        twin._captures = self._captures
+        return twin
+
+    def rollback(self, n: int = 1) -> None:
+        """Undo the last `n` calls of `accept_token` and `accept_bytes`, and any `finish` since."""
+        if n < 0:
+            raise ValueError(f"cannot roll back {n} steps")
+        state, log = self._state, self._log
+        for undone in range(n):
+            if log is None:
+                raise ValueError(f"cannot roll back {n} steps: there have been only {undone}")
+            state, _, log = log
+        self._state, self._log = state, log
+        if state.can_continue:
+            self._captures = None
+
+    def reset(self) -> None:
+        """Go back to the beginning, for another output."""
+        self._state, self._log, self._captures = self._format.start, None, None
+
+    @property
+    def captures(self) -> dict[str, Any]:
+        """The values of the named parts; empty until the output is completed.
+
+        The values are made once, at the first read. An error from a validator, a callable schema or
+        a custom extractor is raised at every read, with the text in a note.
+        """
+        if self._state.can_continue:
+            return {}
+        if self._captures is None:
+            try:
+                self._captures = self._format.reader.read(self._output())
+            except Exception as error:
+                self._captures = error
+        if isinstance(self._captures, Exception):
+            raise self._captures
+        return self._captures
+
+    @property
+    def text(self) -> str:
+        """The output so far, without special tokens or a last character that is not yet whole."""
+        return self._output().text()
+
+    @property
+    def budget_forced(self) -> bool:
+        """Whether `max_tokens` has kept a token from the model, so that the output may be cut short."""
+        state, log = self._state, self._log
+        if self._format.eager and not state.can_continue:
+            # The first whole sentence ends the output, so what the budget had left after it is moot.
+            while log is not None and not log[0].can_continue:
+                log = log[2]
+            if log is not None:
+                state = log[0] if isinstance(log[1], bytes) else log[0].stopped()
+        return isinstance(state, _native.BudgetedState) and state.was_forced
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._format.vocabulary
+
+    @property
+    def grammar_str(self) -> str:
+        """The format as KBNF. Raises `GrammarError` where KBNF cannot say it."""
+        from constrained.printer.kbnf import to_kbnf
+
+        return to_kbnf(self._format.grammar)
+
+    def __copy__(self) -> Formatter:
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> Formatter:
+        return self.clone()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Formatter does not pickle; pickle its builder and vocabulary, and build it again")
+
+    def __repr__(self) -> str:
+        return f"<Formatter: {self._situation()}>"
+
+    def _move_to(self, clone: Formatter) -> None:
+        """Take on the output of one of this formatter's clones."""
+        if clone._log is not self._log or clone._state is not self._state:
+            self._state, self._log, self._captures = clone._state, clone._log, clone._captures
+
+    def _bitmask(self) -> NDArray[np.int32]:
+        row = np.empty((self.vocabulary.size + 31) // 32, dtype=np.int32)
+        self.fill_bitmask(row)
+        return row
+
+    def _output(self) -> Output:
+        tokens, ends = self.vocabulary.tokens, self.vocabulary.eos_token_ids
+        pieces: list[bytes | int] = []
+        log = self._log
+        while log is not None:
+            _, piece, log = log
+            if isinstance(piece, bytes):
+                pieces.append(piece)
+            elif piece not in ends:
+                pieces.append(tokens.get(piece, piece))
+        pieces.reverse()
+        return Output(pieces)
+
+    def _require_completed(self) -> None:
+        """An empty mask is right only at the end of a format, in a vocabulary without end tokens."""
+        if self._state.can_continue:
+            raise GrammarError(f"the vocabulary has no token to go on with: {self._situation()}")
+
+    def _rejection(self, piece: int | bytes) -> TokenRejected:
+        vocabulary = self.vocabulary
+        if isinstance(piece, bytes):
+            what = _abridged(piece)
+        elif not 0 <= piece < vocabulary.size:
+            return TokenRejected(f"token {piece} is outside the vocabulary, whose size is {vocabulary.size}")
+        elif piece in vocabulary.tokens:
+            what = f"token {piece} ({_abridged(vocabulary.tokens[piece])})"
+        else:
+            what = f"end token {piece}" if piece in vocabulary.eos_token_ids else f"special token {piece}"
+        state = self._state
+        if isinstance(state, _native.BudgetedState):
+            free = state.unbudgeted
+            if free.after_bytes(piece) if isinstance(piece, bytes) else free.after_token(piece):
+                return TokenRejected(f"{what} leaves no way to finish in the {state.tokens_left} tokens left")
+            state = free if state.can_continue else state
+        data = piece if isinstance(piece, bytes) else vocabulary.tokens.get(piece, b"")
+        state, fitting = _as_far_as_it_fits(state, data[:-1])
+        return TokenRejected(f"{what} is not allowed: {self._situation(state, fitting)}")
+
+    def _situation(self, state: State | None = None, more: bytes = b"") -> str:
+        """What the format needs here, or in the state that `more` leads to."""
+        state, text = state or self._state, self.text + more.decode(errors="ignore")
+        place = f"after {'...' if len(text) > 40 else ''}{text[-40:]!r}" if text else "at the start"
+        if not state.can_continue:
+            return f"{place} the output is complete"
+        if forced := state.forced_bytes():
+            return f"{place} the format needs {_abridged(forced)}"
+        ending = "the end or " if state.can_stop else ""
+        return f"{place} the format needs {ending}one of the bytes {_abridged(state.next_bytes())}"
+
+
+def _as_far_as_it_fits(state: State, data: bytes) -> tuple[State, bytes]:
+    """The longest beginning of the data that is allowed, with the state after it."""
+    taken, stride = 0, len(data)
+    while stride and taken < len(data):
+        if (after := state.after_bytes(data[taken : taken + stride])) is None:
+            stride //= 2
+        else:
+            state, taken = after, taken + stride
+    return state, data[:taken]
+
+
+def _abridged(data: bytes) -> str:
+    return repr(data) if len(data) <= 60 else f"{data[:60]!r}..."
+
+
+def fill_bitmasks(formatters: Sequence[Formatter | None], bitmask: NDArray[np.int32]) -> None:
+    """Fill one row of an int32 matrix for each formatter; None allows every token.
+
+    On the native engine this is one call, which releases the GIL.
+    """
+    states = [formatter and formatter._state for formatter in formatters]
+    native = [state if isinstance(state, _native.State) else None for state in states]
+    empty_rows = _native.fill_bitmasks(native, bitmask)
+    for row, formatter in enumerate(formatters):
+        if formatter is None:
+            continue
+        if native[row] is None:
+            formatter.fill_bitmask(bitmask[row])
+        elif row in empty_rows:
+            formatter._require_completed()

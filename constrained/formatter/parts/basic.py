@@ -1,0 +1,263 @@
+"""The parts that a builder makes: each keeps the recipe for its grammar, and gives its text a value."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from constrained import grammars
+from constrained.errors import GrammarError, LimitError, SchemaError
+from constrained.formatter.parts.extractor import Extractor, NonterminalExtractor
+from constrained.frontends.grammar_file import rules_of
+from constrained.frontends.json_schema import compile_schema, read_output, read_schema
+from constrained.frontends.regex import match_span, parse_regex
+from constrained.frontends.source import read_source
+from constrained.grammar import nodes
+from constrained.grammar.nodes import Node
+from constrained.grammar.queries import Recognizer, symbols_of
+from constrained.limits import DEFAULT_LIMITS, Limits
+
+_WHOLE_TEXT = re.compile(".*", re.DOTALL)
+_INLINE_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+_LINE_CHAR = nodes.Chars(((0, 9), (11, 0xD7FF), (0xE000, 0x10FFFF)))
+_SOME_TEXT = nodes.Repeat(nodes.ANY_CHAR, 1, None)
+
+
+def fresh_nonterminal(kind: str) -> str:
+    """A name that no other builder, copy of a builder or user's text has."""
+    return f"__{kind}_{os.urandom(8).hex()}"
+
+
+def checked_text(text: str, role: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{role} must be a str, not {type(text).__name__}")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            reason = f"{role} holds a lone surrogate, which UTF-8 cannot spell"
+            raise GrammarError(reason, source=text, offset=error.start) from None
+    return text
+
+
+class Part(NonterminalExtractor):
+    """A built-in part with no other parts inside it."""
+
+    _default: Node | LimitError | None = None
+    _is_leaf = True
+    """False in the subclasses that do hold other parts."""
+
+    @abstractmethod
+    def _compile(self, limits: Limits) -> Node: ...
+
+    def _value(self, text: str) -> Any:
+        return text
+
+    def _prepare(self) -> Node | LimitError:
+        """Compile under the default limits, once. A LimitError waits, since `build` may lift the limit."""
+        if self._default is None:
+            try:
+                self._default = self._compile(DEFAULT_LIMITS)
+            except LimitError as error:
+                self._default = error
+        return self._default
+
+    def _grammar(self, limits: Limits = DEFAULT_LIMITS) -> Node:
+        if limits is not DEFAULT_LIMITS and limits != DEFAULT_LIMITS:
+            return self._compile(limits)
+        prepared = self._prepare()
+        if isinstance(prepared, LimitError):
+            raise prepared.with_traceback(None)
+        return prepared
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """The rest of the text, and the value of the longest beginning of it that matches."""
+        data = input_str.encode()
+        ends = Recognizer(self._grammar()).ends(symbols_of(data))
+        return (data[ends[-1] :].decode(), self._value(data[: ends[-1]].decode())) if ends else None
+
+    @property
+    def kbnf_definition(self) -> str:
+        from constrained.printer.kbnf import to_kbnf
+
+        return to_kbnf(self._grammar(), start=self.nonterminal)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The IR can be too deep for pickle, and the recipe makes it again.
+        return self.__dict__ | {"_default": None}
+
+
+class LiteralExtractor(Part):
+    """Exactly this text."""
+
+    def __init__(self, literal: str) -> None:
+        super().__init__(fresh_nonterminal("literal"))
+        self._literal = checked_text(literal, "a literal")
+
+    def _compile(self, limits: Limits) -> Node:
+        return nodes.Text(self._literal)
+
+
+def _pattern_text(pattern: str | re.Pattern[str]) -> str:
+    if not isinstance(pattern, re.Pattern):
+        return checked_text(pattern, "a regex")
+    flags = "".join(letter for letter, flag in _INLINE_FLAGS.items() if pattern.flags & flag)
+    return (f"(?{flags})" if flags else "") + checked_text(pattern.pattern, "a regex")
+
+
+class RegexPart(Part):
+    def __init__(self, pattern: str | re.Pattern[str], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("regex"), capture_name)
+        self._pattern = _pattern_text(pattern)
+
+    def _compile(self, limits: Limits) -> Node:
+        return parse_regex(self._pattern, limits=limits)
+
+    def _value(self, text: str) -> Any:
+        return match_span(self._pattern, text)
+
+
+class ComplementPart(Part):
+    def __init__(self, pattern: str | re.Pattern[str], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("regex_complement"), capture_name)
+        self._pattern = _pattern_text(pattern)
+
+    def _compile(self, limits: Limits) -> Node:
+        holds_a_match = parse_regex(self._pattern, search=True, limits=limits)
+        return nodes.Terminal(nodes.Intersection((_SOME_TEXT, nodes.Complement(holds_a_match))))
+
+
+class FreeTextPart(Part):
+    def __init__(self, stops: Iterable[str], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("str"), capture_name)
+        self._stops = [checked_text(stop, "a stop") for stop in stops]
+        if "" in self._stops:
+            raise GrammarError("a stop cannot be empty: the text would end before it began")
+
+    def _compile(self, limits: Limits) -> Node:
+        if not self._stops:
+            return nodes.Terminal(nodes.Repeat(_LINE_CHAR, 0, None))
+        stop = nodes.choice(map(nodes.Text, self._stops))
+        return nodes.Terminal(nodes.Shortest(nodes.sequence(nodes.ANY_TEXT, stop)))
+
+    def _value(self, text: str) -> Any:
+        return _WHOLE_TEXT.match(text)
+
+
+class SubstringExtractor(Part):
+    """Any run of this text's characters. An empty one captures None, or "" with the flag."""
+
+    def __init__(
+        self,
+        string: str,
+        capture_name: str | None,
+        nonterminal: str,
+        *,
+        extract_empty_substring: bool = False,
+    ) -> None:
+        super().__init__(nonterminal, capture_name)
+        self._string = checked_text(string, "the text to quote")
+        self.extract_empty_substring = extract_empty_substring
+
+    def _compile(self, limits: Limits) -> Node:
+        return nodes.Substrings(self._string)
+
+    def _value(self, text: str) -> Any:
+        return text if text or self.extract_empty_substring else None
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        found = super().extract(input_str)
+        return found if found and found[1] is not None else None
+
+
+class GrammarPart(Part):
+    def __init__(self, source: str | os.PathLike[str], start: str | None, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("grammar"), capture_name)
+        if not isinstance(source, str | os.PathLike):
+            raise TypeError(f"a grammar is KBNF text or the Path of a file, not {type(source).__name__}")
+        if isinstance(source, str) and source in grammars.NAMES:
+            source = grammars.path(source)
+        # The file is read now, so that a pickled builder works where the file is not.
+        self._text = checked_text(source, "a grammar") if isinstance(source, str) else read_source(source)
+        self._file = None if isinstance(source, str) else os.fspath(source)
+        self._start = start
+
+    def _compile(self, limits: Limits) -> Node:
+        return rules_of(self._text, self._file, limits).root(self._start)
+
+
+class JsonPart(Part):
+    def __init__(self, source: Any, options: dict[str, Any], capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("json"), capture_name)
+        if isinstance(source, str | bytes):
+            raise SchemaError("a schema is a dict, a bool, a type or a Path; for JSON text, use json.loads")
+        if not isinstance(source, dict) and isinstance(source, os.PathLike):
+            options["file"] = Path(source)
+            source = read_schema(options["file"])
+        self._source = source
+        self._options = options
+        self._described: Any = None
+
+    def _description(self) -> Any:
+        """The schema and parser of a Python type; None for a plain schema."""
+        if self._described is None and not isinstance(self._source, dict | bool):
+            from constrained.frontends.python_types import describe  # It loads pydantic.
+
+            self._described = describe(self._source)
+        return self._described
+
+    def _compile(self, limits: Limits) -> Node:
+        options, described = self._options, self._description()
+        if described and options["registry"] is None:
+            options = options | {"registry": described.registry}
+        return compile_schema(self._schema(), limits=limits, **options)
+
+    def _schema(self) -> Any:
+        described = self._description()
+        return described.schema if described else self._source
+
+    def _value(self, text: str) -> Any:
+        described = self._description()
+        return described.parse(text) if described else read_output(text)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_described": None}
+
+
+class ChoiceExtractor(NonterminalExtractor):
+    """One of several texts or parts, whose value becomes this one's."""
+
+    def __init__(
+        self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
+    ) -> None:
+        super().__init__(nonterminal, capture_name)
+        self._choices = tuple(
+            choice if isinstance(choice, Extractor) else checked_text(choice, "a choice that is not a part")
+            for choice in choices
+        )
+        if not self._choices:
+            raise GrammarError("there is nothing to choose from")
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """What the first choice that matches a beginning of the text extracts."""
+        for choice in self._choices:
+            if isinstance(choice, Extractor):
+                if found := choice.extract(input_str):
+                    return found
+            elif input_str.startswith(choice):
+                return input_str[len(choice) :], choice
+        return None
+
+    @property
+    def kbnf_definition(self) -> str:
+        # Each of JSON's string escapes is one of KBNF's too.
+        options = [
+            json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) else choice.kbnf_reference
+            for choice in self._choices
+        ]
+        return f"{self.nonterminal} ::= {' | '.join(options)};"

@@ -1,0 +1,62 @@
+"""A grammar whose rules are filled with other parts, or captured by name."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from constrained.errors import GrammarError
+from constrained.formatter.parts.basic import GrammarPart, Part, checked_text, fresh_nonterminal
+from constrained.formatter.parts.compound import Compound, Piece, Setting
+from constrained.formatter.parts.extractor import Extractor
+from constrained.frontends.grammar_file import rules_of
+from constrained.grammar.nodes import EMPTY, Capture, Node
+from constrained.limits import DEFAULT_LIMITS, Limits
+
+
+class ComposedGrammar(Compound, GrammarPart):
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        start: str | None,
+        capture_name: str | None,
+        rules: Mapping[str, Extractor | str],
+        captures: Mapping[str, str] | Iterable[str],
+    ) -> None:
+        super().__init__(source, start, capture_name)
+        self._fillings = {
+            name: part if isinstance(part, Extractor) else checked_text(part, f"rules[{name!r}], if no part,")
+            for name, part in rules.items()
+        }
+        if not isinstance(captures, Mapping):
+            captures = {name: name for name in ([captures] if isinstance(captures, str) else captures)}
+        self._captured = [CapturedRule(self, rule, name) for name, rule in captures.items()]
+        self._link(Setting(lambda part: EMPTY, DEFAULT_LIMITS))  # For its errors.
+
+    def _pieces(self) -> Iterable[Piece]:
+        return self._fillings.values()
+
+    def _link(self, setting: Setting) -> Node:
+        rules = rules_of(self._text, self._file, setting.limits)
+        root = rules.root(self._start, filled=self._fillings)
+        for name in [*self._fillings, *(captured.rule for captured in self._captured)]:
+            if name not in rules.by_name:
+                raise GrammarError(rules.missing(name), file=self._file)
+        for name, part in self._fillings.items():
+            rules.by_name[name].body = setting.node_of(part)
+        for captured in self._captured:
+            rule = rules.by_name[captured.rule]
+            rule.body = Capture(rule.body, captured)
+        return root
+
+
+class CapturedRule(Part):
+    """The label of a rule whose text is captured."""
+
+    _is_leaf = False
+
+    def __init__(self, grammar: GrammarPart, rule: str, capture_name: str) -> None:
+        super().__init__(fresh_nonterminal("rule"), capture_name)
+        self._of = grammar
+        self.rule = rule
+
+    def _compile(self, limits: Limits) -> Node:
+        return rules_of(self._of._text, self._of._file, limits).rule(self.rule)

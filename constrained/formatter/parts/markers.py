@@ -1,0 +1,191 @@
+"""Special tokens, and free text that runs up to a marker.
+
+A marker is matched on bytes, so it may be split across tokens, or share one with the text around it.
+Vocabularies differ on whether a tag such as `</think>` is text or a special token, so a marker that
+is the name of a special token stands for that token as well.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from constrained.errors import GrammarError
+from constrained.formatter.parts.basic import Part, checked_text, fresh_nonterminal
+from constrained.formatter.parts.compound import Compound, Match, Setting, check_count
+from constrained.formatter.parts.extractor import Extractor
+from constrained.grammar import nodes
+from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, EMPTY, Capture, Node, Terminal, Text, Token
+from constrained.limits import Limits
+from constrained.vocabulary import Vocabulary
+
+Marker = str | Extractor
+
+_PLACEHOLDER = re.compile(r"\$\{__[a-z_]+_[0-9a-f]{16}\w*\}")
+
+GAP = Terminal(nodes.Repeat(nodes.Chars(((9, 10), (13, 13), (32, 32))), 0, 4))
+"""Models set their tags off with a line or two."""
+
+
+class TokenPart(Compound):
+    _is_leaf = True
+
+    def __init__(self, token: str | int, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("token"), capture_name)
+        if isinstance(token, bool) or not isinstance(token, str | Integral):
+            raise TypeError(f"a token is given by its name or its id, not by a {type(token).__name__}")
+        self._token = checked_text(token, "a token's name") if isinstance(token, str) else int(token)
+
+    def _link(self, setting: Setting) -> Text | Token:
+        token, vocabulary = self._token, setting.vocabulary
+        if vocabulary is None:
+            raise GrammarError(f"the token {token!r} has a meaning only in a format that is built")
+        if isinstance(token, str):
+            if token in vocabulary.special_tokens:
+                return _special(vocabulary.special_tokens[token], token, vocabulary)
+            if token.encode() in vocabulary.tokens.values():
+                return Text(token)
+            similar = difflib.get_close_matches(token, vocabulary.special_tokens, n=1)
+            hint = f"did you mean {similar[0]!r}?" if similar else "plain text needs no part"
+            raise GrammarError(f"the vocabulary has no token named {token!r}; {hint}")
+        if not 0 <= token < vocabulary.size:
+            raise GrammarError(f"token {token} is outside the vocabulary, whose size is {vocabulary.size}")
+        if token not in vocabulary.tokens:
+            return _special(token, token, vocabulary)
+        try:
+            return Text(vocabulary.tokens[token].decode())
+        except UnicodeDecodeError:
+            raise GrammarError(f"token {token} is not special, and is only a part of a character") from None
+
+    def _value(self, text: str) -> Any:
+        return self._token
+
+
+def _special(token: int, written: str | int, vocabulary: Vocabulary) -> Token:
+    if token in vocabulary.eos_token_ids:
+        raise GrammarError(
+            f"{written!r} is an end token, which is allowed wherever the format is whole; leave it out of "
+            "the format, or out of the vocabulary's eos_token_ids"
+        )
+    return Token(token)
+
+
+class Spellings(NamedTuple):
+    """All the ways to write some markers in one vocabulary."""
+
+    texts: list[str]
+    tokens: list[Token]
+
+    def node(self) -> Node:
+        """One of the markers, or nothing if there are none."""
+        return nodes.choice([*map(Text, self.texts), *self.tokens]) if self.texts or self.tokens else EMPTY
+
+    def text_without(self, most: int | None) -> Node:
+        """Up to so many characters, with no marker among them."""
+        bounded = nodes.repeat(ANY_CHAR, 0, most)
+        if not self.texts:
+            return Terminal(bounded)
+        clean = nodes.Complement(nodes.sequence(ANY_TEXT, nodes.choice(map(Text, self.texts)), ANY_TEXT))
+        return Terminal(clean if most is None else nodes.Intersection((bounded, clean)))
+
+    def text_through(self, most: int | None) -> Node:
+        """Up to so many characters, and the first marker."""
+        ways: list[Node] = []
+        if self.texts:
+            marked = nodes.sequence(nodes.repeat(ANY_CHAR, 0, most), nodes.choice(map(Text, self.texts)))
+            ways.append(Terminal(nodes.Shortest(marked)))
+        if self.tokens:
+            ways.append(nodes.sequence(self.text_without(most), nodes.choice(self.tokens)))
+        return nodes.choice(ways)
+
+
+class Markers:
+    """Texts and tokens, any one of which marks a place."""
+
+    def __init__(self, markers: Marker | Iterable[Marker] | None, role: str) -> None:
+        if not isinstance(markers, Iterable) or isinstance(markers, str | bytes):
+            markers = () if markers is None else (markers,)
+        self._markers = [_checked_marker(marker, role) for marker in markers]
+
+    def __bool__(self) -> bool:
+        return bool(self._markers)
+
+    def spellings(self, setting: Setting) -> Spellings:
+        found, vocabulary = Spellings([], []), setting.vocabulary
+        for marker in self._markers:
+            if isinstance(marker, TokenPart):
+                node = marker._link(setting)
+                if isinstance(node, Text):
+                    found.texts.append(node.text)
+                else:
+                    found.tokens.append(node)
+                continue
+            found.texts.append(marker)
+            if vocabulary and marker in vocabulary.special_tokens:
+                found.tokens.append(_special(vocabulary.special_tokens[marker], marker, vocabulary))
+        return found
+
+
+def _checked_marker(marker: object, role: str) -> str | TokenPart:
+    if isinstance(marker, TokenPart):
+        if marker.capture_name:
+            raise GrammarError(f"a token that serves as {role} cannot be captured")
+        return marker
+    if not isinstance(marker, str):
+        raise TypeError(f"{role} must be a text or a part made by token(), not {type(marker).__name__}")
+    if not marker:
+        raise GrammarError(f"{role} cannot be empty")
+    if _PLACEHOLDER.search(marker):
+        raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
+    return checked_text(marker, role)
+
+
+class Prose(Part):
+    """Free text whose value leaves out the marker at its end. The markers depend on the vocabulary."""
+
+    def __init__(self, node: Node, markers: Iterable[str] = ()) -> None:
+        super().__init__(fresh_nonterminal("prose"))
+        self._node = node
+        self._markers = sorted(markers, key=len, reverse=True)
+
+    def _compile(self, limits: Limits) -> Node:
+        return self._node
+
+    def _value(self, text: str) -> Any:
+        return next((text[: -len(marker)] for marker in self._markers if text.endswith(marker)), text)
+
+
+def prose(node: Node, markers: Iterable[str] = ()) -> Node:
+    return Capture(node, Prose(node, markers))
+
+
+class TextPart(Compound):
+    def __init__(self, until: Markers, max_length: int | None, capture_name: str | None) -> None:
+        super().__init__(fresh_nonterminal("text"), capture_name)
+        check_count("max_length", max_length)
+        self._until, self._max_length = until, max_length
+
+    def _link(self, setting: Setting) -> Node:
+        until = self._until.spellings(setting)
+        if not self._until:
+            return prose(until.text_without(self._max_length))
+        return prose(until.text_through(self._max_length), until.texts)
+
+    def _combined(self, text: str, inner: list[Match]) -> Any:
+        return inner[0].value()
+
+
+class ReasoningPart(TextPart):
+    def __init__(
+        self, start: Markers, end: Markers, max_length: int | None, capture_name: str | None
+    ) -> None:
+        super().__init__(end, max_length, capture_name)
+        if not end:
+            raise GrammarError("reasoning needs a marker to end at")
+        self._start = start
+
+    def _link(self, setting: Setting) -> Node:
+        return nodes.sequence(self._start.spellings(setting).node(), super()._link(setting), GAP)

@@ -1,0 +1,150 @@
+"""JSON in which some fields quote a source.
+
+The demand is a second schema that the value must fit as well, so the user's own keeps its meaning.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from constrained.errors import SchemaError
+from constrained.formatter.parts.basic import JsonPart, checked_text
+from constrained.grammar.nodes import Node
+from constrained.limits import Limits
+from constrained.quote import located
+
+_Path = tuple[str, ...]
+
+
+class QuotingJsonPart(JsonPart):
+    def __init__(
+        self, source: Any, options: dict[str, Any], capture_name: str | None, quotes: Mapping[Any, str]
+    ) -> None:
+        super().__init__(source, options, capture_name)
+        if not isinstance(quotes, Mapping):
+            raise TypeError(f"quotes maps each field to its source, and is not a {type(quotes).__name__}")
+        self._quotes = [
+            (_path(field), checked_text(text, f"the source of {field!r}")) for field, text in quotes.items()
+        ]
+        for path, _ in self._quotes:
+            _require_string_field(self._schema(), path)
+        definitions: dict[str, Any] = {}
+        demands = [_demand(path, text, definitions) for path, text in self._quotes]
+        self._options = options | {"also": {"allOf": demands, "$defs": definitions}}
+
+    def _compile(self, limits: Limits) -> Node:
+        try:
+            return super()._compile(limits)
+        except SchemaError as error:
+            unquoted = JsonPart(self._source, self._options | {"also": None}, None)
+            unquoted._compile(limits)  # Raises if the fault is the schema's own.
+            reason = f"{error.reason} with a quote of its source"
+            raise SchemaError(reason, pointer=error.pointer, file=error.file) from None
+
+    def _value(self, text: str) -> Any:
+        value = super()._value(text)
+        for path, source in self._quotes:
+            value = _with_quotes(value, path, source)
+        return value
+
+
+def _path(field: Any) -> _Path:
+    if isinstance(field, str):
+        return tuple(field.split(".")) if field else ()
+    if not (isinstance(field, tuple) and all(isinstance(key, str) for key in field)):
+        raise TypeError(f"a field to quote is a text such as 'items.sku' or a tuple of keys, not {field!r}")
+    return field
+
+
+def _demand(path: _Path, source: str, definitions: dict[str, Any]) -> dict[str, Any]:
+    """A schema under which the strings at a path, through lists of any depth, quote the source."""
+    here = (
+        {"properties": {path[0]: _demand(path[1:], source, definitions)}} if path else {"substringOf": source}
+    )
+    name = str(len(definitions))
+    reference = {"$ref": f"#/$defs/{name}"}
+    definitions[name] = here | {"items": reference}
+    return reference
+
+
+def _require_string_field(root: Any, path: _Path) -> None:
+    """A misspelled field would be bound to no effect. What lies in another document is taken on trust."""
+    place = ".".join(path)
+    schemas = _all_at(root, [root])
+    for key in path:
+        if schemas is None:
+            return
+        fields = [each["properties"] for each in schemas if isinstance(each.get("properties"), dict)]
+        if not (inner := [each[key] for each in fields if key in each]):
+            similar = difflib.get_close_matches(key, [name for each in fields for name in each], n=1)
+            hint = f"; did you mean {similar[0]!r}?" if similar else ""
+            raise SchemaError(f"cannot quote {place!r}: the schema has no field {key!r} there{hint}")
+        schemas = _all_at(root, inner)
+    kinds = {str(kind) for each in schemas or () for kind in _listed(each.get("type"))}
+    if kinds - {"array", "null"} and "string" not in kinds:
+        raise SchemaError(
+            f"cannot quote {place!r}: only a string can be a quote, not {' or '.join(sorted(kinds))}"
+        )
+
+
+def _all_at(root: Any, schemas: list[Any]) -> list[dict[str, Any]] | None:
+    """The schemas with all that they combine, and their items; None if a reference leads away."""
+    found: dict[int, dict[str, Any]] = {}
+    pending = list(schemas)
+    while pending:
+        schema = pending.pop()
+        if not isinstance(schema, dict) or id(schema) in found:
+            continue
+        found[id(schema)] = schema
+        for keyword in ("allOf", "anyOf", "oneOf", "then", "else", "items", "prefixItems"):
+            pending += _listed(schema.get(keyword))
+        if "$ref" in schema:
+            if (target := _target(root, str(schema["$ref"]))) is None:
+                return None
+            pending.append(target)
+    return list(found.values())
+
+
+def _target(root: Any, reference: str) -> Any:
+    start, *steps = unquote(reference).split("/")
+    for step in steps:
+        root = root.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
+    return root if start == "#" else None
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def _with_quotes(value: Any, path: _Path, source: str) -> Any:
+    """The value, with a `Quote` for each string at the path. Records are changed in place."""
+    if type(value) in (list, tuple, set, frozenset, deque):
+        items = [_with_quotes(item, path, source) for item in value]
+        return deque(items, value.maxlen) if isinstance(value, deque) else type(value)(items)
+    if getattr(value, "__pydantic_root_model__", False):
+        value.__dict__["root"] = _with_quotes(value.root, path, source)
+    elif isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(_with_quotes(item, path, source) for item in value))  # JSON has it as a list.
+    elif not path:
+        return located(value, source)
+    elif isinstance(value, dict):
+        if path[0] in value:
+            value[path[0]] = _with_quotes(value[path[0]], path[1:], source)
+    elif (name := _attribute(value, path[0])) is not None:
+        object.__setattr__(value, name, _with_quotes(getattr(value, name), path[1:], source))
+    return value
+
+
+def _attribute(record: Any, key: str) -> str | None:
+    """The field of a model or dataclass that is read from a JSON key."""
+    for name, field in getattr(type(record), "__pydantic_fields__", {}).items():
+        alias = field.validation_alias
+        if key in getattr(alias, "choices", [alias or name]):
+            return str(name)
+    is_record = dataclasses.is_dataclass(record) or hasattr(record, "__pydantic_fields__")
+    return key if is_record and hasattr(record, key) else None

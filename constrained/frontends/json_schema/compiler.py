@@ -1,0 +1,66 @@
+"""Runs the three stages on one schema, and turns their faults into errors with a place."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from constrained.errors import LimitError
+from constrained.frontends.json_schema.algebra.formulas import TRUE, all_of
+from constrained.frontends.json_schema.algebra.operations import Algebra
+from constrained.frontends.json_schema.blame import blame
+from constrained.frontends.json_schema.budget import Budget
+from constrained.frontends.json_schema.faults import Fault
+from constrained.frontends.json_schema.reading.reader import Reader
+from constrained.frontends.json_schema.reading.references import References
+from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
+from constrained.frontends.json_schema.writing.writer import Writer
+from constrained.grammar.deadline import Deadline
+from constrained.grammar.nodes import Node, Sealed, sequence
+from constrained.grammar.queries import is_empty
+from constrained.limits import DEFAULT_LIMITS, Limits
+
+
+def compile_schema(
+    schema: dict[str, Any] | bool,
+    *,
+    key_order: str = "schema",
+    whitespace: str = "flexible",
+    extra_keys: bool = True,
+    registry: Any = None,
+    file: Path | None = None,
+    also: dict[str, Any] | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Node:
+    """A grammar for JSON texts that the schema accepts.
+
+    `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
+    sees the other through a reference or an `unevaluated` keyword.
+    """
+    if key_order not in ("schema", "any"):
+        raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
+    if whitespace not in PUNCTUATION:
+        raise ValueError(f"whitespace must be 'flexible', 'spaced' or 'compact', not {whitespace!r}")
+    if not (registry is None or isinstance(registry, Mapping)):
+        raise TypeError(f"registry must be a referencing.Registry or a dict, not {type(registry).__name__}")
+
+    references = References(schema, registry, file)
+    algebra = Algebra(Budget(limits))
+    writer = Writer.primed(algebra, whitespace, key_order == "schema", extra_keys)
+    try:
+        with Deadline(limits.compile_seconds):
+            reader = Reader(references, algebra)
+            formula = reader.subschema(schema, references.root_scope)
+            if formula is None:
+                raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
+            if also:
+                apart = References(also, None, None)
+                formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
+            value = writer.write(formula)
+            reader.check_the_rest()
+            if is_empty(value, limits):
+                raise blame(writer, formula, schema)
+    except Fault as fault:
+        raise fault.located(references.documents()) from None
+    except RecursionError:
+        raise LimitError("the schema's combinators and references nest too deeply", limit="nesting") from None
+    return Sealed(sequence(writer.punctuation.lead, value))

@@ -1,0 +1,110 @@
+"""From a formula to the IR. Whatever is narrowed is narrowed here, after all complements are taken."""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+
+from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
+from constrained.frontends.json_schema.algebra.operations import Algebra
+from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
+from constrained.frontends.json_schema.budget import Budget
+from constrained.frontends.json_schema.writing.arrays import array_node
+from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Canonical
+from constrained.frontends.json_schema.writing.numerals import numerals
+from constrained.frontends.json_schema.writing.objects import object_node
+from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_strings, one_terminal
+from constrained.grammar.nodes import NOTHING, JsonString, Node, Option, Rule, Sequence, Text, choice
+from constrained.grammar.queries import count_texts
+from constrained.limits import DEFAULT_LIMITS
+
+_MOST_DEPTH = 24
+"""Values that lie deeper wait their turn, so that the depth of a schema costs no stack."""
+
+
+class Writer:
+    def __init__(self, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> None:
+        self.algebra = algebra
+        self.punctuation = PUNCTUATION[whitespace]
+        self.is_ordered = is_ordered
+        self.extra_keys = extra_keys
+        self._nodes: dict[Values, Node | None] = {}  # None while it is being written
+        self._options: dict[Node, tuple[Option, ...]] = {NOTHING: ()}
+        self._waiting: list[tuple[Rule, Values]] = []
+        self._depth = 0
+
+    @classmethod
+    def primed(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
+        """A writer that already has the grammar of any value, which nearly every schema needs."""
+        writer = cls(algebra, whitespace, is_ordered, extra_keys)
+        writer._nodes[ALL_VALUES] = _any_value(whitespace, extra_keys)
+        return writer
+
+    @cached_property
+    def canonical(self) -> Canonical:
+        return Canonical(self)
+
+    def write(self, formula: Formula) -> Node:
+        node = self.node(formula)
+        while self._waiting:
+            rule, values = self._waiting.pop()
+            rule.body = self._alternatives(values)
+        return node
+
+    def node(self, formula: Formula) -> Node:
+        """The result may hold rules that get their bodies only before `write` returns."""
+        values = self.algebra.values(formula)
+        if values in self._nodes:
+            node = self._nodes[values]
+            if node is None:
+                node = self._nodes[values] = Rule("value", NOTHING)
+            return node
+        if self._depth >= _MOST_DEPTH:
+            node = self._nodes[values] = Rule("value", NOTHING)
+            self._waiting.append((node, values))
+            return node
+        self._nodes[values] = None
+        self._depth += 1
+        body = self._alternatives(values)
+        self._depth -= 1
+        recursive = self._nodes[values]
+        if isinstance(recursive, Rule):
+            recursive.body = body
+            return recursive
+        self._nodes[values] = body
+        return body
+
+    def plain_options(self, value: Formula) -> tuple[Option, ...]:
+        """What follows a key."""
+        node = self.node(value)
+        if node not in self._options:
+            self._options[node] = (Option(Sequence((self.punctuation.colon, node))),)
+        return self._options[node]
+
+    def capacity(self, language: Node) -> int:
+        self.algebra.budget.spend(10)
+        return count_texts(language, MOST_DISTINCT, self.algebra.budget.limits)
+
+    def _alternatives(self, values: Values) -> Node:
+        self.algebra.budget.spend()
+        found = [_words(values.words)] if values.words else []
+        if values.numbers:
+            found.append(numerals(values.numbers))
+        if values.strings.language is not NOTHING:
+            found.append(JsonString(values.strings.language))
+        if values.strings.texts:
+            found.append(listed_strings(values.strings.texts))
+        for array_shape in values.arrays:
+            found.append(array_node(self, array_shape))
+        for object_shape in values.objects:
+            found.append(object_node(self, object_shape))
+        return found[0] if len(found) == 1 else choice(found)
+
+
+@cache
+def _words(words: frozenset[str]) -> Node:
+    return one_terminal(map(Text, sorted(words)))
+
+
+@cache
+def _any_value(whitespace: str, extra_keys: bool) -> Node:
+    return Writer(Algebra(Budget(DEFAULT_LIMITS)), whitespace, False, extra_keys).write(TRUE)

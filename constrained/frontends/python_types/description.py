@@ -1,0 +1,59 @@
+"""Python types, as JSON Schemas whose every instance pydantic takes.
+
+pydantic's own schema for a type is a description, and often a loose one: it leaves out the bounds
+of a date, the version of a UUID and the keys of a dict. Here its generator is extended, so that the
+hooks of users' types still run, and what JSON Schema can't say becomes a regular language.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+from pydantic_core import PydanticOmit
+from pydantic_core import SchemaError as CoreSchemaError
+from referencing import Registry
+
+from constrained.errors import SchemaError
+from constrained.frontends.python_types.finish import finish
+from constrained.frontends.python_types.generator import Generator
+from constrained.frontends.python_types.marks import Document, JsonSchema
+
+
+@dataclass(frozen=True)
+class Described:
+    """What to generate for a type, and how to read it."""
+
+    schema: JsonSchema
+    registry: Registry[Any] | None
+    _read: Callable[[str], Any] = field(repr=False)
+
+    def parse(self, text: str) -> Any:
+        """The object that a JSON text stands for. A validator's error gets the text as a note."""
+        try:
+            return self._read(text)
+        except Exception as error:
+            error.add_note(f"The output was: {text}")
+            raise
+
+
+def describe(python_type: Any) -> Described:
+    """Describe a `TypeAdapter`, any type that one takes, or a schema from `constrained.schemas`."""
+    if isinstance(python_type, BaseModel):
+        raise SchemaError(f"expected a type, not an instance of {type(python_type).__name__}")
+    is_schema = isinstance(python_type, type) or hasattr(python_type, "__get_pydantic_core_schema__")
+    is_schema = is_schema and all(callable(getattr(python_type, n, None)) for n in ("fields", "from_json"))
+    if is_schema and isinstance(document := getattr(python_type, "_document", None), Document):
+        return Described(document.schema, document.registry, python_type.from_json)
+    try:
+        adapter = python_type if isinstance(python_type, TypeAdapter) else TypeAdapter(python_type)
+        adapter.rebuild(raise_errors=True)
+        schema = Generator(adapter).generate(adapter.core_schema)
+    except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+        raise SchemaError(f"pydantic does not take {python_type!r}: {error.message}") from error
+    except CoreSchemaError as error:
+        raise SchemaError(f"pydantic does not take {python_type!r}: {error}") from error
+    except PydanticOmit:
+        raise SchemaError(f"{python_type!r} is left out of JSON Schemas, so nothing remains") from None
+    registry = finish(schema)
+    return Described(schema, registry, python_type.from_json if is_schema else adapter.validate_json)

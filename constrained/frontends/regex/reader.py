@@ -1,0 +1,39 @@
+"""Regular expressions in three dialects: Python's, Rust's (KBNF, pydantic) and ECMA's (JSON Schema)."""
+
+from typing import Literal
+
+from constrained.frontends.regex import assertions
+from constrained.frontends.regex.ecma import EcmaParser
+from constrained.frontends.regex.parser import Parser
+from constrained.frontends.regex.python import PythonParser
+from constrained.frontends.regex.rust import RustParser
+from constrained.frontends.source import check_size
+from constrained.grammar.deadline import Deadline
+from constrained.grammar.node_cache import NodeCache
+from constrained.grammar.nodes import Node, Terminal
+from constrained.limits import DEFAULT_LIMITS, Limits
+
+Dialect = Literal["python", "rust", "ecma"]
+
+_PARSERS: dict[str, type[Parser]] = {"python": PythonParser, "rust": RustParser, "ecma": EcmaParser}
+_parsed = NodeCache(capacity=100_000)
+
+
+def parse_regex(
+    pattern: str, *, dialect: Dialect = "python", search: bool = False, limits: Limits = DEFAULT_LIMITS
+) -> Node:
+    """A `Terminal` for the texts that match in full or, with `search`, that contain a match."""
+    if not isinstance(pattern, str):
+        raise TypeError(f"a regex must be a str, not {type(pattern).__name__}")
+    if dialect not in _PARSERS:
+        raise ValueError(f"dialect must be one of {', '.join(_PARSERS)}, not {dialect!r}")
+    key = (pattern, dialect, search, limits)
+    if known := _parsed.get(key):
+        return known
+    check_size(pattern, "a regex", limits)
+    with Deadline(limits.compile_seconds):
+        parser = _PARSERS[dialect](pattern, limits)
+        body = parser.parse()
+        node = Terminal(assertions.any_match(body) if search else assertions.whole_match(body))
+    _parsed.keep(key, node, parser.size)
+    return node

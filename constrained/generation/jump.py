@@ -1,0 +1,59 @@
+"""Jump-forward: the tokens of the text that a format forces, which the model need not be asked for.
+
+A model does worse after tokens that its tokenizer would never have made. So forced text is split by the
+tokenizer, together with the text before it; and where a token might reach past the forced text, the
+model chooses.
+"""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+
+from constrained.formatter import Formatter
+from constrained.generation.model import TextModel
+from constrained.generation.spelling import allowed_by, last_bytes, spellings_of
+
+_CONTEXT_TOKENS = 4
+
+
+def forced_tokens(model: TextModel, formatter: Formatter, history: Sequence[int]) -> list[int]:
+    """The tokens that may be fed without a draw. The formatter stays where it is."""
+    forced = formatter.forced_bytes()
+    if not forced:
+        return []
+    before = last_bytes(model.vocabulary, history, _CONTEXT_TOKENS).decode(errors="ignore")
+    # The model may have ended a token where the tokenizer would not; then the border needs another context.
+    candidates = (tokens_after(model, context, _whole_characters(forced)) for context in (before, "", "\n"))
+    tokens = next(filter(None, candidates), [])
+
+    lengths = spellings_of(formatter.vocabulary).lengths
+    ahead, remaining = formatter.clone(), len(forced)
+    for count, token in enumerate(tokens):
+        allowed = allowed_by(ahead)
+        if not allowed[token] or lengths[allowed].max() > remaining:
+            return tokens[:count]
+        ahead.accept_token(token)
+        remaining -= lengths[token]
+    return tokens
+
+
+def tokens_after(model: TextModel, context: str, text: str) -> list[int]:
+    """The tokenizer's tokens for `text` after `context`; none if they don't spell exactly `text`."""
+    spelled, wanted = model.vocabulary.tokens, text.encode()
+    tokens = model.encode(context + text)
+    while tokens and tokens[-1] not in spelled:  # Some tokenizers append an end token.
+        tokens.pop()
+    start, data = len(tokens), b""
+    while start and len(data) < len(wanted) and tokens[start - 1] in spelled:
+        start -= 1
+        data = spelled[tokens[start]] + data
+    return tokens[start:] if data == wanted else []
+
+
+def _whole_characters(data: bytes) -> str:
+    """The text up to an unfinished last character; none if it begins inside a character."""
+    try:
+        return codecs.getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeDecodeError:
+        return ""

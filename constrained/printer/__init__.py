@@ -1,0 +1,1 @@
+"""Print any grammar of the IR as KBNF."""

@@ -1,0 +1,137 @@
+"""Checks what `sample` and `probabilities` are given, and makes one row look like a batch of one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from constrained.formatter import Formatter
+from constrained.masking.apply import is_tensor
+from constrained.sampling.candidates import Array
+from constrained.sampling.errors import SettingError
+from constrained.sampling.masks import Filter
+from constrained.sampling.settings import as_plain, is_integer, is_number
+
+_NO_TOKENS = np.empty(0, np.int64)
+
+
+class Arguments:
+    def __init__(self, logits: Any) -> None:
+        self._tensor = logits.detach() if is_tensor(logits) else None
+        if self._tensor is None:
+            logits = np.asarray(logits)
+            if logits.dtype.kind not in "fiu":
+                raise TypeError(f"logits must be numbers, not {logits.dtype}")
+        if logits.ndim not in (1, 2) or logits.shape[-1] == 0:
+            raise ValueError(f"logits must be [width] or [batch, width], not {list(logits.shape)}")
+        self.is_batch: bool = logits.ndim == 2
+        self.on_device = self._tensor is not None and _stays_on_device(self._tensor)
+        if self._tensor is not None:
+            logits = self._tensor if self.on_device else self._tensor.float().numpy()
+        if not self.on_device:
+            logits = np.ascontiguousarray(logits, np.float32)
+        self.logits: Array = logits if self.is_batch else logits[None]
+        self.count, self.width = self.logits.shape
+
+    def histories(self, history: Any) -> list[NDArray[np.int64]]:
+        if is_tensor(history):
+            history = history.numpy(force=True)
+        if history is None or len(history) == 0:
+            return [_NO_TOKENS] * self.count
+        return [_token_ids(row) for row in self._by_row("history", history)]
+
+    def prompt_lengths(self, prompt_length: Any, histories: Sequence[NDArray[np.int64]]) -> list[int]:
+        lengths = self._by_row_or_for_all("prompt_length", prompt_length)
+        for length, history in zip(lengths, histories, strict=True):
+            if not is_integer(length) or not 0 <= length <= len(history):
+                raise ValueError(f"prompt_length must be 0 to {len(history)}, the history's, not {length!r}")
+        return lengths
+
+    def formatters(self, formatter: Any) -> list[Formatter | None]:
+        if formatter is None:
+            return [None] * self.count
+        formatters = [formatter] if isinstance(formatter, Formatter) else self._by_row("formatter", formatter)
+        for one in formatters:
+            if one is not None and not isinstance(one, Formatter):
+                raise TypeError(f"formatter must be a Formatter, as build() makes, not {type(one).__name__}")
+        given = [id(one) for one in formatters if one is not None]
+        if len(formatters) != self.count or len(set(given)) != len(given):
+            raise ValueError("each row needs a formatter of its own; use formatter.clone()")
+        return formatters
+
+    def filters(self, filters: Any) -> list[tuple[Filter, ...]]:
+        if not filters:
+            return [()] * self.count
+        return [read_filters(row) for row in self._by_row("filters", filters)]
+
+    def bitmasks(self, bitmask: Any) -> list[NDArray[np.int32] | None]:
+        if bitmask is None:
+            return [None] * self.count
+        if not isinstance(bitmask, list | tuple):
+            rows = _on_host(bitmask)
+            rows = rows if rows.ndim > 1 else rows[None]
+            bitmask = [rows[0]] * self.count if len(rows) == 1 else rows
+        if len(bitmask) != self.count:
+            raise ValueError(f"bitmask has {len(bitmask)} rows and logits have {self.count}")
+        masks = [None if row is None else _on_host(row) for row in bitmask]
+        for mask in masks:
+            if mask is not None and (mask.dtype != np.int32 or mask.ndim != 1):
+                raise TypeError(
+                    f"a row of a bitmask must be int32 [words], not {mask.dtype} {list(mask.shape)}"
+                )
+        return masks
+
+    def points(self, point: Any) -> list[float]:
+        points = self._by_row_or_for_all("point", point)
+        for one in points:
+            if not is_number(one) or not 0 <= one < 1:
+                raise ValueError(f"point must be at least 0 and below 1, not {one!r}")
+        return points
+
+    def like_logits(self, array: NDArray[Any]) -> Array:
+        """The array in the logits' library, and on their device."""
+        if self._tensor is None:
+            return array
+        from constrained.masking.upload import upload
+
+        return upload(array, self._tensor.device)
+
+    def _by_row(self, name: str, value: Any) -> list[Any]:
+        if not self.is_batch:
+            return [value]
+        if not hasattr(value, "__len__") or len(value) != self.count:
+            raise ValueError(f"{name} must have an entry for each of the {self.count} rows of logits")
+        return list(value)
+
+    def _by_row_or_for_all(self, name: str, value: Any) -> list[Any]:
+        value = as_plain(value)
+        return self._by_row(name, value) if isinstance(value, list | tuple) else [value] * self.count
+
+
+def read_filters(filters: Any) -> tuple[Filter, ...]:
+    if filters is None:
+        return ()
+    if not isinstance(filters, list | tuple) or not all(isinstance(one, Filter) for one in filters):
+        raise SettingError(
+            f"filters must be a list of objects with begin, next, feed and clone, not {filters!r}"
+        )
+    return tuple(filters)
+
+
+def _stays_on_device(tensor: Any) -> bool:
+    return not tensor.is_cpu
+
+
+def _on_host(array: Any) -> NDArray[Any]:
+    on_host: NDArray[Any] = array.numpy(force=True) if is_tensor(array) else np.asarray(array)
+    return on_host
+
+
+def _token_ids(row: Any) -> NDArray[np.int64]:
+    tokens = _on_host(row)
+    if tokens.ndim != 1 or (len(tokens) and tokens.dtype.kind not in "iu"):
+        raise ValueError(
+            f"a row's history must be a list of token ids, not {tokens.dtype} {list(tokens.shape)}"
+        )
+    return tokens.astype(np.int64, copy=False)

@@ -1,0 +1,1 @@
+"""What the adapters share, and the parts of the larger ones."""

@@ -1,0 +1,94 @@
+"""How a format travels to vLLM's workers: as plain values among a request's `extra_args`.
+
+Anyone who reaches a server can set those. A schema, regex, grammar or choice is only data. A builder
+may hold code, so it travels as a pickle with a signature, and is loaded only if that holds.
+"""
+
+from __future__ import annotations
+
+import base64
+import hmac
+import json
+import os
+import pickle
+import secrets
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from constrained.formatter import FormatterBuilder
+from constrained.integrations.support.vocabularies import VocabProcessors
+
+PREFIX = "constrained_"
+_BUDGET = f"{PREFIX}max_tokens"
+_KEY_VARIABLE = "CONSTRAINED_VLLM_KEY"
+if not os.environ.get(_KEY_VARIABLE):
+    os.environ[_KEY_VARIABLE] = secrets.token_hex(32)  # The workers that vLLM starts inherit it.
+_KEY = os.environ[_KEY_VARIABLE].encode()
+
+
+class Recipe(NamedTuple):
+    builder: FormatterBuilder
+    read_prompt: bool = False
+    vocab_processors: VocabProcessors = None
+    max_tokens: int | None = None
+
+    def as_arguments(self) -> dict[str, str]:
+        payload = base64.b64encode(cloudpickle.dumps(self)).decode()
+        return {f"{PREFIX}builder": f"{_signature(payload)}:{payload}"}
+
+
+def format_argument(extra_args: Mapping[str, Any] | None) -> tuple[str, str, int | None] | None:
+    """The kind of a request's format, its text and the budget beside it, if it has a format."""
+    extra_args = extra_args or {}
+    names = [name for name in extra_args if name.startswith(PREFIX) and name != _BUDGET]
+    budget = extra_args.get(_BUDGET)
+    if budget is not None and type(budget) is not int:
+        raise ValueError(f"{_BUDGET} must be an integer")
+    if budget is not None and names in ([], [f"{PREFIX}builder"]):
+        raise ValueError(f"{_BUDGET} is the budget of a json, regex, grammar or choice in the same request")
+    if len(names) > 1:
+        raise ValueError(f"a request can have one format, not {' and '.join(names)}")
+    if not names:
+        return None
+    kind, value = names[0].removeprefix(PREFIX), extra_args[names[0]]
+    if kind == "choice" and not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        raise ValueError(f"{names[0]} must be a list of strings")
+    if kind not in ("json", "choice") and not isinstance(value, str):
+        raise ValueError(f"{names[0]} must be a string")
+    try:
+        return kind, value if isinstance(value, str) else json.dumps(value), budget
+    except TypeError as error:
+        raise ValueError(f"{names[0]} must be plain JSON data: {error}") from None
+
+
+def read_recipe(kind: str, text: str, max_tokens: int | None = None) -> Recipe:
+    if kind == "builder":
+        signature, _, payload = text.partition(":")
+        if not hmac.compare_digest(signature.encode(), _signature(payload).encode()):
+            raise ValueError(
+                f"this builder was signed under another {_KEY_VARIABLE}; set it alike everywhere"
+            )
+        recipe: Recipe = pickle.loads(base64.b64decode(payload))
+        return recipe
+    f = FormatterBuilder()
+    if kind == "json":
+        schema = json.loads(text)
+        if not isinstance(schema, dict | bool):
+            raise ValueError(f"{PREFIX}json must be a JSON Schema: an object or a boolean")
+        part = f.json(schema)
+    elif kind == "regex":
+        part = f.regex(text)
+    elif kind == "grammar":
+        part = f.grammar(text)
+    elif kind == "choice":
+        part = f.choose(*json.loads(text))
+    else:
+        raise ValueError(f"{PREFIX}{kind} is unknown; after {PREFIX} comes json, regex, grammar or choice")
+    f.append_str(f"{part}")
+    return Recipe(f, max_tokens=max_tokens)
+
+
+def _signature(payload: str) -> str:
+    return hmac.new(_KEY, payload.encode(), "sha256").hexdigest()

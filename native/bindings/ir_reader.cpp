@@ -1,0 +1,260 @@
+#include "bindings/ir_reader.hpp"
+
+namespace nb = nanobind;
+
+namespace constrained {
+namespace {
+
+constexpr int kMaxDepth = 1500;
+constexpr size_t kFewRanges = 16;
+constexpr uint32_t kMaxClauses = 2000, kMaxDigits = 2000;  // Searches recurse or loop this far.
+constexpr uint64_t kMaxModulus = uint64_t{1} << 60;
+
+enum class Class {
+  Text,
+  Chars,
+  Sequence,
+  Choice,
+  Repeat,
+  Terminal,
+  Intersection,
+  Complement,
+  Shortest,
+  Substrings,
+  Ahead,
+  Behind,
+  JsonString,
+  Multiple,
+  Rule,
+  Token,
+  Capture,
+  Sealed,
+  Members,
+};
+constexpr std::array<std::string_view, 19> kClassNames = {
+    "Text",       "Chars",    "Sequence",   "Choice", "Repeat",  "Terminal",   "Intersection",
+    "Complement", "Shortest", "Substrings", "Ahead",  "Behind",  "JsonString", "Multiple",
+    "Rule",       "Token",    "Capture",    "Sealed", "Members",
+};
+
+Class class_of(nb::handle node) {
+  auto found = std::ranges::find(kClassNames, std::string_view(Py_TYPE(node.ptr())->tp_name));
+  if (found == kClassNames.end()) throw nb::type_error("expected a node of the IR");
+  return static_cast<Class>(found - kClassNames.begin());
+}
+
+template <size_t N>
+struct Name {
+  constexpr Name(const char (&name)[N]) { std::copy_n(name, N, text); }
+  char text[N];
+};
+
+// The node keeps its field alive. Each name becomes a Python string only once.
+template <Name name>
+nb::handle field(nb::handle node) {
+  static const nb::handle key = PyUnicode_InternFromString(name.text);
+  return nb::getattr(node, key).ptr();
+}
+
+nb::tuple tuple(nb::handle value) {
+  if (!nb::isinstance<nb::tuple>(value)) throw nb::type_error("expected a tuple");
+  return nb::borrow<nb::tuple>(value);
+}
+
+bool flag(nb::handle value) {
+  if (!nb::isinstance<nb::bool_>(value)) throw nb::type_error("expected a bool");
+  return value.ptr() == Py_True;
+}
+
+uint64_t number(nb::handle value, uint64_t below) {
+  uint64_t result = 0;
+  if (!nb::try_cast(value, result) || result >= below)
+    throw nb::value_error("a number in the IR is out of range");
+  return result;
+}
+
+uint32_t count(nb::handle value, uint32_t below = kUnbounded) {
+  return value.is_none() && below == kUnbounded ? kUnbounded : static_cast<uint32_t>(number(value, below));
+}
+
+std::u32string code_points(nb::handle text, Work& work) {
+  if (!PyUnicode_Check(text.ptr())) throw nb::type_error("expected a str");
+  work.spend(static_cast<uint64_t>(PyUnicode_GET_LENGTH(text.ptr())));
+  std::u32string points(static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())), 0);
+  for (size_t at = 0; at < points.size(); ++at)
+    points[at] = PyUnicode_READ_CHAR(text.ptr(), static_cast<Py_ssize_t>(at));
+  return points;
+}
+
+MembersSpec::Clauses clauses(nb::handle numbers) {
+  MembersSpec::Clauses result;
+  for (nb::handle clause : tuple(numbers)) result.push_back(count(clause, kMaxClauses));
+  return result;
+}
+
+}  // namespace
+
+Expr* ExprReader::read(nb::handle node, int depth) {
+  if (depth > kMaxDepth) throw LimitExceeded("a regular expression is nested too deeply", "nesting");
+  if (Py_REFCNT(node.ptr()) == 1) return convert(node, depth + 1);  // It has no other parent.
+  if (auto known = done_.find(node.ptr()); known != done_.end()) return known->second;
+  Expr* expr = convert(node, depth + 1);
+  return done_[node.ptr()] = expr;
+}
+
+Expr* ExprReader::convert(nb::handle node, int depth) {
+  auto body = [&] { return read(field<"body">(node), depth); };
+  auto parts = [&] {
+    std::vector<Expr*> all;
+    for (nb::handle part : tuple(field<"parts">(node))) all.push_back(read(part, depth));
+    return all;
+  };
+  switch (class_of(node)) {
+    case Class::Text:
+      return exprs_.text(code_points(field<"text">(node), exprs_.work()));
+    case Class::Chars: {
+      nb::tuple ranges = tuple(field<"ranges">(node));
+      // A class such as \w has hundreds of ranges, and all its uses share one tuple of them.
+      bool is_large = ranges.size() > kFewRanges;
+      if (auto known = is_large ? classes_.find(ranges.ptr()) : classes_.end(); known != classes_.end())
+        return known->second;
+      EdgeList edges;
+      for (nb::handle range : ranges) {
+        nb::tuple ends = tuple(range);
+        if (ends.size() != 2) throw nb::value_error("a range has two ends");
+        Edge edge{count(ends[0], kLastChar + 1), count(ends[1], kLastChar + 1), exprs_.empty()};
+        if (edge.first > edge.last || (!edges.empty() && edge.first <= edges.back().last) ||
+            (edge.first <= kLastSurrogate && edge.last >= kFirstSurrogate)) {
+          throw nb::value_error("ranges must be ascending, disjoint and free of surrogates");
+        }
+        append(edges, edge);
+      }
+      Expr* table = exprs_.table(edges);
+      return is_large ? classes_[ranges.ptr()] = table : table;
+    }
+    case Class::Sequence: {
+      std::vector<Expr*> all = parts();
+      Expr* rest = exprs_.empty();
+      for (Expr* part : all | std::views::reverse) rest = exprs_.concat(part, rest);
+      return rest;
+    }
+    case Class::Choice:
+      return exprs_.alt(parts());
+    case Class::Repeat:
+      return exprs_.repeat(body(), count(field<"least">(node)), count(field<"most">(node)));
+    case Class::Terminal:
+      return exprs_.scope(body());
+    case Class::Intersection:
+      return exprs_.intersect(parts());
+    case Class::Complement:
+      return exprs_.complement(body());
+    case Class::Shortest:
+      return exprs_.shortest(body());
+    case Class::Substrings:
+      return exprs_.substrings(code_points(field<"text">(node), exprs_.work()));
+    case Class::Ahead:
+      return exprs_.ahead(body());
+    case Class::Behind:
+      return exprs_.behind(body());
+    case Class::JsonString:
+      return exprs_.json_string(body());
+    case Class::Multiple: {
+      uint64_t modulus = number(field<"modulus">(node), kMaxModulus);
+      return exprs_.multiple(
+          {modulus, number(field<"remainder">(node), modulus), number(field<"least">(node), kMaxDigits),
+           number(field<"most">(node), kMaxDigits), number(field<"scale">(node), kMaxDigits),
+           number(field<"places">(node), kMaxDigits)});
+    }
+    case Class::Capture:
+    case Class::Sealed:
+      return body();
+    default:
+      throw nb::type_error("a regular node holds one of the parser's nodes");
+  }
+}
+
+Node* GrammarReader::read(nb::handle root) {
+  Node* start = node_for(root);
+  for (size_t at = 0; at < undefined_.size(); ++at) define(undefined_[at].first, undefined_[at].second);
+  return start;
+}
+
+Node* GrammarReader::node_for(nb::handle source) {
+  Node*& node = known_[source.ptr()];
+  if (node) return node;
+  switch (class_of(source)) {
+    case Class::Sequence:
+    case Class::Choice:
+    case Class::Repeat:
+    case Class::Rule:
+    case Class::Capture:
+    case Class::Sealed:
+    case Class::Members:
+      node = grammar_.declare();
+      undefined_.emplace_back(node, source);
+      return node;
+    case Class::Token:
+      return node = grammar_.special_token(count(field<"id">(source), TokenIndex::kMaxSize));
+    default:
+      return node = grammar_.terminal(exprs_.read(source));
+  }
+}
+
+void GrammarReader::define(Node* node, nb::handle source) {
+  switch (class_of(source)) {
+    case Class::Sequence: {
+      nb::tuple parts = tuple(field<"parts">(source));
+      for (size_t at = 0;; ++at) {
+        Node* head = at < parts.size() ? node_for(parts[at]) : nullptr;
+        bool is_last = at + 2 >= parts.size();
+        Node* tail = !is_last                ? grammar_.declare()
+                     : at + 1 < parts.size() ? node_for(parts[at + 1])
+                                             : grammar_.end();
+        grammar_.define_rule(node, std::array{Arc{head, tail}});
+        if (is_last) return;
+        node = tail;
+      }
+    }
+    case Class::Choice: {
+      std::vector<Arc> arcs;
+      for (nb::handle part : tuple(field<"parts">(source))) arcs.push_back({nullptr, node_for(part)});
+      return grammar_.define_rule(node, arcs);
+    }
+    case Class::Repeat:
+      return grammar_.define_repeat(node, node_for(field<"body">(source)), count(field<"least">(source)),
+                                    count(field<"most">(source)));
+    case Class::Members:
+      return grammar_.members().define(node, members(source));
+    default:
+      return grammar_.define_rule(node, std::array{Arc{nullptr, node_for(field<"body">(source))}});
+  }
+}
+
+MembersSpec GrammarReader::members(nb::handle source) {
+  MembersSpec spec{};
+  for (nb::handle slot : tuple(field<"slots">(source))) {
+    spec.slots.push_back({node_for(field<"key">(slot)), options(slot), flag(field<"required">(slot)),
+                          clauses(field<"absence_satisfies">(slot))});
+  }
+  for (nb::handle extra : tuple(field<"extras">(source))) {
+    Expr* key = exprs_.read(field<"key">(extra));
+    if (key->nullable) throw nb::value_error("an extra's key must not be empty");
+    spec.extras.push_back({grammar_.terminal(key), options(extra), count(field<"capacity">(extra))});
+  }
+  spec.separator = node_for(field<"separator">(source));
+  spec.ordered = count(field<"ordered">(source), static_cast<uint32_t>(spec.slots.size() + 1));
+  spec.least = count(field<"least">(source));
+  spec.most = count(field<"most">(source));
+  spec.clauses = count(field<"clauses">(source), kMaxClauses + 1);
+  return spec;
+}
+
+std::vector<MembersSpec::Option> GrammarReader::options(nb::handle member) {
+  std::vector<MembersSpec::Option> result;
+  for (nb::handle option : tuple(field<"options">(member))) {
+    result.push_back({node_for(field<"body">(option)), clauses(field<"satisfies">(option))});
+  }
+  return result;
+}
+
+}  // namespace constrained
