@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import griffe
@@ -18,66 +20,111 @@ INTRODUCTION = """# API reference
 
 These names and their arguments keep working in later releases, as do Formatron's
 [module paths](formatron.md) and the flags of the `constrained` command. All else is private, whatever its
-name. The page is made from the source, and a test fails when they differ."""
+name. The page is generated from the source."""
 
 
-def load():
+@cache
+def load(root=ROOT):
+    """The package as installed, read without importing it."""
     with tempfile.TemporaryDirectory() as folder:
-        package = Path(shutil.copytree(ROOT / "constrained", Path(folder) / "constrained"))
+        package = Path(shutil.copytree(root / "constrained", Path(folder) / "constrained"))
         for name in ("integrations", "grammars"):
-            shutil.copytree(ROOT / name, package / name)
+            shutil.copytree(root / name, package / name)
         return griffe.load(
             "constrained", search_paths=[folder], try_relative_path=False, allow_inspection=False
         )
 
 
-def signature(function, name=None):
+def exports(package, paths=MODULES):
+    """Each public name as `(module, name, member, home)`. `home` is the first path that exports it."""
+    homes = {}
+    for module in [package, *(package[path] for path in paths.split())]:
+        for name in map(str, module.exports):
+            member = module[name].final_target if module[name].is_alias else module[name]
+            yield module.path, name, member, homes.setdefault(member.path, f"{module.path}.{name}")
+
+
+def plain_default(value, package):
+    """The value that a caller gets, without the constant or the `setting(...)` that holds it."""
+    if isinstance(value, griffe.ExprCall) and str(value.function) == "setting":
+        return plain_default(value.arguments[0], package)
+    if isinstance(value, griffe.ExprName | griffe.ExprAttribute):
+        return plain_default(package[value.canonical_path.removeprefix("constrained.")].value, package)
+    return {"list()": "[]", "dict()": "{}"}.get(str(value), str(value))
+
+
+def signature(function):
     words, kinds = [], griffe.ParameterKind
-    for parameter in function.parameters:
+    parameters = [parameter for parameter in function.parameters if parameter.name not in ("self", "cls")]
+    for parameter in parameters:
         stars = {kinds.var_positional: "*", kinds.var_keyword: "**"}.get(parameter.kind, "")
         if parameter.kind == kinds.keyword_only and not any(word.startswith("*") for word in words):
             words.append("*")
-        if parameter.name not in ("self", "cls"):
-            has_default = parameter.default is not None and not stars
-            words.append(stars + parameter.name + (f"={parameter.default}" if has_default else ""))
-    return f"{name or function.name}({', '.join(words)})"
+        has_default = parameter.default is not None and not stars
+        default = f"={plain_default(parameter.default, function.package)}" if has_default else ""
+        words.append(stars + parameter.name + default)
+    if count := sum(parameter.kind == kinds.positional_only for parameter in parameters):
+        words.insert(count, "/")
+    return f"({', '.join(words)})"
 
 
-def row(label, member):
-    summary = member.docstring.value.split("\n\n")[0].replace("\n", " ") if member.docstring else ""
-    return "| `{}` | {} |".format(*(text.replace("|", "\\|") for text in (label, summary)))
+def constructor(member):
+    return (
+        None if member.name == "Formatter" else member.all_members.get("__init__")
+    )  # Only builders make one.
+
+
+def arguments(member):
+    """The signature of a function or a class, and nothing for an attribute."""
+    function = constructor(member) if member.is_class else member
+    return signature(function) if function is not None and function.is_function else ""
+
+
+def members(owners):
+    """The public members of some classes, by name. A later class overrides an earlier one."""
+    return {
+        name: member
+        for owner in owners
+        for name, member in owner.members.items()
+        if (name == "__call__" or not name.startswith("_")) and not member.is_alias
+    }
+
+
+def description(member):
+    """The first paragraph of a docstring. An override without one takes that of its base class."""
+    bases = member.parent.mro() if member.parent.is_class else []
+    inherited = [base.members[member.name] for base in bases if member.name in base.members]
+    docstring = next((each.docstring for each in [member, *inherited] if each.docstring), None)
+    return docstring.value.split("\n\n")[0].replace("\n", " ") if docstring else ""
+
+
+def row(name, member):
+    cells = (text.replace("|", "\\|") for text in (name + arguments(member), description(member)))
+    return "| `{}` | {} |".format(*cells)
 
 
 def rows(name, member):
-    if member.is_function:
-        yield row(signature(member), member)
-    elif not member.is_class:
-        yield row(name, member)
-    else:
-        maker = member.all_members.get("__init__") if name != "Formatter" else None  # Only builders make one.
-        yield row(signature(maker, name) if maker else name, member)
-        arguments = {parameter.name for parameter in maker.parameters} if maker else set()
-        hidden_bases = [base for base in member.mro() if base.name.startswith("_")]
-        for key, inner in {
-            key: inner for owner in [*hidden_bases, member] for key, inner in owner.members.items()
-        }.items():
-            if (key == "__call__" or not key.startswith("_")) and key not in arguments and not inner.is_alias:
-                yield row(f".{signature(inner) if inner.is_function else key}", inner)
+    yield row(name, member)
+    if member.is_class:
+        maker = constructor(member)
+        shown = {parameter.name for parameter in maker.parameters} if maker else set()
+        private_bases = [base for base in member.mro() if base.name.startswith("_")]
+        for key, inner in members([*private_bases, member]).items():
+            if key not in shown:
+                yield row(f".{key}", inner)
 
 
 def reference():
-    package, lines, homes = load(), [INTRODUCTION], {}
-    for module in [package, *(package[path] for path in MODULES.split())]:
+    lines = [INTRODUCTION]
+    for module, group in groupby(exports(load()), key=lambda export: export[0]):
         table, repeated = [], []
-        for name in map(str, module.exports):
-            member = module[name].final_target if module[name].is_alias else module[name]
-            if member.path in homes or member.is_module:
+        for _, name, member, home in group:
+            if home != f"{module}.{name}" or member.is_module:
                 repeated.append(f"`{name}`")
             else:
-                homes[member.path] = module.path
                 table += rows(name, member)
-        lines += [f"\n## {module.path}\n"]
-        lines += ["| name | |", "|---|---|", *table] if table else []
+        lines += [f"\n## {module}\n"]
+        lines += ["| name | description |", "|---|---|", *table] if table else []
         lines += [f"\nAlso here: {', '.join(repeated)}."] if repeated else []
     return "\n".join(lines) + "\n"
 

@@ -41,7 +41,7 @@ class Temperature(Stage):
 
 @dataclass(frozen=True)
 class DynamicTemperature(Stage):
-    """A temperature between two bounds, the higher the nearer the distribution is to uniform."""
+    """A temperature between two bounds, which rises with the distribution's entropy."""
 
     dynamic_temperature: bool = setting(True, switch)
     temperature_low: float = setting(0.0, number(0))
@@ -85,7 +85,7 @@ class Smoothing(Stage):
 
 @dataclass(frozen=True)
 class Entmax(Stage):
-    """Entmax in place of softmax, which it is at alpha 1. Above that, unlikely tokens get exactly 0."""
+    """Replaces softmax with entmax. Alpha 1 is softmax; above that, unlikely tokens get exactly 0."""
 
     entmax_alpha: float = setting(1.0, number(1))
 
@@ -107,7 +107,8 @@ class Entmax(Stage):
             middle = (low + high) / 2
             too_much = candidates.total(xp.exp(log_probabilities(middle))) >= 1
             low, high = xp.where(too_much, middle, low), xp.where(too_much, high, middle)
-        # At a large alpha a token leaps from 0 between two neighbouring floats: it gets what is left over.
+        # At a large alpha, a probability can jump from 0 between two neighbouring values of the shift.
+        # Interpolating between the two bounds makes the probabilities sum to 1.
         over, under = xp.exp(log_probabilities(low)), xp.exp(log_probabilities(high))
         missing, leap = 1 - candidates.total(under), candidates.total(over - under)
         share = xp.where((missing > 0) & (leap > missing), missing / leap, 1.0)

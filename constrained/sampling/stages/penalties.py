@@ -69,7 +69,7 @@ class RepetitionPenalty(Stage):
 
 @dataclass(frozen=True)
 class PresenceAndFrequency(Stage):
-    """Takes `presence + count * frequency` from each generated token. Counts decay at every step."""
+    """Subtracts `presence + count * frequency` for each generated token. Counts decay at every step."""
 
     is_penalty = True
     presence_penalty: float = setting(0.0, number())
@@ -162,7 +162,7 @@ def _read_biases(value: Any) -> dict[int, float]:
 
 @dataclass(frozen=True)
 class TokenBias(Stage):
-    """Adds a number to the logits of some tokens. Minus infinity is a ban, and counts among the masks."""
+    """Adds a number to the logits of some tokens. Minus infinity is a ban, applied with the masks."""
 
     is_penalty = True
     token_bias: Mapping[int, float] | Sequence[float] = setting((), _read_biases)

@@ -33,7 +33,7 @@ def repeat_lengths(
 
 def _match_lengths(tokens: list[int], offsets: list[int]) -> dict[int, int]:
     lengths: dict[int, int] = {}
-    start = end = 0  # The match that reaches furthest: all within it mirrors the beginning.
+    start = end = 0  # The Z-box: `tokens[start:end]` is a prefix of `tokens`, with the largest `end` yet.
     for offset in offsets:
         length = min(lengths[offset - start], end - offset) if offset < end else 0
         while offset + length < len(tokens) and tokens[length] == tokens[offset + length]:

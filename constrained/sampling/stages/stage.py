@@ -6,19 +6,19 @@ from constrained.sampling.settings import Settings
 
 
 class Stage(Settings, ABC):
-    """One link of the chain. Rows and clones share it, so whatever changes belongs in `Row.memory`."""
+    """One step of the sampler chain. Rows and clones share it, so its state belongs in `Row.memory`."""
 
     is_penalty: ClassVar[bool] = False
-    """Whether it is a penalty or a bias, which `Sampler.greedy_clone` keeps."""
+    """True for penalties and biases, which `Sampler.greedy_clone` keeps."""
 
     @property
     def chance(self) -> float:
-        """How likely the stage is to apply at a step; 0 is off."""
+        """The probability of applying; 0 is off."""
         return 1.0
 
     @abstractmethod
     def apply(self, candidates: Candidates) -> None:
-        """Rescore or remove some of the candidates."""
+        """Rescore or remove candidates."""
 
     def observe(self, row: Row, token: int, probability: float) -> None:
         """Learn which token was drawn."""

@@ -62,7 +62,7 @@ class TopK(Stage):
 
 @dataclass(frozen=True)
 class TopP(Stage):
-    """Keeps the likeliest tokens, up to and including the one that takes their sum to p."""
+    """Keeps the likeliest tokens, up to and including the one that takes their sum to `top_p`."""
 
     top_p: float = setting(1.0, fraction)
     top_p_keeps_ties: bool = setting(False, switch)
@@ -82,7 +82,7 @@ class TopP(Stage):
 
 @dataclass(frozen=True)
 class TopA(Stage):
-    """Keeps `p >= a * max(p) ** 2`."""
+    """Keeps `p >= top_a * max(p) ** 2`."""
 
     top_a: float = setting(0.0, number(0))
 
@@ -97,7 +97,7 @@ class TopA(Stage):
 
 @dataclass(frozen=True)
 class MinP(Stage):
-    """Keeps `p >= m * max(p)`."""
+    """Keeps `p >= min_p * max(p)`."""
 
     min_p: float = setting(0.0, fraction)
 
@@ -111,7 +111,7 @@ class MinP(Stage):
 
 @dataclass(frozen=True)
 class TailFree(Stage):
-    """Cuts where the curve of the sorted probabilities has done a share z of its bending."""
+    """Tail-free sampling: cuts where the sorted probabilities' second differences reach a share `tfs`."""
 
     tfs: float = setting(1.0, fraction)
 
@@ -133,7 +133,7 @@ class TailFree(Stage):
 
 @dataclass(frozen=True)
 class Typical(Stage):
-    """Keeps the tokens whose surprise is nearest to the entropy, until their probabilities sum to t."""
+    """Keeps the tokens whose surprisal is nearest to the entropy, up to a total probability of `typical`."""
 
     typical: float = setting(1.0, fraction)
 
@@ -177,7 +177,7 @@ class Eta(Stage):
 
 @dataclass(frozen=True)
 class TopH(Stage):
-    """Of the 100 likeliest tokens, keeps the first ones, which make up a share h of their entropy."""
+    """Of the 100 likeliest tokens, keeps the first ones, up to a share `top_h` of their entropy."""
 
     top_h: float = setting(0.0, fraction)
 
@@ -194,7 +194,7 @@ class TopH(Stage):
 
 @dataclass(frozen=True)
 class Mirostat(Stage):
-    """Mirostat 2: keeps `p >= 2 ** -mu`, and steers mu so that the mean surprise is tau bits."""
+    """Mirostat 2: keeps `p >= 2 ** -mu`, and steers mu so that the mean surprisal is tau bits."""
 
     mirostat: bool = setting(True, switch)
     mirostat_tau: float = setting(5.0, number(0))
