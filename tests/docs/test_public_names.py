@@ -1,4 +1,4 @@
-"""Programs written against a release keep working, so a change of this page must only ever add."""
+"""docs/api.md is up to date. tests/compatibility checks that its names keep working."""
 
 from support.public_api import PAGE, reference
 
