@@ -1,8 +1,8 @@
-"""A sentence's parse, by the same parser and with the same ties as a formatter's captures."""
+"""A sentence's parse, by the same parser and with the same preferences as a formatter's captures."""
 
 from typing import NamedTuple
 
-from constrained.formatter.captures.parser import Output, Parser
+from constrained.formatter.captures.parser import CaptureParser, Output
 from constrained.grammar.nodes import Capture, Node, Rule
 from constrained.grammar.walk import reachable, rewritten
 from constrained.limits import DEFAULT_LIMITS
@@ -16,11 +16,11 @@ class Branch(NamedTuple):
 
 class TreeReader:
     def __init__(self, root: Node) -> None:
-        root = rewritten(root, lambda node: None)
+        root = rewritten(root, lambda node: None)  # A copy, since its rules are changed.
         for rule in reachable(root):
             if isinstance(rule, Rule):
                 rule.body = Capture(rule.body, rule.name)
-        self._parser = Parser(root, DEFAULT_LIMITS, lambda capture: False)
+        self._parser = CaptureParser(root, DEFAULT_LIMITS, lambda capture: False)
 
     def read(self, sentence: str) -> list[Branch]:
         """Each use of a rule, from left to right and outer before inner."""
@@ -33,5 +33,5 @@ class TreeReader:
             branches.append(
                 Branch(str(found.capture.label), output.text(found.start, found.end), len(last_inner))
             )
-            last_inner.append(index + found.inner)
+            last_inner.append(index + found.descendants)
         return branches

@@ -16,8 +16,8 @@ import kbnf
 import numpy as np
 from numpy.typing import NDArray
 
-from constrained.engines import State
 from constrained.engines.kbnf_rules import END, escaped, rules_for, special
+from constrained.engines.state import State
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits

@@ -1,7 +1,7 @@
 """The default engine: the C++ core, with one cache for all the grammars of a vocabulary."""
 
 from constrained import _native
-from constrained.engines import State
+from constrained.engines.state import State
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.grammar.simplify import simplify

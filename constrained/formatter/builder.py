@@ -13,14 +13,14 @@ from typing import Any, Literal, SupportsIndex, TypeVar
 from constrained.engines import native
 from constrained.errors import GrammarError
 from constrained.formatter.captures.reader import CaptureReader
-from constrained.formatter.following.formatter import Format, Formatter
+from constrained.formatter.following.formatter import CompiledFormat, Formatter
 from constrained.formatter.parts import basic
-from constrained.formatter.parts.basic import checked_text, fresh_nonterminal
 from constrained.formatter.parts.composed import ComposedGrammar
-from constrained.formatter.parts.compound import Compound, OptionalPart, RepeatPart, Template
+from constrained.formatter.parts.compound import ChoiceExtractor, Compound, OptionalPart, RepeatPart, Template
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.linker import link
 from constrained.formatter.parts.markers import Marker, Markers, ReasoningPart, TextPart, TokenPart
+from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
 from constrained.formatter.parts.quotes import QuotingJsonPart
 from constrained.formatter.parts.tools import ToolsPart
 from constrained.limits import DEFAULT_LIMITS, Limits
@@ -38,7 +38,7 @@ class _UnknownPlaceholder(GrammarError, KeyError):
     __str__ = Exception.__str__
 
 
-class _Misuse(GrammarError, AssertionError):
+class _BuilderMisuse(GrammarError, AssertionError):
     """Also an AssertionError, which is what Formatron programs catch."""
 
 
@@ -94,7 +94,7 @@ class FormatterBuilder:
         capture_name: builtins.str | None = None,
         extract_empty_substring: bool = False,
     ) -> Extractor:
-        """Any run of a text's characters. Captures it; an empty one as None, or as "" with the flag."""
+        """Any substring of a text. Captures it; an empty one as None, or as "" with the flag."""
         name = fresh_nonterminal("substr")
         return self._add(
             basic.SubstringExtractor(
@@ -106,7 +106,7 @@ class FormatterBuilder:
         self, *extractors: Extractor | builtins.str, capture_name: builtins.str | None = None
     ) -> Extractor:
         """One of these parts or plain texts. Captures the value of the one chosen."""
-        return self._add(basic.ChoiceExtractor(extractors, capture_name, fresh_nonterminal("choice")))
+        return self._add(ChoiceExtractor(extractors, capture_name, fresh_nonterminal("choice")))
 
     def json(
         self,
@@ -175,7 +175,7 @@ class FormatterBuilder:
 
         Args:
             until: A text or a `token()`, or several. A text that names a special token is that token too.
-            max_length: After so many characters, the marker is forced.
+            max_length: After this many characters, the marker is forced.
         """
         return self._add(TextPart(Markers(until, "until"), max_length, capture_name))
 
@@ -186,7 +186,7 @@ class FormatterBuilder:
 
         A template's value is that of its part if it has just one, and otherwise its text.
         """
-        return self._add(OptionalPart(self._row(part), capture_name))
+        return self._add(OptionalPart(self._as_template(part), capture_name))
 
     def repeat(
         self,
@@ -199,7 +199,9 @@ class FormatterBuilder:
     ) -> Extractor:
         """A part or a template, several times. Captures a list of its values, as does each part inside."""
         return self._add(
-            RepeatPart(self._row(part), self._row(separator), min_count, max_count, capture_name)
+            RepeatPart(
+                self._as_template(part), self._as_template(separator), min_count, max_count, capture_name
+            )
         )
 
     def reasoning(
@@ -215,7 +217,7 @@ class FormatterBuilder:
         Args:
             start: The opening tag; None where the prompt already ends with it.
             end: The closing tag.
-            max_length: After so many characters, the closing tag is forced.
+            max_length: After this many characters, the closing tag is forced.
         """
         return self._add(
             ReasoningPart(Markers(start, "start"), Markers(end, "end"), max_length, capture_name)
@@ -289,8 +291,8 @@ class FormatterBuilder:
             engine_config: A `kbnf.Config`, for the kbnf engine.
             engine: The C++ core, or the kbnf package.
             eager: Whether the first whole sentence ends the output, as it does without end tokens.
-            max_tokens: A budget within which every output is whole. The end token is not counted.
-            limits: What the format may cost.
+            max_tokens: The token budget: every output is complete within it. The end token is not counted.
+            limits: Bounds on the time and memory that the format may take.
         """
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = _converted(vocabulary)
@@ -299,7 +301,7 @@ class FormatterBuilder:
         elif not isinstance(limits, Limits):
             raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
         if not self._template:
-            raise _Misuse("the format is empty: add text or parts to it with append_str")
+            raise _BuilderMisuse("the format is empty: add text or parts to it with append_str")
         if max_tokens is not None:
             max_tokens = _checked_budget(max_tokens, engine)
         grammar = link(self._template, self._parts, limits, vocabulary)
@@ -312,7 +314,7 @@ class FormatterBuilder:
         else:
             raise ValueError(f"engine must be 'native' or 'kbnf', not {engine!r}")
         eager = eager or not vocabulary.eos_token_ids
-        return Formatter(Format(grammar, vocabulary, start, eager, CaptureReader(grammar, limits)))
+        return Formatter(CompiledFormat(grammar, vocabulary, start, eager, CaptureReader(grammar, limits)))
 
     def _split(self, string: builtins.str) -> list[builtins.str | Extractor]:
         pieces: list[builtins.str | Extractor] = []
@@ -329,7 +331,7 @@ class FormatterBuilder:
         pieces.append(string[position:].replace("\\$", "$"))
         return [piece for piece in pieces if piece != ""]
 
-    def _row(self, piece: Extractor | builtins.str) -> Template:
+    def _as_template(self, piece: Extractor | builtins.str) -> Template:
         return Template([piece] if isinstance(piece, Extractor) else self._split(piece))
 
     def _add(self, part: _Extractor) -> _Extractor:
@@ -343,22 +345,23 @@ class FormatterBuilder:
         )
         for name in names:
             if name is not None and not (isinstance(name, str) and name.isidentifier()):
-                raise _Misuse(f"capture_name must be an identifier, not {name!r}")
-        if isinstance(part, ComposedGrammar):
-            self._add_inner(part._fillings.values(), "a rule's filling")
+                raise _BuilderMisuse(f"capture_name must be an identifier, not {name!r}")
+        is_custom = isinstance(part, ChoiceExtractor) or not isinstance(part, Part)
+        if is_custom and not _PLACEHOLDER.fullmatch(str(part)):
+            raise GrammarError(f"the reference {reference} holds $, {{ or }}; put it in a rule of its own")
+        if isinstance(part, ChoiceExtractor):
+            self._add_inner(part._pieces(), "a choice")
+        elif isinstance(part, ComposedGrammar):
+            self._add_inner(part._pieces(), "a rule's replacement")
         elif isinstance(part, Compound):
             for piece in part._pieces():
                 if isinstance(piece, Extractor):
                     self._add(piece)
-        elif isinstance(part, basic.Part):
+        elif isinstance(part, Part):
             part._prepare()
-        elif not _PLACEHOLDER.fullmatch(str(part)):
-            raise GrammarError(f"the reference {reference} holds $, {{ or }}; put it in a rule of its own")
-        elif isinstance(part, basic.ChoiceExtractor):
-            self._add_inner(part._choices, "a choice")
         for name in filter(None, names):
             if name in self._capture_names or names.count(name) > 1:
-                raise _Misuse(
+                raise _BuilderMisuse(
                     f"capture_name {name!r} is taken; to capture a list, place one part several times"
                 )
         if reference in self._parts:
@@ -381,7 +384,7 @@ def _checked_budget(max_tokens: Any, engine: builtins.str) -> int:
     if (tokens := max_tokens.__index__()) < 0:
         raise ValueError(f"max_tokens cannot be negative, but is {tokens}")
     if engine == "kbnf":
-        raise _Misuse("max_tokens needs the native engine: kbnf cannot tell how far the end is")
+        raise _BuilderMisuse("max_tokens needs the native engine: kbnf cannot tell how far the end is")
     return min(tokens, native.MOST_TOKENS)
 
 

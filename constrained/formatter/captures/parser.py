@@ -1,8 +1,9 @@
 """Find the span of each `Capture` in a text that is known to match the grammar.
 
-The parse goes from the top down. The native recognizer says where a node can end, so Python only
-cuts the spans of the nodes that hold captures. Ties go to the earlier alternative, then to the
-longest leftmost part. Since every span is known to match, the last possibility needs no check.
+The parse is top-down, with backtracking. The native recognizer says where a node can end, so Python
+only splits the spans of the nodes that hold captures. In an ambiguous text the earlier alternative
+wins, and then the longest leftmost part. Every span is known to match, so when all the other
+possibilities fail, the last needs no check.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from constrained.errors import ConstrainedError
 from constrained.grammar.nodes import Capture, Choice, Node, Repeat, Rule, Sequence, Text
 from constrained.grammar.queries import FIRST_TOKEN_SYMBOL, Recognizer, symbols_of
 from constrained.limits import Limits
@@ -23,7 +25,7 @@ _Span = tuple[Node, int, int]
 
 
 class Output:
-    """Bytes and special tokens in a row. Each byte and each special token takes one position."""
+    """A sequence of bytes and special tokens, each of which takes one position."""
 
     def __init__(self, pieces: list[bytes | int]) -> None:
         self._pieces = pieces
@@ -46,16 +48,16 @@ class Output:
 
 
 @dataclass(slots=True)
-class Found:
-    """A capture and its span. In a parse, the `inner` entries that follow lie inside it."""
+class CaptureSpan:
+    """A capture and its span. In a parse, the next `descendants` entries lie inside it."""
 
     capture: Capture
     start: int
     end: int
-    inner: int = 0
+    descendants: int = 0
 
 
-class Parser:
+class CaptureParser:
     """What all parses under one grammar share. `is_leaf` marks captures that hold no others."""
 
     def __init__(self, root: Node, limits: Limits, is_leaf: Callable[[Capture], bool]) -> None:
@@ -63,19 +65,19 @@ class Parser:
         self._root = root
         self._limits = limits
         self._recognizers: dict[Node, Recognizer] = {}
-        places, parents = self._survey()
-        self.repeats = {node: count > 1 for node, count in places.items() if isinstance(node, Capture)}
-        """Each capture, and whether it has several places in the grammar."""
+        paths, parents = self._survey()
+        self.repeats = {node: count > 1 for node, count in paths.items() if isinstance(node, Capture)}
+        """Each capture, and whether it has several paths in the grammar."""
         self.holders: set[Node] = set()
-        """The captures, and the nodes above them."""
+        """The captures, and their ancestors: the only nodes that a parse descends into."""
         pending: list[Node] = list(self.repeats)
         while pending:
             if (node := pending.pop()) not in self.holders:
                 self.holders.add(node)
                 pending += parents[node]
 
-    def parse(self, output: Output) -> list[Found]:
-        """The captures, from left to right and outer before inner."""
+    def parse(self, output: Output) -> list[CaptureSpan]:
+        """The captures in preorder: from left to right, and outer before inner."""
         return _Parse(self, output).run(self._root)
 
     def recognizer(self, node: Node) -> Recognizer:
@@ -85,17 +87,17 @@ class Parser:
 
     def _survey(self) -> tuple[dict[Node, int], dict[Node, list[Node]]]:
         """How many paths lead to each node, counted up to two, and each node's parents."""
-        places: dict[Node, int] = defaultdict(int)
+        paths: dict[Node, int] = defaultdict(int)
         parents: dict[Node, list[Node]] = defaultdict(list)
         pending = [self._root]
         while pending:
             node = pending.pop()
-            if places[node] < 2:
-                places[node] += 1
+            if paths[node] < 2:
+                paths[node] += 1
                 for child in self._children(node):
                     parents[child].append(node)
                     pending.append(child)
-        return places, parents
+        return paths, parents
 
     def _children(self, node: Node) -> tuple[Node, ...]:
         if isinstance(node, Sequence | Choice):
@@ -108,17 +110,17 @@ class Parser:
 
 
 class _Parse:
-    def __init__(self, parser: Parser, output: Output) -> None:
+    def __init__(self, parser: CaptureParser, output: Output) -> None:
         self._parser = parser
         self._output = output
-        self._found: list[Found] = []
+        self._found: list[CaptureSpan] = []
         self._known_ends: dict[tuple[Node, int], list[int]] = {}
 
-    def run(self, root: Node) -> list[Found]:
+    def run(self, root: Node) -> list[CaptureSpan]:
         """Drive `_descend` on a stack of our own, since a parse can be as deep as the text is long.
 
-        A descent fails only where rules lead back to a span that is already open, without reading
-        anything. What failed for that reason stays barred until some other way succeeds.
+        In a text that matches, a descent fails only on a cycle such as `a ::= b; b ::= a | "x"`, which
+        leads back to a span that is still open. Such failures are remembered until a descent succeeds.
         """
         whole = (root, 0, len(self._output.data))
         stack = [(whole, self._descend(*whole))]
@@ -141,6 +143,10 @@ class _Parse:
                 stack.append((span, self._descend(*span)))
                 opened.add(span)
                 succeeded = None
+        if not succeeded:
+            raise ConstrainedError(
+                f"cannot read the captures: the grammar has no parse of the output {self._output.text()!r}"
+            )
         return self._found
 
     def _descend(self, node: Node, start: int, end: int) -> Generator[_Span, bool | None, bool]:
@@ -149,13 +155,13 @@ class _Parse:
         before = len(found)
         for children in self._derivations(node, start, end):
             if isinstance(node, Capture):
-                found.append(Found(node, start, end))
+                found.append(CaptureSpan(node, start, end))
             for child in children:
                 if child[0] in self._parser.holders and not (yield child):
                     break
             else:
                 if isinstance(node, Capture):
-                    found[before].inner = len(found) - before - 1
+                    found[before].descendants = len(found) - before - 1
                 return True
             del found[before:]
         return False
@@ -165,20 +171,20 @@ class _Parse:
         if isinstance(node, Choice):
             yield from ([(part, start, end)] for part in self._alternatives(node.parts, start, end))
         elif isinstance(node, Sequence):
-            yield from self._sequence_cuts(node.parts, start, end)
+            yield from self._sequence_splits(node.parts, start, end)
         elif isinstance(node, Repeat):
-            yield from self._cuts((node.body,), node.least, node.most, start, end)
+            yield from self._splits((node.body,), node.least, node.most, start, end)
         else:
             yield [(child, start, end) for child in self._parser._children(node)]
 
     def _alternatives(self, parts: tuple[Node, ...], start: int, end: int) -> Iterator[Node]:
         # To check a right-recursive alternative at each level would read the text again and again.
-        spared = next((part for part in parts if _ends_with_rule(part)), parts[-1])
-        if not any(self._matches(part, start, end) for part in parts if part is not spared):
-            return iter([spared])
+        unchecked = next((part for part in parts if _ends_with_rule(part)), parts[-1])
+        if not any(self._matches(part, start, end) for part in parts if part is not unchecked):
+            return iter([unchecked])
         return (part for part in parts if self._matches(part, start, end))
 
-    def _sequence_cuts(self, parts: tuple[Node, ...], start: int, end: int) -> Iterator[list[_Span]]:
+    def _sequence_splits(self, parts: tuple[Node, ...], start: int, end: int) -> Iterator[list[_Span]]:
         """Take off the parts at both ends whose spans are certain, and search among the others."""
         first, last = 0, len(parts) - 1
         while last > first and isinstance(literal := parts[last], Text):
@@ -192,19 +198,19 @@ class _Parse:
             yield [*certain, (parts[last], start, end)]
             return
         count = last - first + 1
-        yield from (certain + cut for cut in self._cuts(parts[first : last + 1], count, count, start, end))
+        yield from (certain + cut for cut in self._splits(parts[first : last + 1], count, count, start, end))
 
-    def _cuts(
+    def _splits(
         self, parts: tuple[Node, ...], least: int, most: int | None, start: int, end: int
     ) -> Iterator[list[_Span]]:
-        """The ways to cut a span into `least` to `most` pieces, for the parts in turn and over again."""
+        """Each split of a span into `least` to `most` pieces, which match `parts` in turn, cyclically."""
         if start == end and least == 0:
             yield []
             return
         cut: list[_Span] = []
         options = [self._ends(parts[0], start, end)]
         dead_ends: set[tuple[int, int]] = set()
-        fruitful = 0  # So many pieces of the cut have led to a result.
+        in_a_result = 0  # How many leading pieces of `cut` were yielded, and so are no dead ends.
 
         def place(count: int, position: int) -> tuple[int, int]:
             return min(count, least) if most is None else count, position
@@ -213,15 +219,15 @@ class _Parse:
             count, position = len(options), cut[-1][2] if cut else start
             stop = next(options[-1], None)
             if stop is None:
-                if len(cut) > fruitful:
+                if len(cut) > in_a_result:
                     dead_ends.add(place(len(cut), position))
                 options.pop()
                 del cut[-1:]
-                fruitful = min(fruitful, len(cut))
+                in_a_result = min(in_a_result, len(cut))
                 continue
             piece = (parts[len(cut) % len(parts)], position, stop)
             if stop == end and count >= least:
-                fruitful = len(cut)
+                in_a_result = len(cut)
                 yield [*cut, piece]
             elif (
                 count != most and (stop > position or count <= least) and place(count, stop) not in dead_ends

@@ -1,4 +1,4 @@
-"""A formatter follows one output: an engine's current state, and a log of the way there.
+"""A formatter follows one output: an engine's current state, and a log of what was accepted.
 
 States never change, and the log is a linked list that clones share, so `clone` and `rollback` copy
 pointers. The rules for how an output ends are here, once for all engines.
@@ -20,7 +20,7 @@ from constrained.engines import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
 from constrained.formatter.captures.reader import CaptureReader
-from constrained.formatter.following.draft import check_draft
+from constrained.formatter.following.messages import rejection, situation
 from constrained.grammar.nodes import Node
 from constrained.masking import apply_bitmask
 from constrained.vocabulary import Vocabulary
@@ -31,17 +31,19 @@ _Log: TypeAlias = "tuple[State, int | bytes, _Log] | None"
 
 
 class AcceptTokenResult(IntEnum):
-    """Each member compares equal to its namesake in `kbnf.AcceptTokenResult`."""
+    """Whether the output has ended. The members equal those of `kbnf.AcceptTokenResult`."""
 
     Ongoing = 0
+    """More text may follow."""
     Finished = 1
+    """The output is complete, and only end tokens are allowed."""
 
 
 _ONGOING, _FINISHED = AcceptTokenResult  # A global is quicker to look up than a member.
 
 
 @dataclass(slots=True)
-class Format:
+class CompiledFormat:
     """What a formatter and its clones share."""
 
     grammar: Node
@@ -56,7 +58,7 @@ class Formatter:
 
     __slots__ = ("__weakref__", "_captures", "_format", "_log", "_state")
 
-    def __init__(self, format: Format) -> None:
+    def __init__(self, format: CompiledFormat) -> None:
         self._format = format
         self._state = format.start
         self._log: _Log = None
@@ -64,11 +66,11 @@ class Formatter:
 
     def accept_token(self, token_id: int) -> AcceptTokenResult:
         """Add a token to the output, or raise `TokenRejected` and change nothing."""
-        token_id = index(token_id)  # A tensor's element could change under the log.
+        token_id = index(token_id)  # The log must not hold a tensor, which could change.
         before = self._state
         state = before.after_token(token_id)
         if state is None:
-            raise self._rejection(token_id)
+            raise rejection(token_id, before, self.text, self.vocabulary)
         if self._format.eager and state.can_stop:
             state = state.stopped()
         self._state = state
@@ -82,7 +84,7 @@ class Formatter:
         data, before = bytes(_bytes), self._state
         state = before.after_bytes(data) if data else before
         if state is None:
-            raise self._rejection(data)
+            raise rejection(data, before, self.text, self.vocabulary)
         if data and self._format.eager and state.can_stop:
             state = state.stopped()
         self._state = state
@@ -100,7 +102,28 @@ class Formatter:
         A `bitmask` of `len(tokens) + 1` rows gets, in row `i`, the mask after `i` tokens of the draft.
         The rows past the one that refuses a token allow everything.
         """
-        return check_draft(self, tokens, bitmask)
+        # `tolist` copies a tensor from a GPU in one transfer.
+        draft = list(map(index, tokens.tolist() if hasattr(tokens, "tolist") else tokens))
+        trial = self.clone()
+        if bitmask is None:
+            for count, token in enumerate(draft):
+                try:
+                    trial.accept_token(token)
+                except TokenRejected:
+                    return count
+            return len(draft)
+        rows, size = _rows(bitmask, len(draft) + 1), self.vocabulary.size
+        count = 0
+        trial.fill_bitmask(rows[0])
+        for token in draft:
+            # To test the bit is cheaper than to build the message of a rejection.
+            if not (0 <= token < size and rows.item(count, token >> 5) >> (token & 31) & 1):
+                break
+            trial.accept_token(token)
+            count += 1
+            trial.fill_bitmask(rows[count])
+        rows[count + 1 : len(draft) + 1] = -1
+        return count
 
     def mask_logits(self, logits: _Logits) -> _Logits:
         """Set the logits of forbidden tokens to minus infinity, in place, and return the logits."""
@@ -122,7 +145,7 @@ class Formatter:
         return allowed
 
     def forced_bytes(self) -> bytes:
-        """The bytes with which every way to go on begins; none where the output may stop."""
+        """The bytes with which every continuation begins; none where the output may stop."""
         return self._state.forced_bytes()
 
     def can_stop(self) -> bool:
@@ -193,7 +216,7 @@ class Formatter:
         """Whether `max_tokens` has kept a token from the model, so that the output may be cut short."""
         state, log = self._state, self._log
         if self._format.eager and not state.can_continue:
-            # The first whole sentence ends the output, so what the budget had left after it is moot.
+            # The first whole sentence ends the output, so ignore what the budget forbids after it.
             while log is not None and not log[0].can_continue:
                 log = log[2]
             if log is not None:
@@ -202,11 +225,12 @@ class Formatter:
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """The vocabulary that the formatter was built for."""
         return self._format.vocabulary
 
     @property
     def grammar_str(self) -> str:
-        """The format as KBNF. Raises `GrammarError` where KBNF cannot say it."""
+        """The format as KBNF. Raises `GrammarError` where KBNF cannot express it."""
         from constrained.printer.kbnf import to_kbnf
 
         return to_kbnf(self._format.grammar)
@@ -251,51 +275,20 @@ class Formatter:
         if self._state.can_continue:
             raise GrammarError(f"the vocabulary has no token to go on with: {self._situation()}")
 
-    def _rejection(self, piece: int | bytes) -> TokenRejected:
-        vocabulary = self.vocabulary
-        if isinstance(piece, bytes):
-            what = _abridged(piece)
-        elif not 0 <= piece < vocabulary.size:
-            return TokenRejected(f"token {piece} is outside the vocabulary, whose size is {vocabulary.size}")
-        elif piece in vocabulary.tokens:
-            what = f"token {piece} ({_abridged(vocabulary.tokens[piece])})"
-        else:
-            what = f"end token {piece}" if piece in vocabulary.eos_token_ids else f"special token {piece}"
-        state = self._state
-        if isinstance(state, _native.BudgetedState):
-            free = state.unbudgeted
-            if free.after_bytes(piece) if isinstance(piece, bytes) else free.after_token(piece):
-                return TokenRejected(f"{what} leaves no way to finish in the {state.tokens_left} tokens left")
-            state = free if state.can_continue else state
-        data = piece if isinstance(piece, bytes) else vocabulary.tokens.get(piece, b"")
-        state, fitting = _as_far_as_it_fits(state, data[:-1])
-        return TokenRejected(f"{what} is not allowed: {self._situation(state, fitting)}")
-
-    def _situation(self, state: State | None = None, more: bytes = b"") -> str:
-        """What the format needs here, or in the state that `more` leads to."""
-        state, text = state or self._state, self.text + more.decode(errors="ignore")
-        place = f"after {'...' if len(text) > 40 else ''}{text[-40:]!r}" if text else "at the start"
-        if not state.can_continue:
-            return f"{place} the output is complete"
-        if forced := state.forced_bytes():
-            return f"{place} the format needs {_abridged(forced)}"
-        ending = "the end or " if state.can_stop else ""
-        return f"{place} the format needs {ending}one of the bytes {_abridged(state.next_bytes())}"
+    def _situation(self) -> str:
+        return situation(self._state, self.text)
 
 
-def _as_far_as_it_fits(state: State, data: bytes) -> tuple[State, bytes]:
-    """The longest beginning of the data that is allowed, with the state after it."""
-    taken, stride = 0, len(data)
-    while stride and taken < len(data):
-        if (after := state.after_bytes(data[taken : taken + stride])) is None:
-            stride //= 2
-        else:
-            state, taken = after, taken + stride
-    return state, data[:taken]
-
-
-def _abridged(data: bytes) -> str:
-    return repr(data) if len(data) <= 60 else f"{data[:60]!r}..."
+def _rows(bitmask: Any, needed: int) -> Any:
+    try:
+        rows = np.asarray(bitmask if hasattr(bitmask, "__array__") else memoryview(bitmask))
+    except (TypeError, RuntimeError):
+        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None
+    if rows.ndim != 2 or len(rows) < needed:
+        raise ValueError(
+            f"a draft of {needed - 1} tokens needs a bitmask of {needed} rows, not one of shape {rows.shape}"
+        )
+    return rows
 
 
 def fill_bitmasks(formatters: Sequence[Formatter | None], bitmask: NDArray[np.int32]) -> None:

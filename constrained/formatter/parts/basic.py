@@ -1,95 +1,28 @@
-"""The parts that a builder makes: each keeps the recipe for its grammar, and gives its text a value."""
+"""The parts that hold no others: literals, regexes, free text, substrings, grammars and JSON."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from abc import abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from constrained import grammars
-from constrained.errors import GrammarError, LimitError, SchemaError
-from constrained.formatter.parts.extractor import Extractor, NonterminalExtractor
+from constrained.errors import GrammarError, SchemaError
+from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
 from constrained.frontends.grammar_file import rules_of
 from constrained.frontends.json_schema import compile_schema, read_output, read_schema
 from constrained.frontends.regex import match_span, parse_regex
 from constrained.frontends.source import read_source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Node
-from constrained.grammar.queries import Recognizer, symbols_of
-from constrained.limits import DEFAULT_LIMITS, Limits
+from constrained.limits import Limits
 
 _WHOLE_TEXT = re.compile(".*", re.DOTALL)
 _INLINE_FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 _LINE_CHAR = nodes.Chars(((0, 9), (11, 0xD7FF), (0xE000, 0x10FFFF)))
 _SOME_TEXT = nodes.Repeat(nodes.ANY_CHAR, 1, None)
-
-
-def fresh_nonterminal(kind: str) -> str:
-    """A name that no other builder, copy of a builder or user's text has."""
-    return f"__{kind}_{os.urandom(8).hex()}"
-
-
-def checked_text(text: str, role: str) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"{role} must be a str, not {type(text).__name__}")
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            reason = f"{role} holds a lone surrogate, which UTF-8 cannot spell"
-            raise GrammarError(reason, source=text, offset=error.start) from None
-    return text
-
-
-class Part(NonterminalExtractor):
-    """A built-in part with no other parts inside it."""
-
-    _default: Node | LimitError | None = None
-    _is_leaf = True
-    """False in the subclasses that do hold other parts."""
-
-    @abstractmethod
-    def _compile(self, limits: Limits) -> Node: ...
-
-    def _value(self, text: str) -> Any:
-        return text
-
-    def _prepare(self) -> Node | LimitError:
-        """Compile under the default limits, once. A LimitError waits, since `build` may lift the limit."""
-        if self._default is None:
-            try:
-                self._default = self._compile(DEFAULT_LIMITS)
-            except LimitError as error:
-                self._default = error
-        return self._default
-
-    def _grammar(self, limits: Limits = DEFAULT_LIMITS) -> Node:
-        if limits is not DEFAULT_LIMITS and limits != DEFAULT_LIMITS:
-            return self._compile(limits)
-        prepared = self._prepare()
-        if isinstance(prepared, LimitError):
-            raise prepared.with_traceback(None)
-        return prepared
-
-    def extract(self, input_str: str) -> tuple[str, Any] | None:
-        """The rest of the text, and the value of the longest beginning of it that matches."""
-        data = input_str.encode()
-        ends = Recognizer(self._grammar()).ends(symbols_of(data))
-        return (data[ends[-1] :].decode(), self._value(data[: ends[-1]].decode())) if ends else None
-
-    @property
-    def kbnf_definition(self) -> str:
-        from constrained.printer.kbnf import to_kbnf
-
-        return to_kbnf(self._grammar(), start=self.nonterminal)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The IR can be too deep for pickle, and the recipe makes it again.
-        return self.__dict__ | {"_default": None}
 
 
 class LiteralExtractor(Part):
@@ -150,7 +83,7 @@ class FreeTextPart(Part):
 
 
 class SubstringExtractor(Part):
-    """Any run of this text's characters. An empty one captures None, or "" with the flag."""
+    """Any substring of this text. An empty one captures None, or "" with the flag."""
 
     def __init__(
         self,
@@ -171,6 +104,7 @@ class SubstringExtractor(Part):
         return text if text or self.extract_empty_substring else None
 
     def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """The rest of the text, and its longest prefix that is a substring; None if that has no value."""
         found = super().extract(input_str)
         return found if found and found[1] is not None else None
 
@@ -182,7 +116,7 @@ class GrammarPart(Part):
             raise TypeError(f"a grammar is KBNF text or the Path of a file, not {type(source).__name__}")
         if isinstance(source, str) and source in grammars.NAMES:
             source = grammars.path(source)
-        # The file is read now, so that a pickled builder works where the file is not.
+        # The file is read at once, so that a pickled builder works on a machine without it.
         self._text = checked_text(source, "a grammar") if isinstance(source, str) else read_source(source)
         self._file = None if isinstance(source, str) else os.fspath(source)
         self._start = start
@@ -227,37 +161,3 @@ class JsonPart(Part):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_described": None}
-
-
-class ChoiceExtractor(NonterminalExtractor):
-    """One of several texts or parts, whose value becomes this one's."""
-
-    def __init__(
-        self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
-    ) -> None:
-        super().__init__(nonterminal, capture_name)
-        self._choices = tuple(
-            choice if isinstance(choice, Extractor) else checked_text(choice, "a choice that is not a part")
-            for choice in choices
-        )
-        if not self._choices:
-            raise GrammarError("there is nothing to choose from")
-
-    def extract(self, input_str: str) -> tuple[str, Any] | None:
-        """What the first choice that matches a beginning of the text extracts."""
-        for choice in self._choices:
-            if isinstance(choice, Extractor):
-                if found := choice.extract(input_str):
-                    return found
-            elif input_str.startswith(choice):
-                return input_str[len(choice) :], choice
-        return None
-
-    @property
-    def kbnf_definition(self) -> str:
-        # Each of JSON's string escapes is one of KBNF's too.
-        options = [
-            json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) else choice.kbnf_reference
-            for choice in self._choices
-        ]
-        return f"{self.nonterminal} ::= {' | '.join(options)};"

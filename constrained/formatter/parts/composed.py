@@ -1,12 +1,13 @@
-"""A grammar whose rules are filled with other parts, or captured by name."""
+"""A grammar whose rules are replaced by other parts, or captured by name."""
 
 import os
 from collections.abc import Iterable, Mapping
 
 from constrained.errors import GrammarError
-from constrained.formatter.parts.basic import GrammarPart, Part, checked_text, fresh_nonterminal
-from constrained.formatter.parts.compound import Compound, Piece, Setting
+from constrained.formatter.parts.basic import GrammarPart
+from constrained.formatter.parts.compound import Compound
 from constrained.formatter.parts.extractor import Extractor
+from constrained.formatter.parts.part import LinkContext, Part, Piece, checked_text, fresh_nonterminal
 from constrained.frontends.grammar_file import rules_of
 from constrained.grammar.nodes import EMPTY, Capture, Node
 from constrained.limits import DEFAULT_LIMITS, Limits
@@ -22,26 +23,28 @@ class ComposedGrammar(Compound, GrammarPart):
         captures: Mapping[str, str] | Iterable[str],
     ) -> None:
         super().__init__(source, start, capture_name)
-        self._fillings = {
-            name: part if isinstance(part, Extractor) else checked_text(part, f"rules[{name!r}], if no part,")
+        self._replacements = {
+            name: part
+            if isinstance(part, Extractor)
+            else checked_text(part, f"rules[{name!r}], unless it is a part,")
             for name, part in rules.items()
         }
         if not isinstance(captures, Mapping):
             captures = {name: name for name in ([captures] if isinstance(captures, str) else captures)}
         self._captured = [CapturedRule(self, rule, name) for name, rule in captures.items()]
-        self._link(Setting(lambda part: EMPTY, DEFAULT_LIMITS))  # For its errors.
+        self._link(LinkContext(lambda part: EMPTY, DEFAULT_LIMITS))  # Raises any error in the grammar early.
 
     def _pieces(self) -> Iterable[Piece]:
-        return self._fillings.values()
+        return self._replacements.values()
 
-    def _link(self, setting: Setting) -> Node:
-        rules = rules_of(self._text, self._file, setting.limits)
-        root = rules.root(self._start, filled=self._fillings)
-        for name in [*self._fillings, *(captured.rule for captured in self._captured)]:
+    def _link(self, context: LinkContext) -> Node:
+        rules = rules_of(self._text, self._file, context.limits)
+        root = rules.root(self._start, filled=self._replacements)
+        for name in [*self._replacements, *(captured.rule for captured in self._captured)]:
             if name not in rules.by_name:
                 raise GrammarError(rules.missing(name), file=self._file)
-        for name, part in self._fillings.items():
-            rules.by_name[name].body = setting.node_of(part)
+        for name, part in self._replacements.items():
+            rules.by_name[name].body = context.node_of(part)
         for captured in self._captured:
             rule = rules.by_name[captured.rule]
             rule.body = Capture(rule.body, captured)
@@ -55,8 +58,8 @@ class CapturedRule(Part):
 
     def __init__(self, grammar: GrammarPart, rule: str, capture_name: str) -> None:
         super().__init__(fresh_nonterminal("rule"), capture_name)
-        self._of = grammar
+        self._owner = grammar
         self.rule = rule
 
     def _compile(self, limits: Limits) -> Node:
-        return rules_of(self._of._text, self._of._file, limits).rule(self.rule)
+        return rules_of(self._owner._text, self._owner._file, limits).rule(self.rule)

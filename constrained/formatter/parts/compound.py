@@ -1,79 +1,53 @@
-"""Parts that get their grammar only in a format: they hold other parts, or name a special token."""
+"""Parts that hold other parts: templates, choices, options and repetitions.
+
+Such a part gets its grammar from the linker, which has made the nodes of the inner parts before it.
+"""
 
 from __future__ import annotations
 
+import json
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from constrained.errors import GrammarError
-from constrained.formatter.parts.basic import ChoiceExtractor, Part, fresh_nonterminal
+from constrained.formatter.captures.reader import Child, value_of
 from constrained.formatter.parts.extractor import Extractor
+from constrained.formatter.parts.linker import link
+from constrained.formatter.parts.part import LinkContext, Part, Piece, checked_text, fresh_nonterminal
 from constrained.grammar import nodes
 from constrained.grammar.nodes import EMPTY, MAX_COUNT, Node
 from constrained.limits import Limits
-from constrained.vocabulary import Vocabulary
-
-Piece = Extractor | str
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What a format gives its parts. A part on its own has no vocabulary."""
-
-    node_of: Callable[[Piece], Node]
-    limits: Limits
-    vocabulary: Vocabulary | None = None
-
-
-class Match(NamedTuple):
-    """One place of a part in the output."""
-
-    part: Extractor
-    value: Callable[[], Any]
 
 
 class Compound(Part):
+    """A part whose grammar depends on other parts, or on the vocabulary. A subclass defines `_link`."""
+
     _is_leaf = False
 
     @abstractmethod
-    def _link(self, setting: Setting) -> Node: ...
+    def _link(self, context: LinkContext) -> Node: ...
 
     def _pieces(self) -> Iterable[Piece]:
-        """What `_link` may ask the nodes of."""
+        """The parts and texts directly inside this one."""
         return ()
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
-        """The value, given the parts that lie directly inside."""
-        return self._value(text)
-
     def _compile(self, limits: Limits) -> Node:
-        from constrained.formatter.parts.linker import link
-
         return link([self], {part.kbnf_reference: part for part in with_inner_parts(self)}, limits)
 
     def extract(self, input_str: str) -> tuple[str, Any] | None:
-        from constrained.formatter.captures.reader import value_of
-
         if (found := super().extract(input_str)) is None:
             return None
         return found[0], value_of(self._grammar(), input_str[: len(input_str) - len(found[0])])
 
 
-def pieces_of(part: Extractor) -> Iterable[Piece]:
-    if isinstance(part, ChoiceExtractor):
-        return part._choices
-    return part._pieces() if isinstance(part, Compound) else ()
-
-
 def with_inner_parts(part: Extractor) -> list[Extractor]:
-    """Each part once, after those that it holds."""
+    """The part and all the parts inside it, each once and after those that it holds."""
     found: dict[str, Extractor] = {}
 
     def visit(piece: Piece) -> None:
         if isinstance(piece, Extractor) and piece.kbnf_reference not in found:
-            for inner in pieces_of(piece):
+            for inner in piece._pieces() if isinstance(piece, Compound) else ():
                 visit(inner)
             found[piece.kbnf_reference] = piece
 
@@ -98,20 +72,64 @@ def check_range(least_name: str, least: int, most_name: str, most: int | None) -
 
 
 class Template(Compound):
-    """Text and parts in a row. With one part, its value is that part's; otherwise it is the text."""
+    """A sequence of texts and parts. With one part, its value is that part's; otherwise it is the text."""
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
         super().__init__(fresh_nonterminal("template"))
-        self._row = tuple(pieces)
+        self._sequence = tuple(pieces)
 
     def _pieces(self) -> Iterable[Piece]:
-        return self._row
+        return self._sequence
 
-    def _link(self, setting: Setting) -> Node:
-        return nodes.sequence(*map(setting.node_of, self._row))
+    def _link(self, context: LinkContext) -> Node:
+        return nodes.sequence(*map(context.node_of, self._sequence))
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
+    def _combined(self, text: str, inner: list[Child]) -> Any:
         return inner[0].value() if len(inner) == 1 else text
+
+
+class ChoiceExtractor(Compound):
+    """One of several texts or parts, whose value becomes this one's."""
+
+    def __init__(
+        self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
+    ) -> None:
+        super().__init__(nonterminal, capture_name)
+        self._choices = tuple(
+            choice if isinstance(choice, Extractor) else checked_text(choice, "a choice that is not a part")
+            for choice in choices
+        )
+        if not self._choices:
+            raise GrammarError("there is nothing to choose from")
+
+    def _pieces(self) -> Iterable[Piece]:
+        return self._choices
+
+    def _link(self, context: LinkContext) -> Node:
+        return nodes.choice(map(context.node_of, self._choices))
+
+    def _combined(self, text: str, inner: list[Child]) -> Any:
+        return inner[0].value() if inner else text
+
+    def extract(self, input_str: str) -> tuple[str, Any] | None:
+        """The result of the first choice that matches a prefix of the text."""
+        for choice in self._choices:
+            if isinstance(choice, Extractor):
+                if found := choice.extract(input_str):
+                    return found
+            elif input_str.startswith(choice):
+                return input_str[len(choice) :], choice
+        return None
+
+    @property
+    def kbnf_definition(self) -> str:
+        """A KBNF rule with one alternative for each choice."""
+        # Each of JSON's string escapes is one of KBNF's too.
+        options = [
+            json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) else choice.kbnf_reference
+            for choice in self._choices
+        ]
+        return f"{self.nonterminal} ::= {' | '.join(options)};"
 
 
 class OptionalPart(Compound):
@@ -122,10 +140,10 @@ class OptionalPart(Compound):
     def _pieces(self) -> Iterable[Piece]:
         return (self._body,)
 
-    def _link(self, setting: Setting) -> Node:
-        return nodes.optional(setting.node_of(self._body))
+    def _link(self, context: LinkContext) -> Node:
+        return nodes.optional(context.node_of(self._body))
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
+    def _combined(self, text: str, inner: list[Child]) -> Any:
         return inner[0].value() if inner else None
 
 
@@ -141,15 +159,18 @@ class RepeatPart(Compound):
     def _pieces(self) -> Iterable[Piece]:
         return self._body, self._separator
 
-    def _link(self, setting: Setting) -> Node:
-        body, least, most = setting.node_of(self._body), self._least, self._most
+    def _link(self, context: LinkContext) -> Node:
+        body, least, most = context.node_of(self._body), self._least, self._most
         if most == 0:
             return EMPTY
-        if not self._separator._row:
+        if not self._separator._sequence:
             return nodes.repeat(body, least, most)
-        another = nodes.sequence(setting.node_of(self._separator), body)
+        another = nodes.sequence(context.node_of(self._separator), body)
         some = nodes.sequence(body, nodes.repeat(another, max(least - 1, 0), most and most - 1))
         return some if least else nodes.optional(some)
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
-        return [match.value() for match in inner if match.part is self._body]
+    def _combined(self, text: str, inner: list[Child]) -> Any:
+        return [child.value() for child in inner if child.part is self._body]
+
+    def _repeated_names(self) -> list[str]:
+        return [part.capture_name for part in with_inner_parts(self)[:-1] if part.capture_name]

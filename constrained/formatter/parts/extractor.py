@@ -47,8 +47,10 @@ class NonterminalExtractor(Extractor):
 
     @property
     def nonterminal(self) -> str:
+        """The name of the part's rule: the given name, with the capture name appended if that is ASCII."""
         return self._nonterminal
 
     @property
     def kbnf_reference(self) -> str:
+        """The same as `nonterminal`."""
         return self._nonterminal

@@ -1,11 +1,11 @@
 """Join a builder's template and parts into one grammar, in which each part is a `Capture`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from constrained.errors import GrammarError
-from constrained.formatter.parts.basic import ChoiceExtractor, Part, checked_text
-from constrained.formatter.parts.compound import Compound, Setting
 from constrained.formatter.parts.extractor import Extractor
+from constrained.formatter.parts.part import LinkContext, Part, Piece, checked_text
 from constrained.frontends.kbnf.parser import Parser
 from constrained.frontends.source import Source
 from constrained.grammar import nodes
@@ -15,49 +15,56 @@ from constrained.vocabulary import Vocabulary
 
 
 def link(
-    template: Sequence[str | Extractor],
+    template: Sequence[Piece],
     parts: Mapping[str, Extractor],
     limits: Limits,
     vocabulary: Vocabulary | None = None,
 ) -> Node:
-    """`parts` go by their references, and each comes after the parts that it holds."""
+    """`parts` is keyed by `kbnf_reference`, and lists each part after the parts that it holds."""
     linked: dict[str, Node] = {}
     custom: list[_CustomPart] = []
 
-    def node_of(piece: str | Extractor) -> Node:
+    def node_of(piece: Piece) -> Node:
         return Text(piece) if isinstance(piece, str) else linked[piece.kbnf_reference]
 
-    setting = Setting(node_of, limits, vocabulary)
+    context = LinkContext(node_of, limits, vocabulary)
     for reference, part in parts.items():
-        body: Node
-        if isinstance(part, Compound):
-            body = part._link(setting)
-        elif isinstance(part, Part):
-            body = part._grammar(limits)
-        elif isinstance(part, ChoiceExtractor):
-            body = nodes.choice(map(node_of, part._choices))
-        else:
-            custom.append(_CustomPart(part, limits))
-            body = custom[-1].root
-        linked[reference] = Capture(body, part)
+        if not isinstance(part, Part):
+            custom.append(part := _CustomPart(part, limits))
+        linked[reference] = Capture(part._link(context), part)
     for each in custom:
         each.resolve(linked, custom)
     return nodes.sequence(*map(node_of, template))
 
 
-class _CustomPart:
-    """An extractor's rules are its own. A name that it lacks is another part, or else another's rule."""
+class _CustomPart(Part):
+    """A user's extractor, whose grammar is its KBNF text.
+
+    A name in that text means the extractor's own rule, or else a part of the builder, or else the
+    rule of another custom extractor.
+    """
+
+    _is_leaf = False
 
     def __init__(self, part: Extractor, limits: Limits) -> None:
+        super().__init__(part.kbnf_reference, part.capture_name)
+        self._extractor = part
         self._reference = part.kbnf_reference
         self._source = Source(checked_text(part.kbnf_definition, "kbnf_definition"), type(part).__name__)
         self._rules = Parser(self._source, limits).parse()
         self._defined = {name: self._rules.by_name[name] for name in self._rules.definitions}
         reference = Source(f"__reference ::= {self._reference};", f"{type(part).__name__}.kbnf_reference")
         self._referred: dict[str, Rule] = Parser(reference, limits).parse().by_name
-        self.root = self._referred.pop("__reference").body
+        self._root = self._referred.pop("__reference").body
 
-    def resolve(self, linked: Mapping[str, Node], everyone: Sequence["_CustomPart"]) -> None:
+    def _compile(self, limits: Limits) -> Node:
+        return self._root
+
+    def _value(self, text: str) -> Any:
+        extracted = self._extractor.extract(text)
+        return None if extracted is None else extracted[1]
+
+    def resolve(self, linked: Mapping[str, Node], custom: Sequence["_CustomPart"]) -> None:
         """Give a body to each rule that is used but not defined."""
 
         def meanings(name: str) -> list[Node]:
@@ -65,7 +72,7 @@ class _CustomPart:
                 return [self._defined[name]]
             if name in linked and name != self._reference:
                 return [linked[name]]
-            return [other._defined[name] for other in everyone if name in other._defined]
+            return [other._defined[name] for other in custom if name in other._defined]
 
         for name, offsets in self._rules.uses.items():
             if name not in self._defined:

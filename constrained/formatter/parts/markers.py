@@ -14,9 +14,10 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from constrained.errors import GrammarError
-from constrained.formatter.parts.basic import Part, checked_text, fresh_nonterminal
-from constrained.formatter.parts.compound import Compound, Match, Setting, check_count
+from constrained.formatter.captures.reader import Child
+from constrained.formatter.parts.compound import Compound, check_count
 from constrained.formatter.parts.extractor import Extractor
+from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
 from constrained.grammar import nodes
 from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, EMPTY, Capture, Node, Terminal, Text, Token
 from constrained.limits import Limits
@@ -27,7 +28,7 @@ Marker = str | Extractor
 _PLACEHOLDER = re.compile(r"\$\{__[a-z_]+_[0-9a-f]{16}\w*\}")
 
 GAP = Terminal(nodes.Repeat(nodes.Chars(((9, 10), (13, 13), (32, 32))), 0, 4))
-"""Models set their tags off with a line or two."""
+"""Up to four whitespace characters, since models put a newline or two around their tags."""
 
 
 class TokenPart(Compound):
@@ -39,8 +40,8 @@ class TokenPart(Compound):
             raise TypeError(f"a token is given by its name or its id, not by a {type(token).__name__}")
         self._token = checked_text(token, "a token's name") if isinstance(token, str) else int(token)
 
-    def _link(self, setting: Setting) -> Text | Token:
-        token, vocabulary = self._token, setting.vocabulary
+    def _link(self, context: LinkContext) -> Text | Token:
+        token, vocabulary = self._token, context.vocabulary
         if vocabulary is None:
             raise GrammarError(f"the token {token!r} has a meaning only in a format that is built")
         if isinstance(token, str):
@@ -73,7 +74,7 @@ def _special(token: int, written: str | int, vocabulary: Vocabulary) -> Token:
     return Token(token)
 
 
-class Spellings(NamedTuple):
+class MarkerSpellings(NamedTuple):
     """All the ways to write some markers in one vocabulary."""
 
     texts: list[str]
@@ -84,7 +85,7 @@ class Spellings(NamedTuple):
         return nodes.choice([*map(Text, self.texts), *self.tokens]) if self.texts or self.tokens else EMPTY
 
     def text_without(self, most: int | None) -> Node:
-        """Up to so many characters, with no marker among them."""
+        """Up to `most` characters, with no marker among them."""
         bounded = nodes.repeat(ANY_CHAR, 0, most)
         if not self.texts:
             return Terminal(bounded)
@@ -92,14 +93,14 @@ class Spellings(NamedTuple):
         return Terminal(clean if most is None else nodes.Intersection((bounded, clean)))
 
     def text_through(self, most: int | None) -> Node:
-        """Up to so many characters, and the first marker."""
-        ways: list[Node] = []
+        """Up to `most` characters, followed by the first marker."""
+        alternatives: list[Node] = []
         if self.texts:
             marked = nodes.sequence(nodes.repeat(ANY_CHAR, 0, most), nodes.choice(map(Text, self.texts)))
-            ways.append(Terminal(nodes.Shortest(marked)))
+            alternatives.append(Terminal(nodes.Shortest(marked)))
         if self.tokens:
-            ways.append(nodes.sequence(self.text_without(most), nodes.choice(self.tokens)))
-        return nodes.choice(ways)
+            alternatives.append(nodes.sequence(self.text_without(most), nodes.choice(self.tokens)))
+        return nodes.choice(alternatives)
 
 
 class Markers:
@@ -113,11 +114,11 @@ class Markers:
     def __bool__(self) -> bool:
         return bool(self._markers)
 
-    def spellings(self, setting: Setting) -> Spellings:
-        found, vocabulary = Spellings([], []), setting.vocabulary
+    def spellings(self, context: LinkContext) -> MarkerSpellings:
+        found, vocabulary = MarkerSpellings([], []), context.vocabulary
         for marker in self._markers:
             if isinstance(marker, TokenPart):
-                node = marker._link(setting)
+                node = marker._link(context)
                 if isinstance(node, Text):
                     found.texts.append(node.text)
                 else:
@@ -168,13 +169,13 @@ class TextPart(Compound):
         check_count("max_length", max_length)
         self._until, self._max_length = until, max_length
 
-    def _link(self, setting: Setting) -> Node:
-        until = self._until.spellings(setting)
+    def _link(self, context: LinkContext) -> Node:
+        until = self._until.spellings(context)
         if not self._until:
             return prose(until.text_without(self._max_length))
         return prose(until.text_through(self._max_length), until.texts)
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
+    def _combined(self, text: str, inner: list[Child]) -> Any:
         return inner[0].value()
 
 
@@ -187,5 +188,5 @@ class ReasoningPart(TextPart):
             raise GrammarError("reasoning needs a marker to end at")
         self._start = start
 
-    def _link(self, setting: Setting) -> Node:
-        return nodes.sequence(self._start.spellings(setting).node(), super()._link(setting), GAP)
+    def _link(self, context: LinkContext) -> Node:
+        return nodes.sequence(self._start.spellings(context).node(), super()._link(context), GAP)

@@ -1,6 +1,6 @@
 """JSON in which some fields quote a source.
 
-The demand is a second schema that the value must fit as well, so the user's own keeps its meaning.
+The quoting is a second schema that the value must fit as well, so the user's schema is left as it is.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from constrained.errors import SchemaError
-from constrained.formatter.parts.basic import JsonPart, checked_text
+from constrained.formatter.parts.basic import JsonPart
+from constrained.formatter.parts.part import checked_text
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits
 from constrained.quote import located
@@ -34,8 +35,8 @@ class QuotingJsonPart(JsonPart):
         for path, _ in self._quotes:
             _require_string_field(self._schema(), path)
         definitions: dict[str, Any] = {}
-        demands = [_demand(path, text, definitions) for path, text in self._quotes]
-        self._options = options | {"also": {"allOf": demands, "$defs": definitions}}
+        schemas = [_quoting_schema(path, text, definitions) for path, text in self._quotes]
+        self._options = options | {"also": {"allOf": schemas, "$defs": definitions}}
 
     def _compile(self, limits: Limits) -> Node:
         try:
@@ -61,10 +62,12 @@ def _path(field: Any) -> _Path:
     return field
 
 
-def _demand(path: _Path, source: str, definitions: dict[str, Any]) -> dict[str, Any]:
+def _quoting_schema(path: _Path, source: str, definitions: dict[str, Any]) -> dict[str, Any]:
     """A schema under which the strings at a path, through lists of any depth, quote the source."""
     here = (
-        {"properties": {path[0]: _demand(path[1:], source, definitions)}} if path else {"substringOf": source}
+        {"properties": {path[0]: _quoting_schema(path[1:], source, definitions)}}
+        if path
+        else {"substringOf": source}
     )
     name = str(len(definitions))
     reference = {"$ref": f"#/$defs/{name}"}
@@ -73,9 +76,9 @@ def _demand(path: _Path, source: str, definitions: dict[str, Any]) -> dict[str, 
 
 
 def _require_string_field(root: Any, path: _Path) -> None:
-    """A misspelled field would be bound to no effect. What lies in another document is taken on trust."""
+    """Refuse a misspelled field, which would constrain nothing. Other documents are not checked."""
     place = ".".join(path)
-    schemas = _all_at(root, [root])
+    schemas = _applying(root, [root])
     for key in path:
         if schemas is None:
             return
@@ -84,7 +87,7 @@ def _require_string_field(root: Any, path: _Path) -> None:
             similar = difflib.get_close_matches(key, [name for each in fields for name in each], n=1)
             hint = f"; did you mean {similar[0]!r}?" if similar else ""
             raise SchemaError(f"cannot quote {place!r}: the schema has no field {key!r} there{hint}")
-        schemas = _all_at(root, inner)
+        schemas = _applying(root, inner)
     kinds = {str(kind) for each in schemas or () for kind in _listed(each.get("type"))}
     if kinds - {"array", "null"} and "string" not in kinds:
         raise SchemaError(
@@ -92,8 +95,8 @@ def _require_string_field(root: Any, path: _Path) -> None:
         )
 
 
-def _all_at(root: Any, schemas: list[Any]) -> list[dict[str, Any]] | None:
-    """The schemas with all that they combine, and their items; None if a reference leads away."""
+def _applying(root: Any, schemas: list[Any]) -> list[dict[str, Any]] | None:
+    """The schemas, their combined subschemas and their items; None if a `$ref` leaves the document."""
     found: dict[int, dict[str, Any]] = {}
     pending = list(schemas)
     while pending:

@@ -10,16 +10,18 @@ from functools import partial
 from typing import Any
 
 from constrained.errors import GrammarError, SchemaError
-from constrained.formatter.parts.basic import JsonPart, checked_text, fresh_nonterminal
-from constrained.formatter.parts.compound import Compound, Match, Piece, Setting, check_count, check_range
+from constrained.formatter.captures.reader import Child
+from constrained.formatter.parts.basic import JsonPart
+from constrained.formatter.parts.compound import Compound, check_count, check_range
 from constrained.formatter.parts.markers import GAP, Markers, Prose, prose
+from constrained.formatter.parts.part import LinkContext, Piece, checked_text, fresh_nonterminal
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_string
 from constrained.grammar import nodes
 from constrained.grammar.nodes import EMPTY, Node, Sealed, Text
 from constrained.limits import Limits
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-_ABOUT_THE_TOOL = {"name", "type", "title", "description", "strict", "annotations", "outputSchema"}
+_METADATA_KEYS = {"name", "type", "title", "description", "strict", "annotations", "outputSchema"}
 _MAY_NAME_MORE_KEYS = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependencies", "dependentSchemas"} | {
     "additionalProperties",
     "dependentRequired",
@@ -34,6 +36,7 @@ class ToolCall:
     """A call that the model asks for."""
 
     name: str
+    """The name of the tool."""
     arguments: Any
     """For a function, a dict by parameter; for a class, an instance; for a JSON Schema, plain data."""
 
@@ -43,8 +46,9 @@ class Reply:
     """What `FormatterBuilder.tools` captures."""
 
     text: str
-    """All that lies outside the calls."""
+    """All the text outside the calls."""
     calls: list[ToolCall]
+    """The calls, in the order in which they were written."""
 
 
 class ToolsPart(Compound):
@@ -67,7 +71,7 @@ class ToolsPart(Compound):
             raise GrammarError("tools need a trigger, which tells a call from free text")
         if checked_text(arguments_key, "arguments_key") == "name":
             raise GrammarError("arguments_key cannot be 'name', which is the key of the tool's name")
-        self._tools = [_Arguments(name, tool, dict(options)) for name, tool in _by_name(tools).items()]
+        self._tools = [_ToolArguments(name, tool, dict(options)) for name, tool in _by_name(tools).items()]
         self._trigger, self._end = trigger, end
         self._calls, self._max_length = calls, max_length
         self._arguments_key, self._whitespace = arguments_key, options["whitespace"]
@@ -75,32 +79,32 @@ class ToolsPart(Compound):
     def _pieces(self) -> Iterable[Piece]:
         return self._tools
 
-    def _link(self, setting: Setting) -> Node:
-        trigger, (least, most) = self._trigger.spellings(setting), self._calls
+    def _link(self, context: LinkContext) -> Node:
+        trigger, (least, most) = self._trigger.spellings(context), self._calls
         before = prose(trigger.text_through(self._max_length), trigger.texts)
-        after = nodes.sequence(GAP, self._end.spellings(setting).node()) if self._end else EMPTY
-        call = nodes.sequence(before, GAP, self._call(setting), after)
+        after = nodes.sequence(GAP, self._end.spellings(context).node()) if self._end else EMPTY
+        call = nodes.sequence(before, GAP, self._call(context), after)
         closing_words = prose(trigger.text_without(self._max_length))
         if not most:
             return nodes.sequence(nodes.repeat(call, least, most), closing_words)
         fewer = nodes.sequence(nodes.repeat(call, least, most - 1), closing_words)
         return nodes.choice([fewer, nodes.repeat(call, most, most)])
 
-    def _call(self, setting: Setting) -> Node:
+    def _call(self, context: LinkContext) -> Node:
         marks = PUNCTUATION[self._whitespace]
         between = Sealed(nodes.sequence(marks.comma, listed_string(self._arguments_key), marks.colon))
         named = [
-            nodes.sequence(listed_string(tool.name), between, setting.node_of(tool)) for tool in self._tools
+            nodes.sequence(listed_string(tool.name), between, context.node_of(tool)) for tool in self._tools
         ]
         opening = Sealed(nodes.sequence(marks.open_object, Text('"name"'), marks.colon))
         return nodes.sequence(opening, nodes.choice(named), Sealed(marks.close_object))
 
-    def _combined(self, text: str, inner: list[Match]) -> Any:
-        said = "".join(match.value() for match in inner if isinstance(match.part, Prose))
-        return Reply(said, [match.value() for match in inner if isinstance(match.part, _Arguments)])
+    def _combined(self, text: str, inner: list[Child]) -> Any:
+        said = "".join(child.value() for child in inner if isinstance(child.part, Prose))
+        return Reply(said, [child.value() for child in inner if isinstance(child.part, _ToolArguments)])
 
 
-class _Arguments(JsonPart):
+class _ToolArguments(JsonPart):
     """One tool's arguments, whose value is the whole call."""
 
     def __init__(self, name: str, tool: Any, options: dict[str, Any]) -> None:
@@ -115,7 +119,7 @@ class _Arguments(JsonPart):
         return super()._description()
 
     def _schema(self) -> Any:
-        """An argument that a tool does not list is of no use to it, even where its schema is open."""
+        """The schema of an object, closed to unlisted keys: the tool could not use such arguments."""
         schema = super()._schema()
         if schema is True:
             return {"type": "object"}
@@ -182,7 +186,7 @@ def _defined(tool: dict[str, Any]) -> tuple[str, Any]:
     for key in _SCHEMA_KEYS:
         if key in tool:
             return tool["name"], tool[key]
-    if unknown := tool.keys() - _ABOUT_THE_TOOL:
+    if unknown := tool.keys() - _METADATA_KEYS:
         raise SchemaError(
             f"the tool {tool['name']!r} has {min(unknown)!r}; its schema goes under 'parameters'"
         )
