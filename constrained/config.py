@@ -1,4 +1,4 @@
-"""How a host adapter treats its formatter when a generation begins."""
+"""The settings of host adapters, under the module name that Formatron programs import."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ __all__ = ["EngineGenerationConfig"]
 
 @dataclass
 class EngineGenerationConfig:
+    """How a host adapter treats its formatter when a generation begins."""
+
     read_prompt: bool = False
     """Whether the prompt is the beginning of the formatted text."""
 

@@ -19,9 +19,13 @@ class GrammarError(ConstrainedError, ValueError):
         self, reason: str, *, source: str | None = None, offset: int = 0, file: str | None = None
     ) -> None:
         self.reason = reason
+        """The message without its place or advice."""
         self.file = file
+        """The file that holds the fault, if there is one."""
         self.line: int | None = None
+        """The line of the fault, from 1; None if it has no place in a text."""
         self.column: int | None = None
+        """The column of the fault, in characters from 1; None if `line` is."""
         if source is None:
             super().__init__(f"{file}: {reason}" if file else reason)
             return
@@ -38,21 +42,24 @@ class SchemaError(ConstrainedError, ValueError):
 
     def __init__(self, reason: str, *, pointer: str = "", file: str | None = None) -> None:
         self.reason = reason
+        """The message without its place or advice."""
         self.pointer = pointer
+        """The JSON pointer of the fault in the schema."""
         self.file = file
+        """The file that holds the fault, if there is one."""
         super().__init__(f"{file or ''}#{pointer}: {reason}")
 
 
 class LimitError(ConstrainedError, ValueError):
-    """A format needs more than one of the `Limits` allows; `limit` is that field's name.
-
-    For a token budget that is too small, `limit` is "max_tokens" and `enough` is a budget that would do.
-    """
+    """A format needs more than one of the `Limits` allows, or more tokens than its budget."""
 
     def __init__(self, reason: str, *, limit: str, enough: int | None = None) -> None:
         self.reason = reason
+        """The message without its place or advice."""
         self.limit = limit
+        """The name of the field of `Limits`, or "max_tokens" for the token budget."""
         self.enough = enough
+        """A token budget that would do, if the given one is too small and one is known."""
         if limit == "max_tokens":
             super().__init__(reason if enough is None else f"{reason}; max_tokens={enough} would do")
         else:
@@ -64,10 +71,11 @@ class TokenRejected(ConstrainedError, ValueError):
 
 
 class IncompleteOutput(ConstrainedError):
-    """The output ended before the format was complete; `text` is what there is of it."""
+    """The output ended before the format was complete."""
 
     def __init__(self, reason: str, *, text: str) -> None:
         self.text = text
+        """The output so far."""
         super().__init__(reason)
 
 

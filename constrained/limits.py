@@ -17,7 +17,7 @@ class Limits:
     """Steps spent on combining the parts of one schema."""
 
     compile_seconds: float = 3
-    """Processor time for reading one part. Simplifying the whole format gets half as much again."""
+    """Processor time for compiling one part. Simplifying the whole format may take half of it on top."""
 
     engine_work: int = 20_000_000
     """Steps that the native engine may spend on one compilation, mask or token."""
@@ -26,7 +26,7 @@ class Limits:
     """Memory for the states and masks of one formatter and all its clones."""
 
     cache_bytes: int = 256 << 20
-    """The budget of a vocabulary's cache. A build that finds it three quarters full starts a new one."""
+    """Memory for a vocabulary's cache. A build that finds it three quarters full starts a new one."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -33,7 +33,7 @@ class Quote(str):
 def located(value: Any, source: str) -> Any:
     """A string of the source as a `Quote`; any other value as it is.
 
-    Of several places, the first that cuts no word is taken: "12" is the count in "A123, 12 boxes".
+    The first occurrence that splits no word is preferred: in "A123, 12 boxes", "12" is the second one.
     """
     if type(value) not in (str, Quote) or (first := source.find(value)) < 0:
         return value

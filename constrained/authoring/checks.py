@@ -1,4 +1,4 @@
-"""A grammar's errors, and warnings of what is useless in it or lets a model run on."""
+"""A grammar's errors, and warnings about useless rules and loops that a model might never leave."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from random import Random
 from typing import Literal
 
-from constrained.authoring.document import Document
+from constrained.authoring.document import FormatDocument
 from constrained.authoring.examples import read_examples
 from constrained.authoring.findings import Finding
 from constrained.authoring.sampling import SentenceSampler
@@ -25,11 +25,11 @@ from constrained.grammar.walk import children, reachable
 
 _ALLOW = re.compile(r"^[ \t]*allow:[ \t]*([\w, -]+)", re.MULTILINE)
 _INVISIBLE = re.compile(r"[\u00a0\u00ad\u200b\u202f\u2060\ufeff]")
-_ENDING_STEPS = [*[30] * 20, 300]  # For each sample. Ambiguous grammars make long ones costly.
+_ENDING_STEPS = [*[30] * 20, 300]  # Bytes added to each sample. Ambiguity makes long ones costly.
 
 
-def check(document: Document) -> list[Finding]:
-    """In the file's order. Warnings wait until there are no errors, since those would cause false ones."""
+def check(document: FormatDocument) -> list[Finding]:
+    """The findings, in file order. A file with errors gets no warnings, which might be false."""
     try:
         if document.is_schema:
             from constrained.authoring.schema_checks import check_schema  # Grammars need none of its imports.
@@ -44,7 +44,7 @@ def check(document: Document) -> list[Finding]:
     return sorted(findings, key=lambda finding: (finding.error.line or 0, finding.error.column or 0))
 
 
-def _placed(error: ConstrainedError, document: Document) -> GrammarError:
+def _placed(error: ConstrainedError, document: FormatDocument) -> GrammarError:
     if isinstance(error, GrammarError) and error.file:
         return error
     reason = error.reason if isinstance(error, GrammarError | LimitError | SchemaError) else str(error)
@@ -92,7 +92,7 @@ class _Linter:
                 yield self.warning("unbounded-whitespace", reason, offset)
 
     def invisible_characters(self) -> Iterator[Finding]:
-        """Text that is pasted from a web page brings them along, and the model would have to write them."""
+        """These come with text pasted from web pages, and the model would have to write them."""
         for span in set(self.rules.terminals.values()):
             if found := _INVISIBLE.search(span.text):
                 name, escape = unicodedata.name(found[0]).lower(), f"\\u{ord(found[0]):04X}"
@@ -113,7 +113,7 @@ class _Linter:
         return next((span.offset for span in own if span), default)
 
     def is_open_ended(self) -> bool:
-        """Whether sampled sentences, however they are drawn out, never come to a forced end."""
+        """Whether sampled sentences, extended at random, never reach a state that must stop."""
         if self.is_finite():
             return False
         rng = Random(0)
@@ -126,7 +126,7 @@ class _Linter:
         return False
 
     def is_finite(self) -> bool:
-        """Only where it surely is: no loop lacks a bound, and no rule leads back to itself."""
+        """True only if the language is surely finite: every loop is bounded and no rule is recursive."""
         waiting = {node: set(children(node)) for node in reachable(self.root)}
         for node in waiting:
             if isinstance(node, Complement) or (isinstance(node, Repeat) and node.most is None):

@@ -1,4 +1,4 @@
-"""A grammar or schema that someone named on the command line."""
+"""A grammar or schema named on the command line."""
 
 import os
 from dataclasses import dataclass, field
@@ -36,8 +36,8 @@ def locate(name: str) -> Path:
 
 
 @dataclass
-class Document:
-    """Nothing is read until it is needed, and then errors in the file are raised."""
+class FormatDocument:
+    """A grammar or schema file. It is read at first use, which raises any error in it."""
 
     path: Path
     start: str | None = None

@@ -1,4 +1,4 @@
-"""The `accept:` and `reject:` lines in a grammar's comments, and how they fare."""
+"""Read and run the `accept:` and `reject:` examples in a grammar's comments."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-from constrained.authoring.document import Document
+from constrained.authoring.document import FormatDocument
 from constrained.authoring.matching import Matcher, abridged
 from constrained.authoring.trees import TreeReader
 from constrained.errors import GrammarError
@@ -38,7 +38,7 @@ class Report:
 
 
 def read_examples(rules: Rules) -> tuple[list[Example], list[GrammarError]]:
-    """The examples, and an error for each line that only tries to be one."""
+    """The examples, and an error for each malformed one."""
     examples: list[Example] = []
     errors: list[GrammarError] = []
     for offset, comment in rules.comments.items():
@@ -92,7 +92,7 @@ def run_examples(rules: Rules, start: str | None) -> Report:
     return report
 
 
-def run_schema_examples(document: Document) -> Report:
+def run_schema_examples(document: FormatDocument) -> Report:
     """A schema's own `examples`, each of which should be accepted with its keys in any order."""
     options = document.schema_options | {"key_order": "any", "whitespace": "spaced"}
     matcher = Matcher(replace(document, schema_options=options).root)

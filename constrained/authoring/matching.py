@@ -1,4 +1,4 @@
-"""Where a text leaves a grammar, and what the grammar expected there, in its own names.
+"""Find where a text stops matching a grammar, and name the rules and terminals that were expected there.
 
 The engine knows bytes, not names. So a copy of the grammar lets a special token stand in for each
 symbol of each rule; the mask at a place then says which symbols may begin there.
@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
+from constrained import bitmask
 from constrained.authoring.document import start_state
 from constrained.engines import State, native
 from constrained.errors import GrammarError
@@ -43,7 +42,7 @@ class Mismatch(NamedTuple):
 
 
 class Matcher:
-    """With `rules`, of which `root` is one, expectations are symbols; without, they are characters."""
+    """With `rules`, of which `root` is one, a mismatch lists expected symbols; without, characters."""
 
     def __init__(self, root: Node, rules: Rules | None = None) -> None:
         self._root = root
@@ -85,20 +84,22 @@ class _Symbol:
     node: Node
     rule: Rule
     is_first: bool
-    """Whether it can stand only at the rule's beginning, so that the rule's own name speaks for it."""
+    """Whether it can stand only at the rule's beginning. Then the rule is reported in its place."""
 
 
 class _Probes:
+    """The copy of the grammar in which each symbol has a special token as an alternative."""
+
     def __init__(self, root: Rule, rules: Rules) -> None:
         self._root = root
         self._rules = rules
         self._symbols: list[_Symbol] = []
-        self._twins = {rule: Rule(rule.name, NOTHING) for rule in rules.by_name.values()}
-        for rule, twin in self._twins.items():
-            twin.body = evaluate(_Symbol(rule.body, rule, True), self._visit)
+        self._copies = {rule: Rule(rule.name, NOTHING) for rule in rules.by_name.values()}
+        for rule, copy in self._copies.items():
+            copy.body = evaluate(_Symbol(rule.body, rule, True), self._visit)
         vocabulary = Vocabulary({}, special_tokens={str(at): at for at in range(len(self._symbols) + 1)})
-        self._start = native.start_state(self._twins[root], vocabulary, DEFAULT_LIMITS)
-        self._row = np.zeros((vocabulary.size + 31) // 32, dtype=np.int32)
+        self._start = native.start_state(self._copies[root], vocabulary, DEFAULT_LIMITS)
+        self._row = bitmask.zeros(vocabulary.size)
         self._starts: dict[Node, State] = {}
 
     def _visit(self, symbol: _Symbol) -> Generator[_Symbol, Node, Node]:
@@ -115,7 +116,7 @@ class _Probes:
         if node is EMPTY or is_empty(node):
             return node
         self._symbols.append(symbol)
-        return Choice((self._twins[node] if isinstance(node, Rule) else node, Token(len(self._symbols) - 1)))
+        return Choice((self._copies[node] if isinstance(node, Rule) else node, Token(len(self._symbols) - 1)))
 
     def expected(self, text: str) -> list[str]:
         """The symbols that may begin after the text, or that began in it and may go on."""
@@ -138,8 +139,7 @@ class _Probes:
     def _next(self, state: State | None) -> list[_Symbol]:
         if state is None or not state.fill_bitmask(self._row):
             return []
-        bits = np.unpackbits(self._row.astype("<i4").view(np.uint8), bitorder="little")
-        return [self._symbols[at] for at in np.flatnonzero(bits)]
+        return [self._symbols[at] for at in bitmask.allowed_tokens(self._row)]
 
     def _goes_on(self, terminal: Node, text: str) -> bool:
         if terminal not in self._starts:

@@ -7,11 +7,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from constrained.authoring.document import Document
+from constrained.authoring.document import FormatDocument
 from constrained.errors import GrammarError, SchemaError
 
 
-def placed(error: SchemaError, document: Document) -> GrammarError:
+def placed(error: SchemaError, document: FormatDocument) -> GrammarError:
     """The error at its key in the file; without a place if it lies in another file, or in no key."""
     file, reason = str(error.file or document.path), f"#{error.pointer}: {error.reason}"
     if error.pointer and Path(file).resolve() == document.path.resolve():
@@ -27,7 +27,7 @@ def steps_of(pointer: str) -> list[str]:
 
 
 def _offset(text: str, pointer: str) -> int:
-    # JSON is YAML too, but for its tabs.
+    # JSON is valid YAML, except for tabs.
     node, offset = YAML(typ="safe", pure=True).compose(text.replace("\t", " ")), 0
     for step in steps_of(pointer):
         steps = {}

@@ -1,8 +1,9 @@
 """Random sentences of a grammar.
 
-A derivation makes free choices near the top and grows timid with depth, taking the cheapest
-alternatives, so it varies and yet ends. What only an engine can enforce (unique items, say) is drawn
-loosely; each sentence is then run through the engine, and drawn again if it fails.
+Each node of a derivation has a *freedom*: the probability that it chooses at random, and does not take
+its cheapest alternative or count. Freedom decays with depth, so sentences vary and yet end. Constraints
+that only an engine can enforce, such as unique items, are relaxed; each sentence is then run through
+the engine, and drawn again if it fails.
 """
 
 import json
@@ -43,7 +44,7 @@ _MAX_STEPS = 3_000_000
 _USUAL_LENGTH = 80
 
 
-class _Mark(Enum):
+class _Wrapper(Enum):
     TERMINAL = auto()
     JSON_STRING = auto()
 
@@ -52,7 +53,7 @@ class SentenceSampler:
     def __init__(self, grammar: Node, rng: Random) -> None:
         self._rng = rng
         self.start = start_state(grammar)
-        self._root = rewritten(grammar, _loosened)
+        self._root = rewritten(grammar, _relaxed)
         self._costs = least_costs(self._root, _cost)
         self._ranks = {node: rank for rank, node in enumerate(self._costs)}
         self._seen: set[int] = set()
@@ -60,7 +61,7 @@ class SentenceSampler:
         self._decay = 0.6
 
     def sentence(self) -> str:
-        """One that has not come before, unless those are hard to find."""
+        """A sentence that has not come before, unless those are hard to find."""
         for _ in range(_TRIES_FOR_A_NEW_ONE):
             if hash(text := self._any_sentence()) not in self._seen:
                 break
@@ -75,7 +76,7 @@ class SentenceSampler:
         raise GrammarError(f"no sentence turned up in {_TRIES} tries; the format's constraints are too tight")
 
     def _derive(self) -> str | None:
-        """A loose derivation. Grammars differ in how fast they grow, so each result corrects the next."""
+        """One derivation. Grammars differ in how fast they grow, so its length adjusts the next decay."""
         text = self._expand(self._decay + self._rng.uniform(-0.15, 0.15))
         is_short = len(text or "") < self._rng.uniform(0, 2 * _USUAL_LENGTH)
         self._decay = min(max(self._decay + (0.05 if is_short else -0.05), 0.3), 0.85)
@@ -83,58 +84,55 @@ class SentenceSampler:
 
     def _expand(self, decay: float) -> str | None:
         pieces: list[str] = []
-        pending: list[tuple[Node, float] | int] = [(self._root, 1.0)]  # A number opens a JSON string.
+        pending: list[tuple[Node, float] | int] = [(self._root, 1.0)]  # An int is where a JSON string began.
         for step in range(_MAX_STEPS):
             if not pending:
                 return "".join(pieces)
             if isinstance(task := pending.pop(), int):
                 pieces[task:] = [json.dumps("".join(pieces[task:]), ensure_ascii=False)]
                 continue
-            node, boldness = task
-            if isinstance(node, Capture) and isinstance(node.label, _Mark):
-                boldness = 1.0
-                pending += [len(pieces)] if node.label is _Mark.JSON_STRING else []
+            node, freedom = task
+            if isinstance(node, Capture) and isinstance(node.label, _Wrapper):
+                freedom = 1.0
+                pending += [len(pieces)] if node.label is _Wrapper.JSON_STRING else []
             if step > _FREE_STEPS:
-                boldness = 0.0
+                freedom = 0.0
             if isinstance(node, Choice):
-                part = self._alternative(node, boldness)
-                pending.append(
-                    (part, boldness * decay if self._costs[part] > self._costs[node] else boldness)
-                )
+                part = self._alternative(node, freedom)
+                pending.append((part, freedom * decay if self._costs[part] > self._costs[node] else freedom))
             elif isinstance(node, Repeat):
-                task = node.body, boldness * (decay**0.3 if node.most == 1 else decay)
-                pending += [task] * min(self._count(node, boldness), _MAX_STEPS)
+                task = node.body, freedom * (decay**0.3 if node.most == 1 else decay)
+                pending += [task] * min(self._count(node, freedom), _MAX_STEPS)
             elif isinstance(node, Sequence):
-                pending += [(part, boldness) for part in reversed(node.parts)]
+                pending += [(part, freedom) for part in reversed(node.parts)]
             elif isinstance(node, Rule | Capture | Sealed):
-                pending.append((node.body, boldness))
+                pending.append((node.body, freedom))
             elif (text := self._leaf(node)) is None:
                 return None
             else:
                 pieces.append(text)
         raise GrammarError("this format's sentences are too long to sample")
 
-    def _alternative(self, node: Choice, boldness: float) -> Node:
+    def _alternative(self, node: Choice, freedom: float) -> Node:
         parts = [part for part in node.parts if part in self._costs]
-        if not boldness:
+        if not freedom:
             return min(parts, key=self._ranks.__getitem__)
-        if self._rng.random() >= boldness:
+        if self._rng.random() >= freedom:
             parts = [part for part in parts if self._costs[part] <= max(self._costs[node], 1)]
         return self._rng.choices(parts, [1 + (self._costs[part] > self._costs[node]) for part in parts])[0]
 
-    def _count(self, node: Repeat, boldness: float) -> int:
+    def _count(self, node: Repeat, freedom: float) -> int:
         classes = [] if node.most == 1 else _classes_of(node.body)
-        if node.body not in self._costs or not ((boldness and classes) or self._rng.random() < boldness):
+        if node.body not in self._costs or not ((freedom and classes) or self._rng.random() < freedom):
             return node.least
         if node.most == node.least + 1:
             return node.least + (self._rng.random() < 0.65)
-        mean = (
-            2
-            if not classes
-            else 0.7
-            if all(map(is_blank, classes))
-            else 3 + 3 * (max(map(size, classes)) > 10)
-        )
+        if not classes:
+            mean = 2.0
+        elif all(map(is_blank, classes)):
+            mean = 0.7
+        else:
+            mean = 6 if max(map(size, classes)) > 10 else 3
         count = node.least + int(self._rng.expovariate(1 / mean))
         return count if node.most is None else min(count, node.most)
 
@@ -149,10 +147,10 @@ class SentenceSampler:
         return self._walk(node).text(self._rng)
 
 
-def _loosened(node: Node) -> Node | None:
-    """A stand-in that a derivation can look into."""
+def _relaxed(node: Node) -> Node | None:
+    """A replacement for an opaque node that a derivation can expand. It may match more texts."""
     if isinstance(node, Terminal | JsonString) and not has_assertions(node.body):
-        return Capture(node.body, _Mark.TERMINAL if isinstance(node, Terminal) else _Mark.JSON_STRING)
+        return Capture(node.body, _Wrapper.TERMINAL if isinstance(node, Terminal) else _Wrapper.JSON_STRING)
     if isinstance(node, Members):
         extras = tuple(replace(extra, capacity=None) for extra in node.extras)
         most = node.most if node.most is not None and node.most <= node.least + 20 else None

@@ -9,7 +9,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from constrained.authoring.document import Document, start_state
+from constrained.authoring.document import FormatDocument, start_state
 from constrained.authoring.findings import Finding
 from constrained.authoring.pointers import placed, steps_of
 from constrained.errors import ConstrainedError, SchemaError
@@ -30,7 +30,7 @@ _ASSERT = {
 _KEYWORDS = _HOLD_BY_NAME | _HOLD_SCHEMAS | _ASSERT
 
 
-def check_schema(document: Document) -> list[Finding]:
+def check_schema(document: FormatDocument) -> list[Finding]:
     findings = [Finding("error", "invalid", placed(error, document)) for error in _errors(document)]
     if not findings:
         start_state(document.root)
@@ -39,7 +39,7 @@ def check_schema(document: Document) -> list[Finding]:
     return findings
 
 
-def _errors(document: Document) -> Iterator[SchemaError]:
+def _errors(document: FormatDocument) -> Iterator[SchemaError]:
     try:
         document.root  # noqa: B018
         return
@@ -80,7 +80,7 @@ def _take_out(schema: Any, steps: list[str]) -> bool:
 
 
 def _misspellings(schema: Any) -> Iterator[SchemaError]:
-    """JSON Schema ignores a keyword that it does not know, so a slip of the hand lifts a constraint."""
+    """JSON Schema ignores a keyword that it does not know, so a typo silently drops a constraint."""
     for path, subschema in _subschemas(schema):
         for key in subschema:
             if not isinstance(key, str) or key in _KEYWORDS or key.startswith(("x-", "_")):

@@ -1,4 +1,4 @@
-"""Random texts of regular nodes that have no structure to follow, such as intersections."""
+"""Random texts of regular nodes that a derivation cannot expand, such as intersections."""
 
 from functools import lru_cache
 from itertools import accumulate
@@ -23,13 +23,13 @@ def is_blank(ranges: Ranges) -> bool:
 
 def random_character(ranges: Ranges, rng: Random) -> str:
     """Mostly plain ASCII where the class has some, and seldom anything unreadable."""
-    options, weights = _palette(ranges)
+    options, weights = _weighted_ranges(ranges)
     first, last = rng.choices(options, cum_weights=weights)[0]
     return chr(rng.randint(first, last))
 
 
 @lru_cache(maxsize=1024)
-def _palette(ranges: Ranges) -> tuple[list[tuple[int, int]], list[float]]:
+def _weighted_ranges(ranges: Ranges) -> tuple[list[tuple[int, int]], list[float]]:
     """Parts of the class, which overlap, and their cumulative weights."""
     shares = (
         {_LETTERS: 40.0, _ASCII: 55.0, _READABLE: 5.0}
@@ -39,8 +39,8 @@ def _palette(ranges: Ranges) -> tuple[list[tuple[int, int]], list[float]]:
     shares[ranges] = shares.get(ranges, 0) + (15 if len(shares) == 1 else 0.5)
     options: list[tuple[int, int]] = []
     weights: list[float] = []
-    for taste, share in shares.items():
-        part = charsets.intersect(ranges, taste)
+    for preferred, share in shares.items():
+        part = charsets.intersect(ranges, preferred)
         total = charsets.size(part)
         options += part
         weights += [share * (last - first + 1) / total for first, last in part]
@@ -48,7 +48,7 @@ def _palette(ranges: Ranges) -> tuple[list[tuple[int, int]], list[float]]:
 
 
 class RegularWalk:
-    """Wanders through the node's automaton, and then takes the shortest way to an end."""
+    """A random walk through the node's DFA, followed by a shortest path to an accepting state."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -82,7 +82,7 @@ class RegularWalk:
             state = next(target for first, last, target in edges if first <= ord(chars[-1]) <= last)
 
     def _by_bytes(self, free_steps: int, rng: Random) -> str | None:
-        """Without an automaton there is no map, so the walk goes on until it happens on an end."""
+        """For a DFA too large to build: walk at random until an accepting state turns up."""
         data, state = bytearray(), start_state(self._node)
         while not (state.can_stop and (len(data) >= free_steps or not state.can_continue)):
             options = state.next_bytes()

@@ -1,7 +1,7 @@
-"""The `constrained` command.
+"""The entry point of the `constrained` command: it parses the arguments and runs a subcommand.
 
-Each command is one module with `add_arguments(parser)` and `run(arguments)`, which returns the exit
-status. Only the module of the command that was asked for is imported, so none pays for another's imports.
+Each subcommand is one module with `add_arguments(parser)` and `run(arguments)`, which returns the exit
+status. Only the chosen one is imported, so none pays for another's imports.
 """
 
 import argparse

@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 class _ModelByName:
-    """Loads only once there is work for it, and tells a failure to load from one to extract."""
+    """Loads only once there is work for it, and reports a failure to load as such."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -136,7 +136,7 @@ def _show_progress(failed: dict[int, bool], total: int, earlier: int) -> None:
 
 
 def _fingerprint(*settings: Any) -> str:
-    """Changes with whatever would make earlier results answers to another question."""
+    """A hash of the settings that affect results, so that a run never resumes a different job."""
     return hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()[:12]
 
 

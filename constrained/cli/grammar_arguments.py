@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from constrained.authoring.document import Document, locate
+from constrained.authoring.document import FormatDocument, locate
 from constrained.cli.status import CommandError, Misuse
 from constrained.errors import ConstrainedError
 
@@ -31,14 +31,14 @@ def add_grammar_arguments(
     schemas.add_argument("--no-extra-keys", action="store_true", help="allow only the keys that it names")
 
 
-def documents(arguments: argparse.Namespace) -> list[Document]:
+def documents(arguments: argparse.Namespace) -> list[FormatDocument]:
     options = {
         "whitespace": arguments.whitespace,
         "key_order": arguments.key_order,
         "extra_keys": not arguments.no_extra_keys,
     }
     try:
-        found = [Document(locate(name), arguments.start, options) for name in arguments.files]
+        found = [FormatDocument(locate(name), arguments.start, options) for name in arguments.files]
     except FileNotFoundError as error:
         raise Misuse(error) from None
     if arguments.start and any(document.is_schema for document in found):
@@ -52,11 +52,15 @@ def errors_as(kind: type[CommandError]) -> Iterator[None]:
     try:
         yield
     except ConstrainedError as error:
-        raise kind("\n".join([str(error), *getattr(error, "__notes__", [])])) from None
+        raise kind(with_notes(error)) from None
+
+
+def with_notes(error: Exception) -> str:
+    return "\n".join([str(error), *getattr(error, "__notes__", [])])
 
 
 def checked_text(text: str) -> str:
-    """An argument's type, for text: the shell can pass bytes that are none."""
+    """An argparse type for text, since the shell can pass bytes that are not UTF-8."""
     if text.encode(errors="ignore").decode() != text:
         raise argparse.ArgumentTypeError("this is not valid UTF-8")
     return text

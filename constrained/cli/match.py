@@ -27,9 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
         matcher = Matcher(document.root, None if document.is_schema else document.rules)
         text = decoded(_read(arguments.text_file), name)
         if document.is_schema:
-            text = text.rstrip(
-                " \t\r\n"
-            )  # Files end with a newline, though a model's JSON ends with its value.
+            # Files end with a newline, though a model's JSON ends with its value.
+            text = text.rstrip(" \t\r\n")
         if mismatch := matcher.mismatch(text):
             write(f"{mismatch_error(mismatch, text, name)}\n")
             return 1

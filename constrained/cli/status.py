@@ -6,7 +6,7 @@ class CommandError(Exception):
 
 
 class Failure(CommandError):
-    """The command was well put, but did not succeed."""
+    """The arguments were valid, but the work failed."""
 
     status = 1
 

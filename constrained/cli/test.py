@@ -3,7 +3,7 @@
 import argparse
 
 from constrained.authoring.examples import run_examples, run_schema_examples
-from constrained.cli.grammar_arguments import add_grammar_arguments, documents, write
+from constrained.cli.grammar_arguments import add_grammar_arguments, documents, with_notes, write
 from constrained.errors import ConstrainedError
 
 
@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
                 else run_examples(document.rules, document.start)
             )
         except ConstrainedError as error:
-            write("\n".join([str(error), *getattr(error, "__notes__", []), ""]))
+            write(f"{with_notes(error)}\n")
             status = 1
             continue
         write("".join(f"{failure}\n" for failure in report.failures))

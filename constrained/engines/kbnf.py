@@ -1,7 +1,8 @@
 """The engine on the kbnf package, an Earley parser in Rust.
 
 A kbnf engine changes as it reads, but states must not. So a state is only the bytes that lead to it,
-and a format's states share one engine: it reads on where it can, and otherwise starts over.
+and a format's states share one engine. To reach a state, the engine reads the missing bytes if it is
+at an ancestor of that state, and otherwise reads everything again from the start.
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ import kbnf
 import numpy as np
 from numpy.typing import NDArray
 
+from constrained.bitmask import pack
 from constrained.engines.kbnf_rules import END, escaped, rules_for, special
-from constrained.engines.state import State
+from constrained.engines.state import State, as_array
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits
@@ -27,7 +29,7 @@ _ESCAPED_BYTES = [escaped(bytes([byte])) for byte in range(0xF5)]  # UTF-8 has n
 
 
 def start_state(grammar: Node, vocabulary: Vocabulary, limits: Limits, config: Any = None) -> State:
-    """`config` is a `kbnf.Config`. Its start rule and compaction, which gives wrong masks, are not used."""
+    """`config` is a `kbnf.Config`. Its start rule is ignored; so is compaction, which gives wrong masks."""
     settings = _settings(config, limits)
     try:
         rules, special_tokens = rules_for(grammar, limits)
@@ -45,7 +47,7 @@ def start_state(grammar: Node, vocabulary: Vocabulary, limits: Limits, config: A
         raise GrammarError(
             f"the kbnf package can't run this format ({error}); use engine='native'"
         ) from error
-    return _Machine(engine, tokens).start
+    return _SharedEngine(engine, tokens).start
 
 
 def _settings(config: Any, limits: Limits) -> Any:
@@ -64,8 +66,11 @@ def _settings(config: Any, limits: Limits) -> Any:
     return settings
 
 
-class _Tokens:
-    """A vocabulary as kbnf gets it: each distinct string of bytes once, escaped."""
+class _KbnfTokens:
+    """A vocabulary as kbnf gets it: each distinct string of bytes once, escaped.
+
+    `numbers` maps a token id to kbnf's id for it, or to `count` if the token is never allowed.
+    """
 
     def __init__(self, vocabulary: Vocabulary, special_tokens: frozenset[int]) -> None:
         self.ends = frozenset(vocabulary.eos_token_ids)
@@ -78,44 +83,44 @@ class _Tokens:
             {number: str(number) for number in numbers.values()},
         )
         self.count = len(numbers)
-        self.numbers = np.full(-(-vocabulary.size // 32) * 32, self.count)
+        self.numbers = np.full(vocabulary.size, self.count)
         self.numbers[list(self.data)] = [numbers[data] for data in self.data.values()]
         self.specials = [special(token) for token in special_tokens]
 
     def bitmask(self, allowed_numbers: list[int]) -> NDArray[np.int32]:
         allowed = np.zeros(self.count + 1, dtype=bool)
         allowed[allowed_numbers] = True
-        return np.packbits(allowed[self.numbers], bitorder="little").view("<i4")
+        return pack(allowed[self.numbers])
 
 
-_KNOWN_TOKENS: WeakKeyDictionary[Vocabulary, dict[frozenset[int], _Tokens]] = WeakKeyDictionary()
+_KNOWN_TOKENS: WeakKeyDictionary[Vocabulary, dict[frozenset[int], _KbnfTokens]] = WeakKeyDictionary()
 
 
-def _tokens_of(vocabulary: Vocabulary, special_tokens: frozenset[int]) -> _Tokens:
+def _tokens_of(vocabulary: Vocabulary, special_tokens: frozenset[int]) -> _KbnfTokens:
     known = _KNOWN_TOKENS.setdefault(vocabulary, {})
     if special_tokens not in known:
-        known[special_tokens] = _Tokens(vocabulary, special_tokens)
+        known[special_tokens] = _KbnfTokens(vocabulary, special_tokens)
     return known[special_tokens]
 
 
-class _Machine:
+class _SharedEngine:
     """A format's one kbnf engine, and the state that it is in."""
 
-    def __init__(self, engine: Any, tokens: _Tokens) -> None:
+    def __init__(self, engine: Any, tokens: _KbnfTokens) -> None:
         self.tokens = tokens
-        self.start = self._at = _Reading(self, None, b"")
+        self.start = self._at = _OngoingState(self, None, b"")
         self._engine = engine
         self._lock = Lock()
 
-    def after(self, state: _Reading, data: bytes) -> _Reading | None:
+    def after(self, state: _OngoingState, data: bytes) -> _OngoingState | None:
         with self._lock:
             if not _accepts(self._engine_at(state), data):
                 return None
-            self._at = _Reading(self, state, data)
+            self._at = _OngoingState(self, state, data)
             return self._at
 
-    def allowed(self, state: _Reading, candidates: list[bytes], *, most: int) -> list[bytes]:
-        """The first few candidates that may come next."""
+    def allowed(self, state: _OngoingState, candidates: list[bytes], *, most: int) -> list[bytes]:
+        """The first `most` of the candidates that may come next."""
         with self._lock:
             engine, found = self._engine_at(state), list[bytes]()
             trial = copy(engine)
@@ -127,13 +132,13 @@ class _Machine:
                     trial = copy(engine)
             return found
 
-    def bitmask(self, state: _Reading) -> NDArray[np.int32]:
+    def bitmask(self, state: _OngoingState) -> NDArray[np.int32]:
         with self._lock:
             engine = self._engine_at(state)
             engine.compute_allowed_token_ids()
             return self.tokens.bitmask(engine.get_allowed_token_ids_from_last_computation())
 
-    def _engine_at(self, state: _Reading) -> Any:
+    def _engine_at(self, state: _OngoingState) -> Any:
         pieces, earlier = [], state
         while earlier is not self._at and earlier.before is not None:
             pieces.append(earlier.data)
@@ -154,55 +159,55 @@ def _accepts(engine: Any, data: bytes) -> bool:
     return True
 
 
-class _Reading:
-    def __init__(self, machine: _Machine, before: _Reading | None, data: bytes) -> None:
-        self.machine = machine
+class _OngoingState:
+    def __init__(self, shared: _SharedEngine, before: _OngoingState | None, data: bytes) -> None:
+        self.shared = shared
         self.before = before
         self.data = data
 
     @cached_property
     def can_stop(self) -> bool:
-        return bool(self.machine.allowed(self, [END], most=1))
+        return bool(self.shared.allowed(self, [END], most=1))
 
     @cached_property
     def can_continue(self) -> bool:
-        candidates = _ESCAPED_BYTES + self.machine.tokens.specials
-        return not self.can_stop or bool(self.machine.allowed(self, candidates, most=1))
+        candidates = _ESCAPED_BYTES + self.shared.tokens.specials
+        return not self.can_stop or bool(self.shared.allowed(self, candidates, most=1))
 
     def after_token(self, token: int, /) -> State | None:
-        data = self.machine.tokens.data.get(token)
+        data = self.shared.tokens.data.get(token)
         if data == END:
             return self.stopped() if self.can_stop else None
-        return None if data is None else self.machine.after(self, data)
+        return None if data is None else self.shared.after(self, data)
 
     def after_bytes(self, data: bytes, /) -> State | None:
-        return self.machine.after(self, escaped(data)) if data else self
+        return self.shared.after(self, escaped(data)) if data else self
 
     def stopped(self) -> State:
-        return _Stopped(self.machine.tokens)
+        return _StoppedState(self.shared.tokens)
 
     def fill_bitmask(self, row: NDArray[np.int32], /) -> bool:
-        return _write(self.machine.bitmask(self), row)
+        return _write(self.shared.bitmask(self), row)
 
     def next_bytes(self) -> bytes:
-        return bytes(data[0] for data in self.machine.allowed(self, _ESCAPED_BYTES, most=256))
+        return bytes(data[0] for data in self.shared.allowed(self, _ESCAPED_BYTES, most=256))
 
     def forced_bytes(self) -> bytes:
         forced, state = bytearray(), self
-        candidates = [END, *self.machine.tokens.specials, *_ESCAPED_BYTES]
+        candidates = [END, *self.shared.tokens.specials, *_ESCAPED_BYTES]
         while (
-            len(found := self.machine.allowed(state, candidates, most=2)) == 1 and found[0] in _ESCAPED_BYTES
+            len(found := self.shared.allowed(state, candidates, most=2)) == 1 and found[0] in _ESCAPED_BYTES
         ):
             forced.append(found[0][0])
-            state = _Reading(self.machine, state, found[0])
+            state = _OngoingState(self.shared, state, found[0])
         return bytes(forced)
 
 
-class _Stopped:
+class _StoppedState:
     can_stop = True
     can_continue = False
 
-    def __init__(self, tokens: _Tokens) -> None:
+    def __init__(self, tokens: _KbnfTokens) -> None:
         self.tokens = tokens
 
     def after_token(self, token: int, /) -> State | None:
@@ -225,10 +230,7 @@ class _Stopped:
 
 
 def _write(bitmask: NDArray[np.int32], row: Any) -> bool:
-    try:
-        words = np.asarray(row if hasattr(row, "__array__") else memoryview(row))
-    except (TypeError, RuntimeError):
-        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None
+    words = as_array(row)
     if words.dtype != np.int32:
         raise TypeError(f"a bitmask must hold int32, not {words.dtype}")
     if words.shape not in ((words.size,), (1, words.size)) or words.size < bitmask.size:

@@ -1,9 +1,9 @@
-"""A grammar in the form that the kbnf package runs without fault.
+"""A grammar in the form that the kbnf package runs correctly.
 
-That form has no brackets, no empty or useless rules, and no rule that is merely another's name. The
+That form has no brackets, no empty or unproductive rules, and no rule that is merely another's name. The
 package also has no end token and no special tokens, and finishes at the first sentence. So NUL serves
 as an escape, in the grammar and the vocabulary alike: doubled it is itself, and with another byte it
-marks the end or a special token. The grammar's one sentence end is then the end token.
+marks the end or a special token. Every sentence then ends with the end token.
 """
 
 from constrained.errors import GrammarError
@@ -50,12 +50,12 @@ def rules_for(grammar: Node, limits: Limits) -> tuple[str, set[int]]:
     lengths = least_costs(root, lambda leaf: int(leaf is not EMPTY))
     if root not in lengths:
         raise GrammarError("no text matches this format")
-    rules = _Rules(lengths)
+    rules = _EpsilonFreeRules(lengths)
     start = rules.without_empty((root, quoted(END.decode())))
     return rules.text(start), {node.id for node in lengths if isinstance(node, Token)}
 
 
-class _Rules:
+class _EpsilonFreeRules:
     """Each node's rule matches the node's texts, except the empty one."""
 
     def __init__(self, lengths: dict[Node, int]) -> None:
@@ -66,7 +66,7 @@ class _Rules:
         for node, symbol in self.symbols.items():
             if isinstance(symbol, int):
                 self.bodies[symbol] = self.alternatives(node, symbol)
-        self.drop_useless()
+        self.drop_unproductive()
 
     def alternatives(self, node: Node, number: int) -> list[_Alternative]:
         if isinstance(node, Sequence):
@@ -79,7 +79,7 @@ class _Rules:
         return [(body,), (number, body)] if isinstance(node, Repeat) and node.most is None else [(body,)]
 
     def without_empty(self, parts: tuple[Node | str, ...]) -> list[_Alternative]:
-        """The parts in a row. The ways so far become a rule, or each optional part would double them."""
+        """The nonempty alternatives of a sequence. Prefixes become rules, to keep their number small."""
         ways: list[_Alternative] = [()]
         for part in parts:
             is_optional = not isinstance(part, str) and not self.lengths[part]
@@ -91,8 +91,8 @@ class _Rules:
             ways = [(*way, symbol) for way in ways] + (ways if is_optional else [])
         return [way for way in ways if way]
 
-    def drop_useless(self) -> None:
-        """Without its empty text, a rule may match nothing."""
+    def drop_unproductive(self) -> None:
+        """Remove the rules that matched only the empty text, and so match nothing here."""
         nodes = {number: Rule("", EMPTY) for number in self.bodies}
         for number, ways in self.bodies.items():
             nodes[number].body = choice(
@@ -102,7 +102,7 @@ class _Rules:
         self.bodies = {number: ways for number, ways in self.bodies.items() if nodes[number] in productive}
 
     def flattened(self, ways: list[_Alternative]) -> list[_Alternative]:
-        """The useful ways, with each that is merely a rule's name replaced by that rule's ways."""
+        """The productive alternatives, with unit productions (`a ::= b`) replaced by what they derive."""
         pending, seen, found = list(ways), set(ways), []
         for way in pending:
             if any(isinstance(symbol, int) and symbol not in self.bodies for symbol in way):

@@ -29,7 +29,8 @@ def _budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> 
     needed, state = start.with_budget(max_tokens)
     if state is not None:
         return state
-    # A very long ending is only estimated until there is a budget that could hold it.
+    # The budget is too small, so find one that would do. For a very long format `needed` is only
+    # an estimate until the budget is near it, so try each estimate in turn.
     while state is None:
         if needed is None:
             raise _unspellable(vocabulary)

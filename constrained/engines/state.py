@@ -1,8 +1,8 @@
-"""Engines turn a grammar and a vocabulary into a start state; states do the rest."""
+"""The interface that the states of every engine have."""
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,3 +43,11 @@ class State(Protocol):
 
     def forced_bytes(self) -> bytes:
         """The bytes with which every continuation begins; none where the output may stop."""
+
+
+def as_array(bitmask: Any) -> NDArray[Any]:
+    """A NumPy view of the array, tensor or buffer that a caller gave to be filled."""
+    try:
+        return np.asarray(bitmask if hasattr(bitmask, "__array__") else memoryview(bitmask))
+    except (TypeError, RuntimeError):
+        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None

@@ -65,7 +65,7 @@ def size(ranges: Ranges) -> int:
 
 
 def to_node(ranges: Ranges) -> Node:
-    """The plainest node that matches any one of these characters."""
+    """The simplest node that matches any one of these characters."""
     if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
         return Text(chr(ranges[0][0]))
     if ranges == ANY_CHAR.ranges:
@@ -74,7 +74,7 @@ def to_node(ranges: Ranges) -> Node:
 
 
 def from_node(node: Node) -> Ranges | None:
-    """The characters of a node that plainly matches just one, or else None."""
+    """The characters of a `Chars` or a one-character `Text`; None for any other node."""
     if isinstance(node, Chars):
         return node.ranges
     if isinstance(node, Text) and len(node.text) == 1:

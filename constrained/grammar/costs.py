@@ -1,7 +1,8 @@
 """The cheapest text of each node, by Knuth's extension of Dijkstra's algorithm to grammars.
 
-One search answers three questions. A node without a cost matches nothing. With lengths as costs, a
-node of cost 0 matches the empty text. And to follow the order of the search always ends.
+One search gives three things. A node without a cost is unproductive: it matches nothing. With lengths
+as costs, a node of cost 0 is nullable. And a derivation that always takes the alternative that the
+search settled first is sure to end.
 """
 
 from collections import defaultdict
@@ -16,14 +17,14 @@ _COMPOSITE = Sequence | Choice | Repeat | Rule | Capture | Sealed
 
 
 def least_costs(root: Node, cost_of_leaf: Callable[[Node], int | None]) -> dict[Node, int]:
-    """Each node that matches something, after the nodes that its cheapest text is made of.
+    """The cost of each productive node, listed after the nodes that its cheapest text is made of.
 
     Leaves are the nodes that the parser does not look into; a cost of None says that one matches nothing.
     """
     parents: dict[Node, list[Node]] = defaultdict(list)
     missing: dict[Node, int] = {}
     queue: list[tuple[int, int, Node]] = []
-    tickets = count()
+    tie_breaker = count()
     for node in reachable(root, parser_children):
         parts = () if isinstance(node, Repeat) and not node.least else parser_children(node)
         for part in parts:
@@ -31,7 +32,7 @@ def least_costs(root: Node, cost_of_leaf: Callable[[Node], int | None]) -> dict[
         missing[node] = 1 if isinstance(node, Choice) else len(parts)
         cost = 0 if isinstance(node, _COMPOSITE) else cost_of_leaf(node)
         if not missing[node] and cost is not None:
-            heappush(queue, (cost, next(tickets), node))
+            heappush(queue, (cost, next(tie_breaker), node))
     costs: dict[Node, int] = {}
     while queue:
         cost, _, node = heappop(queue)
@@ -41,7 +42,7 @@ def least_costs(root: Node, cost_of_leaf: Callable[[Node], int | None]) -> dict[
             if not missing[parent]:
                 total = sum(costs[part] for part in parent.parts) if isinstance(parent, Sequence) else cost
                 total *= parent.least if isinstance(parent, Repeat) else 1
-                heappush(queue, (total, next(tickets), parent))
+                heappush(queue, (total, next(tie_breaker), parent))
     return costs
 
 

@@ -1,7 +1,7 @@
-"""A clock on the Python side of a compilation.
+"""A time limit for the Python side of a compilation.
 
-Counts of steps give the same answer on every machine, and stop the blow-ups that are known. The clock
-stops whatever else is too slow. It is per thread, so that any loop can look at it without being handed it.
+Limits on steps give the same answer on every machine, and stop the known blow-ups. The deadline stops
+whatever else is too slow. It is thread-local, so that any loop can check it without being passed it.
 """
 
 import threading
@@ -11,7 +11,7 @@ from constrained.errors import LimitError
 
 
 class Deadline:
-    """Allows so many seconds of this thread's processor time. Inside another one, that one counts."""
+    """Allows `seconds` of this thread's processor time. Of nested deadlines, the outermost counts."""
 
     __slots__ = ("_end", "_not_before", "_seconds")
 
@@ -38,7 +38,7 @@ _thread = _Thread()
 
 def check_deadline() -> None:
     deadline = _thread.deadline
-    # Processor time costs a system call to read, and can't run out before as much time has passed.
+    # Processor time costs a system call to read, and never passes faster than wall time.
     if deadline is not None and monotonic() > deadline._not_before:
         left = deadline._end - thread_time()
         if left < 0:

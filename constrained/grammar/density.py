@@ -27,17 +27,20 @@ _LETTERS = charsets.spanning("az")
 _MANY_LETTERS = 13
 _NEARLY_ALL = 0x10000
 _SHORT_LOOP = 3
-_GLANCE = 48
+_MAX_NODES_VISITED = 48
 
 
 class Density(NamedTuple):
+    """What `simplify` needs to know about one regex."""
+
     letters: int = 0
-    """How many of the small ASCII letters it offers at one place."""
+    """How many of the letters a to z the regex allows at one position."""
     wildcard: Ranges = ()
     """Its class of nearly all characters, if it has one."""
     loops: bool = False
     dense_loops: int = 0
     ends_dense: bool = False
+    """Whether it may end inside a dense loop."""
     ends_anywhere: Ranges = ()
     """The wildcard of a loop that it may end in."""
 
@@ -74,29 +77,29 @@ def of_repeat(body: Density, most: int | None) -> Density:
     return Density(body.letters, body.wildcard, True, max(body.dense_loops, 1), True, body.wildcard)
 
 
-def glance(regular: Node) -> Density:
+def of_regex(regular: Node) -> Density:
     """The estimate for a finished regular node, from a few of the nodes at its end."""
-    budget = _GLANCE
+    nodes_left = _MAX_NODES_VISITED
 
-    def look(node: Node) -> Density:
-        nonlocal budget
-        budget -= 1
+    def estimate(node: Node) -> Density:
+        nonlocal nodes_left
+        nodes_left -= 1
         if isinstance(node, Text):
             return _LETTER if len(node.text) == 1 and "a" <= node.text <= "z" else _PLAIN
         if isinstance(node, Chars):
             letters = charsets.size(charsets.intersect(node.ranges, _LETTERS))
             wide = letters >= _MANY_LETTERS and charsets.size(node.ranges) > _NEARLY_ALL
             return Density(letters, node.ranges if wide else ())
-        if budget < 0:
+        if nodes_left < 0:
             return _UNKNOWN
         if isinstance(node, Terminal):
-            return look(node.body)
+            return estimate(node.body)
         if isinstance(node, Repeat):
-            return of_repeat(look(node.body), node.most)
+            return of_repeat(estimate(node.body), node.most)
         if isinstance(node, Sequence):
-            return of_sequence([look(part) for part in node.parts[: -_GLANCE - 1 : -1]][::-1])
+            return of_sequence([estimate(part) for part in node.parts[: -_MAX_NODES_VISITED - 1 : -1]][::-1])
         if isinstance(node, Choice):
-            return of_choice([look(part) for part in node.parts[:_GLANCE]])
+            return of_choice([estimate(part) for part in node.parts[:_MAX_NODES_VISITED]])
         return _OPEN if isinstance(node, Complement | Intersection) else _UNKNOWN
 
-    return look(regular)
+    return estimate(regular)

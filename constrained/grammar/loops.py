@@ -1,4 +1,4 @@
-"""A rule that names itself at an edge is a loop: `A = A x | y A | z` is `y* z x*` (Arden's lemma)."""
+"""Left and right recursion are repetition: `A = A x | y A | z` is `y* z x*` (Arden's lemma)."""
 
 from constrained.grammar.nodes import (
     EMPTY,
@@ -14,7 +14,7 @@ from constrained.grammar.nodes import (
 )
 
 _REACH = 6
-"""How far below a rule to look for its own name."""
+"""How far below a rule to look for a recursive use."""
 
 
 def body_with_loops(rule: Rule) -> Node:
@@ -25,7 +25,10 @@ def body_with_loops(rule: Rule) -> Node:
 
 
 def _split(node: Node, rule: Rule, edge: int, reach: int) -> tuple[Node, Node]:
-    """What accompanies the rule where it stands at this edge of the node, and the node's other texts."""
+    """Write the node as `rule beside | other` (edge 0) or `beside rule | other` (edge -1).
+
+    Returns `(beside, other)`.
+    """
     if node is rule:
         return EMPTY, NOTHING
     if not reach:

@@ -6,7 +6,7 @@ from constrained.grammar.nodes import Node
 
 
 class NodeCache:
-    """Starts afresh when the sizes of its nodes pass the capacity. Counting nodes would not bound it."""
+    """Empties itself when the total size of its nodes passes the capacity."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

@@ -83,7 +83,7 @@ class Shortest(Node):
 
 @dataclass(slots=True, eq=False)
 class Substrings(Node):
-    """Any run of the text's characters, even an empty one."""
+    """Any substring of the text, even the empty one."""
 
     text: str
 
@@ -156,7 +156,7 @@ class Token(Node):
 
 @dataclass(slots=True, eq=False)
 class Capture(Node):
-    """Matches what the body does, and marks the span for whoever made the label."""
+    """Matches what the body does, and marks that span of the output with a label."""
 
     body: Node
     label: object
@@ -164,7 +164,7 @@ class Capture(Node):
 
 @dataclass(slots=True, eq=False)
 class Sealed(Node):
-    """A body that is already as engines like it and holds no captures: passes need not look in."""
+    """A body that is already simplified and holds no captures, so that passes may skip it."""
 
     body: Node
 
@@ -205,8 +205,10 @@ class Members(Node):
     """The inside of a JSON object or set: `least` to `most` members with separators between.
 
     The first `ordered` slots keep their order. The other slots may come anywhere, and the extras
-    anywhere after the last ordered slot that is required. Each of the clauses, numbered from 0, must
-    be satisfied by some member or absence.
+    anywhere after the last ordered slot that is required.
+
+    A clause is a condition such as "has key a, or lacks key b". Each of the clauses, numbered from 0,
+    must be satisfied by some member or by some absent slot.
     """
 
     slots: tuple[Slot, ...]
@@ -226,7 +228,7 @@ ANY_TEXT = Repeat(ANY_CHAR, 0, None)
 
 
 def sequence(*parts: Node) -> Node:
-    """The parts in a row, without the nodes that would add nothing."""
+    """The concatenation of the parts, simplified where one is `EMPTY` or `NOTHING`."""
     if NOTHING in parts:
         return NOTHING
     if EMPTY in parts:
@@ -235,7 +237,7 @@ def sequence(*parts: Node) -> Node:
 
 
 def choice(parts: Iterable[Node]) -> Node:
-    """Any of the parts, without the nodes that would add nothing."""
+    """The alternation of the parts, without those that are `NOTHING`."""
     kept = tuple([part for part in parts if part is not NOTHING])
     return Choice(kept) if len(kept) > 1 else kept[0] if kept else NOTHING
 

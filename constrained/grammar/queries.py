@@ -21,7 +21,7 @@ def symbols_of(symbols: Iterable[int]) -> "array[int]":
 
 
 class Recognizer:
-    """Runs any node over a text."""
+    """Tests texts against a grammar, without building a parse."""
 
     def __init__(self, node: Node, limits: Limits = DEFAULT_LIMITS) -> None:
         check_deadline()

@@ -1,10 +1,12 @@
-"""Rewrites a grammar, for speed alone, so that the parser runs between words and not characters.
+"""Choose a grammar's terminals, so that the parser runs between words and not between characters.
 
-Rules and loops over characters collapse into terminals. But a terminal's masks are cached by what
-remains of it, so a loop that is glued to what follows is walked once more for each such copy.
-Hence a rule or regex with a loop stays a word of its own, and nothing is glued to the end of a
-dense one. The exception is a loop that may end almost anywhere: it takes the literal text after it,
-which leaves the parser few places to go on from.
+Only speed changes, never the language. Rules and loops over characters are merged into terminals,
+which the lexer runs. But masks are cached by the regex that remains of a terminal: if `[a-z]+ ","`
+and `[a-z]+ ";"` were two terminals, the token trie would be walked for `[a-z]+` twice. So a rule or
+regex with a loop stays a terminal of its own, and nothing is appended to a dense loop (see `density`).
+
+The exception is a loop that may end almost anywhere, as in `.* "</a>"`. It takes the literal text
+after it, so that the parser need not run at every character.
 """
 
 from collections.abc import Generator
@@ -41,13 +43,15 @@ _MAX_DENSE_LOOPS = 2
 
 
 class _Piece(NamedTuple):
+    """A simplified node, with what decides whether it merges with its neighbours."""
+
     node: Node
     """As the parser should see it."""
     regex: Node | None = None
     """The same texts, to go inside a larger terminal; None if they can't or shouldn't."""
     density: Density = Density()
     size: int = 1
-    """Of the regex written out, which counts a shared node at each use."""
+    """The number of nodes in the regex, counting a shared node at each use."""
     depth: int = 1
     is_fragment: bool = False
     """Whether it is less than a word, and so merges with its neighbours."""
@@ -73,7 +77,7 @@ def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
             return (yield node.body)
         if isinstance(node, Rule):
             rule = Rule(node.name, NOTHING)
-            pieces[node] = _Piece(rule)  # What the rule is to its own body: not regular.
+            pieces[node] = _Piece(rule)  # A recursive use of the rule is not regular.
             body = yield body_with_loops(node)
             rule.body = body.node
             if body.regex is None:
@@ -81,7 +85,7 @@ def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
             return body._replace(is_fragment=False) if body.density.loops else body
         if isinstance(node, Sealed | Members | Token):
             return _Piece(node)
-        estimate = density.glance(node)
+        estimate = density.of_regex(node)
         return _Piece(node, node, estimate, is_fragment=not estimate.loops)
 
     with Deadline(limits.compile_seconds / 2):
@@ -96,17 +100,17 @@ def _sequence(parts: list[_Piece]) -> _Piece:
         last = run[-1] if run else None
         if last and last.density.ends_anywhere and _is_terminal(last) and isinstance(part.node, Text):
             closer, part = _split_closer(part.node.text, last.density)
-            words.append(_in_a_row([*run, closer], merge=True)._replace(is_fragment=False))
+            words.append(_concatenation([*run, closer], merge=True)._replace(is_fragment=False))
             run, size = [], 0
         elif last and not (_may_join(last, part) and size + part.size <= _MAX_SIZE):
-            words.append(_in_a_row(run, merge=True))
+            words.append(_concatenation(run, merge=True))
             run, size = [], 0
         if not isinstance(part.node, Text) or part.node.text:
             run.append(part)
             size += part.size
     if run or not words:
-        words.append(_in_a_row(run, merge=True))
-    return _in_a_row(words, merge=False)
+        words.append(_concatenation(run, merge=True))
+    return _concatenation(words, merge=False)
 
 
 def _may_join(last: _Piece, part: _Piece) -> bool:
@@ -118,7 +122,7 @@ def _is_terminal(piece: _Piece) -> bool:
 
 
 def _split_closer(text: str, loop: Density) -> tuple[_Piece, _Piece]:
-    """The start of the text that a loop takes, and the rest.
+    """Split the literal after a loop into the prefix that joins the loop's terminal, and the rest.
 
     One character that the loop can't match is enough, and lets other formats share the terminal.
     """
@@ -127,7 +131,7 @@ def _split_closer(text: str, loop: Density) -> tuple[_Piece, _Piece]:
     return _Piece(closer, closer, is_fragment=True), _Piece(rest, rest, is_fragment=True)
 
 
-def _in_a_row(parts: list[_Piece], *, merge: bool) -> _Piece:
+def _concatenation(parts: list[_Piece], *, merge: bool) -> _Piece:
     if len(parts) == 1:
         return parts[0]
     regexes = [part.regex for part in parts if part.regex]
@@ -144,11 +148,11 @@ def _choice(parts: list[_Piece]) -> _Piece:
     fragments = [part for part in parts if part.is_fragment and not part.density.dense_loops]
     words = [part for part in parts if not part.is_fragment or part.density.dense_loops]
     if fragments:
-        words.insert(0, _any_of(fragments, merge=True))
-    return _any_of(words, merge=False)
+        words.insert(0, _alternation(fragments, merge=True))
+    return _alternation(words, merge=False)
 
 
-def _any_of(parts: list[_Piece], *, merge: bool) -> _Piece:
+def _alternation(parts: list[_Piece], *, merge: bool) -> _Piece:
     if len(parts) == 1:
         return parts[0]
     regexes = [part.regex for part in parts if part.regex]

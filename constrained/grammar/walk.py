@@ -1,4 +1,4 @@
-"""Walks over grammars of any depth, without Python's own stack."""
+"""Walks over grammars of any depth, without recursion."""
 
 from collections.abc import Callable, Generator, Hashable, Iterable
 from copy import copy
@@ -69,7 +69,7 @@ def children(node: Node) -> tuple[Node, ...]:
 
 
 def reachable(root: Node, below: Callable[[Node], Iterable[Node]] = children) -> list[Node]:
-    """Each node once, nearest first."""
+    """Each node once, in breadth-first order."""
     found, seen = [root], {root}
     for node in found:
         for child in below(node):

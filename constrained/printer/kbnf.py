@@ -1,4 +1,4 @@
-"""Any grammar as KBNF that people can read. What is used twice, or lies deep, gets a rule of its own."""
+"""Print a grammar as readable KBNF. A node that is used twice, or nested deeply, gets a rule of its own."""
 
 import re
 import string
@@ -33,7 +33,7 @@ _SHORT_ENOUGH_TO_REPEAT = 24
 def to_kbnf(root: Node, *, start: str = "start", limits: Limits = DEFAULT_LIMITS) -> str:
     """Rules whose `start` matches the same texts, or a `GrammarError` that says why KBNF has none.
 
-    Any other name for the start goes in front of the other rules' names, so that results can be joined.
+    Any `start` but the default also prefixes the other rules' names, so that results can be joined.
     """
     return _Printer(to_plain(root, limits, for_reading=True), start).rules()
 
@@ -112,7 +112,7 @@ class _Printer:
 
 
 def _stem(node: Node) -> str:
-    """A rule's name, or else that of the one mark that a terminal is about, such as `comma`."""
+    """A rule's name, or else that of the one punctuation mark in a terminal, such as `comma`."""
     name = node.name if isinstance(node, Rule) else "part"
     if isinstance(node, Terminal):
         marks = {each.text for each in reachable(node) if isinstance(each, Text)}

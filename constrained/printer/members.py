@@ -1,4 +1,4 @@
-"""`Members` written out as rules, one for each way that an object can be partly written."""
+"""Expand a `Members` node into ordinary rules, one for each state of a partly written object."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,14 +26,14 @@ _MAX_KEYS = 12
 
 class _Progress(NamedTuple):
     written: int = 0
-    """How many members, as far as it matters."""
+    """The number of members so far. With no upper bound, counting stops at the lower bound, or at 1."""
     next_ordered: int = 0
     used: frozenset[Slot | Extra] = frozenset()
     satisfied: frozenset[int] = frozenset()
 
 
 def written_out(members: Members) -> Node:
-    """The same texts without the `Members` node, or a `GrammarError` if no grammar of fair size has them."""
+    """The same texts without the `Members` node, or a `GrammarError` if that takes too many rules."""
     if members.most not in (0, 1):
         members = replace(members, extras=tuple(each for extra in members.extras for each in _by_key(extra)))
     is_simple = members.ordered == len(members.slots) and not members.clauses and members.most is None
@@ -71,8 +71,8 @@ def _in_order(members: Members) -> Node:
     """The usual object: its slots in their order, with extras anywhere after the last required one."""
     extra = choice(map(_member, members.extras))
     extras = repeat(sequence(members.separator, extra), 0, None)
-    first: Node = EMPTY  # The slots from here on, as the beginning of the object,
-    later: Node = EMPTY  # and after some member.
+    first: Node = EMPTY  # The slots from here on, where no member has come yet.
+    later: Node = EMPTY  # The same slots after some member, so each has a separator before it.
     for slot in reversed(members.slots):
         member = sequence(_member(slot), extras)
         first = choice([sequence(member, later), NOTHING if slot.required else first])
@@ -118,7 +118,7 @@ def _can_end(members: Members, progress: _Progress) -> bool:
 
 
 def _next_members(members: Members, progress: _Progress) -> list[tuple[Slot | Extra, _Progress]]:
-    """Each member that may come next, and the progress after it, but for the option that it takes."""
+    """Each member that may come next, and the progress after it, without its option's clauses."""
     if progress.written == members.most:
         return []
     written = progress.written + 1

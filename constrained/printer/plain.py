@@ -1,8 +1,9 @@
-"""Any grammar in the few forms that KBNF has.
+"""Lower a grammar to a *plain* one, which uses only the constructs that KBNF has.
 
 A plain grammar holds `Rule`, `Sequence`, `Choice`, `Repeat` (only `?`, `*` and `+`), `Text`, `Token`,
-and `Terminal`s over plain regexes that don't match the empty text. Counts become rules that double,
-and what no plain regex says (intersection, lookaround) becomes an automaton, a rule for each state.
+and `Terminal`s over plain regexes that don't match the empty text. A plain regex has only characters,
+sequence, choice and repetition. A counted repetition becomes rules for 1, 2, 4, ... copies of its body.
+What no plain regex can express (intersection, lookaround) becomes a DFA, with a rule for each state.
 """
 
 from collections import defaultdict
@@ -59,7 +60,7 @@ _Key = tuple[Node, _Place]
 
 class _Shape(NamedTuple):
     size: float
-    """Of the regex; infinite where it is no plain one, or holds a part that matches nothing."""
+    """The size of the regex; infinite if it is not plain, or holds a part that matches nothing."""
     depth: int = 0
     nullable: bool = False
 

@@ -1,4 +1,4 @@
-"""Texts and plain regexes as KBNF strings."""
+"""Write texts and plain regexes as quoted KBNF strings."""
 
 import re
 from collections.abc import Generator

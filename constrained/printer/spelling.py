@@ -1,4 +1,4 @@
-"""Plain regexes whose characters are written another way, such as inside a JSON string."""
+"""Replace each character of a plain regex with its encodings, such as the escapes of a JSON string."""
 
 from collections import defaultdict
 from collections.abc import Callable, Generator
@@ -46,7 +46,7 @@ def in_json_string(ranges: Ranges) -> Node:
 
 
 def _hex(numbers: Ranges, digits: int) -> Node:
-    """These numbers in so many hex digits of either case."""
+    """A regex for these numbers, written with `digits` hex digits of either case."""
     if numbers and charsets.size(numbers) == 16**digits:
         return repeat(_digits(list(range(16))), digits, digits)
     rests = _blocks_by_content(numbers, 16 ** (digits - 1))
@@ -58,7 +58,7 @@ def _digits(values: list[int]) -> Node:
 
 
 def _blocks_by_content(numbers: Ranges, width: int) -> dict[Ranges, list[int]]:
-    """Cuts the numbers into blocks of a width, and groups the blocks that hold the same."""
+    """Split the numbers into blocks of `width`, and group the blocks that hold the same offsets."""
     contents: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for first, last in numbers:
         for block in range(first // width, last // width + 1):

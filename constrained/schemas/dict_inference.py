@@ -34,7 +34,7 @@ def _type_of(example: Any, pointer: str, known: dict[Hashable, type[Schema]]) ->
             if not isinstance(key, str):
                 raise SchemaError(f"the key {key!r} is not a string", pointer=pointer)
             types[key] = _type_of(value, f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}", known)
-        # Objects of one shape share a type, or a long list of them would be a union as long.
+        # Objects of one shape share a type, so that a list of n of them is not a union of n types.
         shape = tuple(types.items())
         if shape not in known:
             known[shape] = _schema_with(types)

@@ -35,10 +35,12 @@ class ClassSchema(BaseModel):
 
     @classmethod
     def fields(cls) -> dict[str, FieldInfo]:
+        """The model's fields, in the order of their definition."""
         return {name: _field_of(field) for name, field in cls.model_fields.items()}
 
     @classmethod
     def from_json(cls, json: str) -> Self:
+        """A validated instance, from an object's JSON text."""
         return cls.model_validate_json(json)
 
 
@@ -52,13 +54,15 @@ class CallableSchema(Generic[_Parameters, _Result]):
         update_wrapper(self, function)
         self._function = function
         self._validated = validate_call(config=config, validate_return=validate_return)(function)
-        self._arguments = _Arguments(function, config)
+        self._arguments = _ArgumentsModel(function, config)
         self._result = TypeAdapter(_hints(function).get("return", Any) if validate_return else Any)
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        """Validate the arguments and call the function."""
         return self._validated(*args, **kwargs)
 
     def fields(self) -> dict[str, FieldInfo]:
+        """The function's named parameters, in order."""
         fields, parameters = self._arguments.model.model_fields, self._arguments.parameters
         return {parameter.name: _field_of(fields[name]) for name, parameter in parameters.items()}
 
@@ -114,20 +118,22 @@ def describe_arguments(function: Callable[..., Any]) -> Described:
         arguments = function._arguments
     else:
         try:
-            arguments = _Arguments(function, None, function.keywords if isinstance(function, partial) else ())
+            arguments = _ArgumentsModel(
+                function, None, function.keywords if isinstance(function, partial) else ()
+            )
         except (NameError, PydanticUserError, ValueError) as error:
             raise SchemaError(f"the parameters cannot be read: {getattr(error, 'message', error)}") from error
     return replace(describe(arguments.model), _read=arguments.read)
 
 
-class _Arguments:
+class _ArgumentsModel:
     """A function's named parameters, as the fields of a model."""
 
     def __init__(
         self, function: Callable[..., Any], config: ConfigDict | None, bound: Container[str] = ()
     ) -> None:
         self.parameters = {
-            # pydantic keeps some names for itself, so the model's fields go by numbers.
+            # pydantic reserves some names, so the fields are numbered and have aliases.
             f"field_{index}": parameter
             for index, parameter in enumerate(inspect.signature(function).parameters.values())
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)

@@ -69,6 +69,7 @@ class SubstringOf:
     """In `Annotated[str, SubstringOf(text)]`: the string is a part of the text, and is read as a `Quote`."""
 
     substring_of: str
+    """The text that the string must quote."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.substring_of, str):

@@ -6,8 +6,11 @@ import re
 import pytest
 from support.texts import BYTES, build, matches
 
-from constrained import FormatterBuilder, GrammarError
+from constrained import ConstrainedError, FormatterBuilder, GrammarError
 from constrained.extractor import ChoiceExtractor, Extractor, LiteralExtractor, NonterminalExtractor
+from constrained.formatter.captures.parser import CaptureParser, Output
+from constrained.grammar.nodes import Capture, Repeat, Text
+from constrained.limits import DEFAULT_LIMITS
 
 
 def captured(make_template, text):
@@ -232,3 +235,21 @@ def test_ambiguous_formats_are_cut_as_documented(seed):
             formatter.finish()
             found = {name: match[0] for name, match in formatter.captures.items()}
             assert found == {f"p{place}_{n}": piece for place, (n, piece) in enumerate(cut)}
+
+
+def test_an_output_without_a_parse_is_an_error():
+    # No public call gets here while the engine and the parser agree, so the parser is asked directly.
+    parser = CaptureParser(Repeat(Capture(Text("a"), "a"), 1, None), DEFAULT_LIMITS, lambda capture: True)
+    assert [(span.start, span.end) for span in parser.parse(Output([b"aa"]))] == [(0, 1), (1, 2)]
+    with pytest.raises(ConstrainedError, match="no parse of the output 'ab'"):
+        parser.parse(Output([b"ab"]))
+
+
+def test_choices_nest_deeper_than_the_stack():
+    def template(f):
+        part = f.regex("[0-9]+")
+        for _ in range(1500):
+            part = f.choose(part, "none")
+        return str(f.choose(part, capture_name="n"))
+
+    assert captured(template, "42") == {"n": "42"}

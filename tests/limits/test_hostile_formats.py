@@ -8,7 +8,7 @@ from support.texts import BYTES, build, matches
 
 from constrained import GrammarError, LimitError, Limits, SchemaError
 from constrained.formatter import builder as builder_module
-from constrained.formatter.parts import basic
+from constrained.formatter.parts import part as part_module
 
 # These are refused for what they say, and not for what they cost.
 MALFORMED = {
@@ -65,7 +65,7 @@ def test_under_the_default_limits(case, limit, bystander):
 def test_no_loop_is_out_of_the_limits_sight(case, monkeypatch, bystander):
     with monkeypatch.context() as patch:
         low = Limits(compile_seconds=0.01, engine_work=200_000)
-        for module in (builder_module, basic):
+        for module in (builder_module, part_module):
             patch.setattr(module, "DEFAULT_LIMITS", low)
         start = time.thread_time()
         error = attempt(case, BYTES, steps=4)

@@ -67,7 +67,7 @@ class CaptureParser:
         self._recognizers: dict[Node, Recognizer] = {}
         paths, parents = self._survey()
         self.repeats = {node: count > 1 for node, count in paths.items() if isinstance(node, Capture)}
-        """Each capture, and whether it has several paths in the grammar."""
+        """Each capture, and whether it can match more than once in an output."""
         self.holders: set[Node] = set()
         """The captures, and their ancestors: the only nodes that a parse descends into."""
         pending: list[Node] = list(self.repeats)

@@ -13,6 +13,7 @@ class Label(Protocol):
     """What the reader needs from the label of a `Capture`, which is a part of the format."""
 
     _is_leaf: bool
+    _is_transparent: bool
 
     @property
     def capture_name(self) -> str | None: ...
@@ -77,6 +78,9 @@ class _Values:
         self._made: dict[int, Any] = {}
 
     def at(self, index: int) -> Any:
+        # A loop, since choices can nest deeper than Python's stack.
+        while self.spans[index].descendants and _label(self.spans[index].capture)._is_transparent:
+            index += 1
         if index not in self._made:
             span = self.spans[index]
             text = self._output.text(span.start, span.end)

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from constrained import _native
-from constrained.engines import State
+from constrained.bitmask import allowed_tokens, allows, zeros
+from constrained.engines.state import State, as_array
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
 from constrained.formatter.captures.reader import CaptureReader
@@ -112,17 +113,22 @@ class Formatter:
                 except TokenRejected:
                     return count
             return len(draft)
-        rows, size = _rows(bitmask, len(draft) + 1), self.vocabulary.size
+        rows, needed = as_array(bitmask), len(draft) + 1
+        if rows.ndim != 2 or len(rows) < needed:
+            raise ValueError(
+                f"a draft of {len(draft)} tokens needs a bitmask of {needed} rows, "
+                f"not one of shape {rows.shape}"
+            )
         count = 0
-        trial.fill_bitmask(rows[0])
+        trial.fill_bitmask(row := rows[0])
         for token in draft:
             # To test the bit is cheaper than to build the message of a rejection.
-            if not (0 <= token < size and rows.item(count, token >> 5) >> (token & 31) & 1):
+            if not allows(row, token):
                 break
             trial.accept_token(token)
             count += 1
-            trial.fill_bitmask(rows[count])
-        rows[count + 1 : len(draft) + 1] = -1
+            trial.fill_bitmask(row := rows[count])
+        rows[count + 1 : needed] = -1
         return count
 
     def mask_logits(self, logits: _Logits) -> _Logits:
@@ -140,9 +146,7 @@ class Formatter:
 
     def get_allowed_tokens_since_last_computation(self) -> list[int]:
         """The ids of the tokens that are allowed now, ascending."""
-        bits = np.unpackbits(self._bitmask().astype("<i4", copy=False).view(np.uint8), bitorder="little")
-        allowed: list[int] = np.flatnonzero(bits).tolist()
-        return allowed
+        return allowed_tokens(self._bitmask())
 
     def forced_bytes(self) -> bytes:
         """The bytes with which every continuation begins; none where the output may stop."""
@@ -253,7 +257,7 @@ class Formatter:
             self._state, self._log, self._captures = clone._state, clone._log, clone._captures
 
     def _bitmask(self) -> NDArray[np.int32]:
-        row = np.empty((self.vocabulary.size + 31) // 32, dtype=np.int32)
+        row = zeros(self.vocabulary.size)
         self.fill_bitmask(row)
         return row
 
@@ -277,18 +281,6 @@ class Formatter:
 
     def _situation(self) -> str:
         return situation(self._state, self.text)
-
-
-def _rows(bitmask: Any, needed: int) -> Any:
-    try:
-        rows = np.asarray(bitmask if hasattr(bitmask, "__array__") else memoryview(bitmask))
-    except (TypeError, RuntimeError):
-        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None
-    if rows.ndim != 2 or len(rows) < needed:
-        raise ValueError(
-            f"a draft of {needed - 1} tokens needs a bitmask of {needed} rows, not one of shape {rows.shape}"
-        )
-    return rows
 
 
 def fill_bitmasks(formatters: Sequence[Formatter | None], bitmask: NDArray[np.int32]) -> None:

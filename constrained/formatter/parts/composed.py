@@ -26,7 +26,7 @@ class ComposedGrammar(Compound, GrammarPart):
         self._replacements = {
             name: part
             if isinstance(part, Extractor)
-            else checked_text(part, f"rules[{name!r}], unless it is a part,")
+            else checked_text(part, f"rules[{name!r}], if not a part,")
             for name, part in rules.items()
         }
         if not isinstance(captures, Mapping):

@@ -91,6 +91,8 @@ class Template(Compound):
 class ChoiceExtractor(Compound):
     """One of several texts or parts, whose value becomes this one's."""
 
+    _is_transparent = True
+
     def __init__(
         self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
     ) -> None:
@@ -107,9 +109,6 @@ class ChoiceExtractor(Compound):
 
     def _link(self, context: LinkContext) -> Node:
         return nodes.choice(map(context.node_of, self._choices))
-
-    def _combined(self, text: str, inner: list[Child]) -> Any:
-        return inner[0].value() if inner else text
 
     def extract(self, input_str: str) -> tuple[str, Any] | None:
         """The result of the first choice that matches a prefix of the text."""

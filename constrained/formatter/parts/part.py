@@ -56,6 +56,8 @@ class Part(NonterminalExtractor):
     _default: Node | LimitError | None = None
     _is_leaf = True
     """Whether the part's grammar holds no captures of other parts."""
+    _is_transparent = False
+    """Whether the part takes the value of the part that matched inside it, if one did."""
 
     @abstractmethod
     def _compile(self, limits: Limits) -> Node: ...
