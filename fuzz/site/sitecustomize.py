@@ -1,4 +1,4 @@
-"""Makes each Python that `fuzz/sanitized` starts import the instrumented core, not the installed one."""
+"""Makes each Python that `fuzz/sanitized` starts import the instrumented modules, not the installed ones."""
 
 import os
 import sys
@@ -8,11 +8,11 @@ from importlib.machinery import PathFinder
 class InstrumentedCore:
     @staticmethod
     def find_spec(name, path=None, target=None):
-        if name != "constrained._native":
+        if name not in ("constrained._native", "constrained._logits"):
             return None
         if spec := PathFinder.find_spec(name, [os.environ["CONSTRAINED_CORE"]]):
             return spec
-        raise ImportError("the instrumented core is not built")
+        raise ImportError(f"the instrumented {name} is not built")
 
 
 sys.meta_path.insert(0, InstrumentedCore)
