@@ -6,7 +6,10 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 NATIVE := $(shell find native -type f) CMakeLists.txt
 PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
 FUZZ_SECONDS ?= 600
-BENCHMARKS := formats growth budget_speed limits server check_speed sampling_speed generate_speed extraction_quality
+BENCH := OMP_NUM_THREADS=1 $(BIN)/python benchmarks
+DATA := $(if $(SCHEMAS),--data $(SCHEMAS))
+# $(call size,FULL,QUICK) is a benchmark's options for one form of `make bench` or the other.
+size = $(if $(QUICK),$(2),$(1))
 
 .PHONY: demo test test-hosts sanitize fuzz bench layout install dev clean
 
@@ -22,7 +25,9 @@ test-hosts: dev
 # Sanitizers report on the real stderr, which pytest must not capture.
 sanitize: dev
 	fuzz/sanitized address -m pytest --quiet --capture=sys --numprocesses 2 --dist loadfile \
-	  tests/engine tests/regex tests/json_schema tests/budget tests/server tests/fuzz tests/limits/test_setting_limits.py
+	  tests/engine tests/regex tests/json_schema tests/budget tests/server tests/fuzz tests/sampling tests/masking \
+	  tests/limits/test_setting_limits.py
+	fuzz/sanitized thread -m pytest --quiet --capture=sys tests/server
 
 fuzz: install
 	$(PIP) atheris
@@ -30,14 +35,22 @@ fuzz: install
 	  fuzz/sanitized fuzzer fuzz/run.py $$target $(FUZZ_SECONDS) || exit; \
 	done
 
-# One at a time, on a quiet machine. The yardstick and its schemas lie beside the checkout.
-bench: export OMP_NUM_THREADS = 1
-bench: $(VENV)/.bench
-	$(BIN)/python ../shared/yardstick.py constrained llguidance glrmask --limit 1000 --json \
-	  | $(BIN)/python benchmarks/plot.py docs/images/speed.png
-	for each in $(BENCHMARKS); do $(BIN)/python benchmarks/$$each.py || exit; done
-	$(BIN)/python benchmarks/walks.py free
-	$(BIN)/python benchmarks/walks.py budget --limit 300
+# One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench.
+# QUICK=1 only shows that each one runs: its sizes are too small for figures.
+bench: $(VENV)/.bench $(VENV)/.built
+	$(BENCH)/side_by_side.py constrained llguidance glrmask $(DATA) \
+	  $(call size,--limit 1000 --chart docs/images/speed.png,--limit 10 --chart build/speed.png)
+	$(BENCH)/walks.py free $(DATA) --limit $(call size,3000,10)
+	$(BENCH)/walks.py budget $(DATA) --limit $(call size,300,5)
+	$(BENCH)/budget_speed.py $(DATA) $(call size,,--limit 10)
+	$(BENCH)/formats.py $(call size,,--timeout 1)
+	$(BENCH)/growth.py
+	$(BENCH)/limits.py $(call size,,'all but')
+	$(BENCH)/server.py $(call size,,--schemas 200)
+	$(BENCH)/check_speed.py $(call size,,--runs 1)
+	$(BENCH)/sampling_speed.py $(call size,,top-p masks)
+	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
+	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
 
 # The source as it is installed, with integrations/ and grammars/ inside the package, for the checkers.
 layout:

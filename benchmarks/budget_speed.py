@@ -1,35 +1,35 @@
 """What a token budget costs: the valid instances of real schemas, written under budgets of several sizes."""
 
-import json
+import argparse
 import statistics
-import time
 from contextlib import suppress
 
-import _engines
-from _data import Tokens, cases, print_table
+from harness import engines, schemas
+from harness.tables import print_table
+from harness.tokens import Tokens
 
-SCHEMAS = 300
 
-
-def measure(tokens: Tokens, budget: int | None) -> dict[str, tuple[float, list[float], list[float]]]:
-    compile_format, results = _engines.constrained(tokens, max_tokens=budget), {}
-    for case in cases(limit=SCHEMAS):
-        texts = [json.dumps(test["data"], ensure_ascii=False) for test in case["tests"] if test["valid"]]
+def measure(
+    cases: list[schemas.Case], tokens: Tokens, budget: int | None
+) -> dict[str, tuple[float, list[float], list[float]]]:
+    compile_format, results = engines.constrained(tokens, max_tokens=budget), {}
+    for case in cases:
+        texts = [text for text, is_valid in case.instances if is_valid]
         with suppress(ValueError):  # Only what fits every budget is compared.
-            began = time.perf_counter()
-            start = compile_format(_engines.Format(case["schema"]))
-            start().fill()
-            first = (time.perf_counter() - began) * 1e6
+            start, first = engines.first_mask(compile_format, engines.Format(case.schema))
             cold, warm = (
                 [step for text in texts for step in start().steps(tokens.encode(text))] for _ in range(2)
             )
-            results[case["id"]] = first, cold, warm
+            results[case.id] = first, cold, warm
     return results
 
 
 def main() -> None:
-    tokens = Tokens()
-    runs = {budget: measure(tokens, budget) for budget in (None, 100_000, 2048, 512)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    schemas.add_arguments(parser, limit=300)
+    arguments = parser.parse_args()
+    cases, tokens = schemas.load(arguments.data, arguments.limit), Tokens()
+    runs = {budget: measure(cases, tokens, budget) for budget in (None, 100_000, 2048, 512)}
     common = set.intersection(*map(set, runs.values()))
     rows = []
     for budget, results in runs.items():

@@ -1,5 +1,6 @@
 """How long `constrained check` takes on a grammar of 200 rules, start-up included."""
 
+import argparse
 import os
 import random
 import statistics
@@ -10,7 +11,6 @@ import time
 from pathlib import Path
 
 RULES = 200
-RUNS = 15
 REGEXES = [r"[a-z_][a-z0-9_]{0,%d}", r"\\d{1,%d}", r"\\w{1,%d}", r"[^\n;]{1,%d}"]
 
 
@@ -32,18 +32,21 @@ def seconds(*arguments: str) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=15)
+    runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, so a first run, which is not counted, writes that.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
         path = Path(folder) / "large.kbnf"
         path.write_text(grammar(), encoding="utf-8")
-        print(f"| command | median of {RUNS}, s | best, s |\n|---|---:|---:|")
+        print(f"| command | median of {runs}, s | best, s |\n|---|---:|---:|")
         for title, arguments in [
             ("import constrained", ["-c", "import constrained"]),
             (f"constrained check, {RULES} rules", ["-m", "constrained", "check", str(path)]),
         ]:
-            times = [seconds(*arguments) for _ in range(RUNS + 1)][1:]
+            times = [seconds(*arguments) for _ in range(runs + 1)][1:]
             print(f"| {title} | {statistics.median(times):.3f} | {min(times):.3f} |")
 
 

@@ -4,26 +4,26 @@ Each cell is: compile and first mask in ms / mean first-pass step in µs / mean 
 Every cell has a process and a fresh vocabulary of its own, so nothing is cached beforehand.
 """
 
+import argparse
 import json
-import multiprocessing
 import random
 import re
-import resource
 import statistics
-import time
-from multiprocessing.connection import Connection
+from collections.abc import Callable
+from functools import partial
 
-import _engines
-from _data import Tokens, print_table
-from _engines import Format
+from harness import engines
+from harness.engines import Format
+from harness.tables import print_table
+from harness.tokens import Tokens
+from harness.worker import Worker
 
 from constrained import grammars
 
-SECONDS = 30
 ENGINES = {
-    "constrained": _engines.constrained,
-    "llguidance": _engines.llguidance,
-    "kbnf": lambda tokens: _engines.constrained(tokens, engine="kbnf"),
+    "constrained": engines.constrained,
+    "llguidance": partial(engines.llguidance, step_max_items=10**7),  # SQL exceeds the default.
+    "kbnf": engines.ENGINES["constrained_kbnf"],
 }
 QUERY = (
     "SELECT u.name, COUNT(o.id) AS orders, SUM(o.total) * 1.25 FROM users u LEFT JOIN purchases AS o "
@@ -89,37 +89,42 @@ def workloads() -> dict[str, tuple[Format, str, str]]:
     }
 
 
-def measure(engine: str, format: Format, text: str, model: str, pipe: Connection) -> None:
-    resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
+def prepare(engine: str, text: str, model: str) -> Callable[[Format], str]:
     tokens = Tokens(model)
     compile_format, ids = ENGINES[engine](tokens), tokens.encode(text)
-    compile_format(
-        Format(kbnf='start ::= "a";', lark='start: "a"')
-    )  # Imports and set-up are not the subject.
-    try:
-        began = time.perf_counter()
-        start = compile_format(format)
-        start().fill()
-        first = time.perf_counter() - began
-        cold, warm = (statistics.mean(start().steps(ids)) for _ in range(2))
-        pipe.send(f"{first * 1000:,.1f} / {cold:,.1f} / {warm:,.1f}")
-    except ValueError:
-        pipe.send("can't")
+    compile_format(Format(kbnf='start ::= "a";', lark='start: "a"'))  # Pays for late imports.
+
+    def measure(format: Format) -> str:
+        try:
+            start, first = engines.first_mask(compile_format, format)
+            cold, warm = (statistics.mean(start().steps(ids)) for _ in range(2))
+        except ValueError:
+            return "can't"
+        return f"{first / 1000:,.1f} / {cold:,.1f} / {warm:,.1f}"
+
+    return measure
 
 
-def cell(engine: str, workload: tuple[Format, str, str]) -> str:
-    pipe, far_end = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=measure, args=(engine, *workload, far_end))
-    process.start()
-    far_end.close()
-    try:
-        return str(pipe.recv()) if pipe.poll(SECONDS) else f"over {SECONDS} s"
-    except EOFError:
-        return "crashed"
-    finally:
-        process.kill()
+def cell(engine: str, format: Format, text: str, model: str, seconds: float) -> str:
+    with Worker(partial(prepare, engine, text, model)) as worker:
+        try:
+            return str(worker.ask(format, seconds))
+        except TimeoutError:
+            return f"over {seconds:g} s"
+        except EOFError:
+            return "crashed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--timeout", type=float, default=30, help="seconds for one cell")
+    seconds = parser.parse_args().timeout
+    rows = [
+        [name, *(cell(engine, *workload, seconds) for engine in ENGINES)]
+        for name, workload in workloads().items()
+    ]
+    print_table(["format", *ENGINES], rows)
 
 
 if __name__ == "__main__":
-    rows = [[name, *(cell(engine, workload) for engine in ENGINES)] for name, workload in workloads().items()]
-    print_table(["format", *ENGINES], rows)
+    main()

@@ -5,12 +5,13 @@ import multiprocessing
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
-import _engines
-from _data import Tokens, print_table
-from _engines import Format
+from harness import engines
+from harness.engines import Format
+from harness.memory import resident_bytes
+from harness.tables import print_table
+from harness.tokens import Tokens
 
 from constrained import Formatter, FormatterBuilder, Vocabulary
 
@@ -35,10 +36,6 @@ def record(fields: int) -> object:
     return {"type": "object", "properties": {f"field_{number}": field(number) for number in range(fields)}}
 
 
-def resident_megabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
-
-
 def compiled(fields: int) -> list[str]:
     """On a token for each byte: loading a real vocabulary leaves free memory, which would hide the growth."""
     vocabulary = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
@@ -50,15 +47,15 @@ def compiled(fields: int) -> list[str]:
         return formatter
 
     schema, _ = record(fields), first_mask(record(1))
-    before, began = resident_megabytes(), time.perf_counter()
+    before, began = resident_bytes(), time.perf_counter()
     _ = first_mask(schema)
-    seconds, megabytes = time.perf_counter() - began, resident_megabytes() - before
+    seconds, megabytes = time.perf_counter() - began, (resident_bytes() - before) / 1e6
     return [f"{len(json.dumps(schema)) // 1000:,} kB", f"{seconds * 1000:,.1f}", f"{megabytes:,.1f}"]
 
 
 def main() -> None:
     tokens = Tokens()
-    compile_format = _engines.constrained(tokens)
+    compile_format = engines.constrained(tokens)
 
     def times(format: Format, text: str, by_byte: bool = False) -> list[float]:
         ids = [tokens.ranks[bytes([byte])] for byte in text.encode()] if by_byte else tokens.encode(text)

@@ -9,14 +9,12 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
-from pathlib import Path
 
-from _data import Tokens, print_table
+from harness.tables import print_table
+from harness.tokens import Tokens
+from support.hostile import HOSTILE, calls
 
 from constrained import ConstrainedError
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.hostile import HOSTILE, calls
 
 MOST_SECONDS = 5
 MOST_MEGABYTES = 1000

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from constrained import Sampler, _logits, apply_bitmask
+from constrained import Sampler, _logits, apply_bitmask, bitmask
 
 LARGE, WORLD = 128_256, 65_536  # The widths of Llama 3 and of RWKV's World models.
 ROWS, ROUNDS, ROUND_SECONDS = 16, 9, 0.05
@@ -52,7 +52,7 @@ def logits_of(kind: str, width: int) -> torch.Tensor:
 def random_masks(share: float, width: int, rows: int = ROWS) -> tuple[torch.Tensor, torch.Tensor]:
     """Which tokens are forbidden, and the same masks as bitmasks."""
     allowed = np.random.default_rng(0).random((rows, width)) < share
-    words = np.packbits(allowed, axis=1, bitorder="little").view(np.int32)
+    words = np.stack([bitmask.pack(row) for row in allowed])
     return torch.from_numpy(~allowed), torch.from_numpy(words)
 
 

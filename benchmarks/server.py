@@ -7,16 +7,18 @@ import argparse
 import json
 import os
 import random
-import resource
 import statistics
 import time
 from collections import deque
 from typing import Any
 
 import numpy as np
-from _data import Tokens, print_table
+from harness.memory import resident_bytes
+from harness.tables import print_table
+from harness.tokens import Tokens
 
 from constrained import Formatter, FormatterBuilder, Limits, Vocabulary
+from constrained.bitmask import allows, word_count, zeros
 from constrained.formatter import fill_bitmasks
 
 LIVE_FORMATTERS = 64
@@ -55,24 +57,19 @@ def build(schema: dict[str, Any], vocabulary: Vocabulary, limits: Limits | None 
     return builder.build(vocabulary, limits=limits)
 
 
-def resident_megabytes() -> int:
-    with open("/proc/self/statm", encoding="ascii") as numbers:
-        return int(numbers.read().split()[1]) * resource.getpagesize() >> 20
-
-
 def serve(tokens: Tokens, count: int, limits: Limits) -> None:
     """Each formatter writes half its value, waits while later ones are built, and then finishes."""
     vocabulary, rng = tokens.vocabulary(), random.Random(0)
-    row = np.empty((vocabulary.size + 31) // 32, np.int32)
+    row = zeros(vocabulary.size)
 
     def follow(formatter: Formatter, ids: list[int]) -> None:
         for token in ids:
             formatter.fill_bitmask(row)
-            assert row[token // 32] >> token % 32 & 1
+            assert allows(row, token)
             formatter.accept_token(token)
 
     waiting: deque[tuple[Formatter, list[int]]] = deque()
-    idle, peak, start, table = resident_megabytes(), 0, time.process_time(), []
+    idle, peak, start, table = resident_bytes(), 0, time.process_time(), []
     stretch = max(count // REPORTS, 1)
     for served in range(1, count + 1):
         schema, value = request(rng)
@@ -81,7 +78,7 @@ def serve(tokens: Tokens, count: int, limits: Limits) -> None:
         waiting.append((formatter, ids[len(ids) // 2 :]))
         if len(waiting) > LIVE_FORMATTERS:
             follow(*waiting.popleft())
-        peak = max(peak, resident_megabytes() - idle)
+        peak = max(peak, (resident_bytes() - idle) >> 20)
         if served % stretch == 0:
             table.append([served, peak, f"{(time.process_time() - start) / stretch * 1e3:.2f}"])
             peak, start = 0, time.process_time()
@@ -102,7 +99,7 @@ def batches(tokens: Tokens) -> None:
 
     cores, table = sorted(os.sched_getaffinity(0)), []
     for size in BATCHES:
-        batch, bitmask = formatters[:size], np.empty((size, (vocabulary.size + 31) // 32), np.int32)
+        batch, bitmask = formatters[:size], np.empty((size, word_count(vocabulary.size)), np.int32)
         medians = []
         for usable in (1, 2):
             os.sched_setaffinity(0, cores[:usable])

@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal, localcontext
 from functools import cache
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -23,9 +22,12 @@ from unittest.mock import patch
 import jsonschema
 import numpy as np
 import regress
-from _data import SCHEMAS, Tokens, cases, print_table
+from harness import schemas
+from harness.tables import print_table
+from harness.tokens import Tokens
+from support.budgets import least_budget
 
-from constrained import ConstrainedError, Formatter, FormatterBuilder, LimitError, Vocabulary
+from constrained import ConstrainedError, Formatter, FormatterBuilder, Vocabulary, bitmask
 
 FAULTS = ("dead end", "over budget", "invalid")
 MOST_STEPS = 3000
@@ -70,7 +72,7 @@ class Walker:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.rng = np.random.default_rng(0)
-        self.row = np.zeros((vocabulary.size + 31) // 32, np.int32)
+        self.row = bitmask.zeros(vocabulary.size)
         texts = [vocabulary.tokens.get(token, b"}") for token in range(vocabulary.size)]
         self.closes = np.array([any(byte in b'"]}' for byte in text) for text in texts])
         self.is_blank = np.array([text.isspace() for text in texts])
@@ -82,9 +84,7 @@ class Walker:
             if formatter.is_completed():
                 return step
             formatter.fill_bitmask(self.row)
-            bits = np.unpackbits(self.row.view(np.uint8), bitorder="little")[: self.vocabulary.size].view(
-                bool
-            )
+            bits = bitmask.unpack(self.row, self.vocabulary.size)
             choices = (np.flatnonzero(bits & each) for each in [*preferred(step), True])
             if (options := next((each for each in choices if each.size), None)) is None:
                 return "dead end"
@@ -101,20 +101,13 @@ class Walker:
         return [~self.closes & ~self.is_blank, ~self.closes & (self.rng.random() < 0.2), ~self.is_blank]
 
 
-def budgets(builder: FormatterBuilder, vocabulary: Vocabulary) -> list[int]:
-    try:
-        builder.build(vocabulary, max_tokens=0)
-    except LimitError as error:
-        if error.enough is not None:
-            return [error.enough * factor for factor in (1, 2, 3, 4)]
-        raise
-    raise AssertionError("no JSON text is empty")
-
-
 def outcomes(schema: Any, walker: Walker, has_budget: bool, key_order: str) -> Iterator[tuple[str, str]]:
     builder = FormatterBuilder()
     builder.append_str(f"{builder.json(schema, key_order=key_order)}")
-    for budget in budgets(builder, walker.vocabulary) if has_budget else [None] * 4:
+    # Where no budget would do, building under a budget of 0 raises the error that says so.
+    least = (least_budget(builder, walker.vocabulary) or 0) if has_budget else 0
+    for factor in (1, 2, 3, 4):
+        budget = least * factor if has_budget else None
         formatter = builder.build(walker.vocabulary, max_tokens=budget)
         taken = walker.walk(formatter, walker.stubborn if has_budget else walker.wandering)
         if isinstance(taken, str):
@@ -130,8 +123,7 @@ def outcomes(schema: Any, walker: Walker, has_budget: bool, key_order: str) -> I
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mode", choices=["free", "budget"])
-    parser.add_argument("--data", type=Path, default=SCHEMAS)
-    parser.add_argument("--limit", type=int)
+    schemas.add_arguments(parser)
     parser.add_argument("--key-order", choices=["schema", "any"], default="schema")
     args = parser.parse_args()
     sys.setrecursionlimit(50_000)  # For the judge: a walk may nest hundreds deep.
@@ -140,16 +132,16 @@ def main() -> int:
     walker = Walker(Tokens().vocabulary() if has_budget else by_byte)
 
     counts: Counter[str] = Counter()
-    for case in cases(args.data, args.limit):
+    for case in schemas.load(args.data, args.limit):
         counts["schemas"] += 1
         try:
-            found = list(outcomes(case["schema"], walker, has_budget, args.key_order))
+            found = list(outcomes(case.schema, walker, has_budget, args.key_order))
         except ConstrainedError as error:
             found = [("refused", str(error)[:200])]
         for outcome, detail in found:
             counts[outcome] += 1
             if outcome not in ("valid", "unfinished"):
-                print(case["id"], outcome, ascii(detail), file=sys.stderr)
+                print(case.id, outcome, ascii(detail), file=sys.stderr)
     columns = ["schemas", "refused", "valid", "unfinished", *FAULTS]
     print_table(columns, [[counts[column] for column in columns]])
     return any(counts[fault] for fault in FAULTS)

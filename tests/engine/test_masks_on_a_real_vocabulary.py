@@ -6,7 +6,7 @@ The judge is `accept_token`, which goes byte by byte and takes none of those sho
 import random
 
 import pytest
-from support.llama import llama3_tokens
+from support.llama import llama_tokens
 from support.texts import allowed
 
 from constrained import FormatterBuilder, Vocabulary
@@ -38,7 +38,7 @@ SCHEMAS = [
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    tokens = llama3_tokens()[:8000]
+    tokens = llama_tokens()[:8000]
     return Vocabulary(tokens, eos_token_ids=[len(tokens)])
 
 

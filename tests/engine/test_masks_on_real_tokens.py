@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 import regex
-from support.llama import llama3_tokens
+from support.llama import llama_tokens
 from support.texts import allowed
 
 from constrained import FormatterBuilder, Vocabulary
@@ -15,7 +15,7 @@ COUNTS = ["", "*", "+", "?", "{1,3}", "{0,18}", "{3,21}", "{17,}", "{0,200}", "{
 
 @pytest.fixture(scope="module")
 def texts():
-    tokens = llama3_tokens()
+    tokens = llama_tokens()
     decoded = [token.decode(errors="replace") for token in [*tokens[:1500], *tokens[1500::50]]]
     return [text for text in decoded if "\ufffd" not in text] + ["e" * size for size in range(18, 24)]
 

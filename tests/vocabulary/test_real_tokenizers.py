@@ -1,6 +1,5 @@
 """On real tokenizers, the bytes of a text's tokens join up to the text."""
 
-import base64
 import shutil
 from importlib.metadata import distribution
 
@@ -9,6 +8,7 @@ import sentencepiece
 import tiktoken
 import tokenizers
 import transformers
+from support.llama import llama_tokens
 from support.texts import allowed, build
 
 from constrained import GrammarError, Vocabulary
@@ -115,8 +115,7 @@ def test_a_token_for_each_byte():
 
 
 def test_tiktoken():
-    with open(packaged("llama-models", "llama_models/llama3/tokenizer.model")) as lines:
-        ranks = {base64.b64decode(token): int(rank) for token, rank in map(str.split, lines)}
+    ranks = {data: token for token, data in enumerate(llama_tokens())}
     special = {"<|begin_of_text|>": 128_000, "<|end_of_text|>": 128_001, "<|eot_id|>": 128_009}
     encoding = tiktoken.Encoding(
         "llama3", pat_str=r" ?\S+|\s+", mergeable_ranks=ranks, special_tokens=special

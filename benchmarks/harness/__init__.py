@@ -1,0 +1,1 @@
+"""What the benchmarks share. `support`, beside this folder, is a link to the tests' own helpers."""
