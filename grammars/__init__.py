@@ -1,4 +1,4 @@
-"""Ready grammars, by name. docs/authoring.md describes each."""
+"""Ready grammars, by name. docs/grammar-syntax.md describes each."""
 
 from constrained.grammars.catalog import NAMES, path
 

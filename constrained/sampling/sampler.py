@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    """Draws tokens from logits. Every stage is off until a setting turns it on; docs/sampling.md lists them.
+    """Draws tokens from logits. Each stage is off until a setting in docs/sampler-settings.md turns it on.
 
     Args:
         seed: Each row of a batch gets a random stream of its own from it. A list gives a seed for each row.

@@ -35,7 +35,9 @@ def run_session(session, command, monkeypatch):
         assert out == shown, line
 
 
-@pytest.mark.parametrize("page", ["grammars.md", "authoring.md", "regex.md", "kbnf-engine.md"])
+@pytest.mark.parametrize(
+    "page", ["grammars.md", "grammar-syntax.md", "commands.md", "regex.md", "kbnf-engine.md"]
+)
 def test_a_page_s_examples_give_what_it_shows(page, command, monkeypatch):
     blocks = BLOCK.findall((DOCS / page).read_text("utf-8"))
     assert {"console", "python"} & {language for language, _, _ in blocks}

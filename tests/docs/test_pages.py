@@ -31,6 +31,15 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_manual_s_first_page_lists_every_page():
+    contents = (ROOT / "docs" / "README.md").read_text("utf-8")
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")} - {"README.md"}
+    assert [name for name in pages if f"({name})" not in contents] == []
+
+
+def test_every_page_that_the_source_names_exists():
+    sources = (
+        path for name in ("constrained", "integrations", "grammars") for path in (ROOT / name).rglob("*.py")
+    )
+    named = {page for path in sources for page in re.findall(r"docs/[\w-]+\.md", path.read_text("utf-8"))}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []

@@ -1,4 +1,4 @@
-"""GBNF, the grammar language of llama.cpp. docs/grammars.md describes it."""
+"""GBNF, the grammar language of llama.cpp. docs/grammar-syntax.md describes it."""
 
 from constrained.frontends.gbnf.reader import gbnf_rules
 

@@ -1,4 +1,4 @@
-"""KBNF: an EBNF whose terminals may be regexes. docs/grammars.md describes the language."""
+"""KBNF: an EBNF whose terminals may be regexes. docs/grammar-syntax.md describes the language."""
 
 import re
 
