@@ -350,11 +350,11 @@ class FormatterBuilder:
         if is_custom and not _PLACEHOLDER.fullmatch(str(part)):
             raise GrammarError(f"the reference {reference} holds $, {{ or }}; put it in a rule of its own")
         if isinstance(part, ChoiceExtractor):
-            self._add_inner(part._pieces(), "a choice")
+            self._add_inner(part._pieces, "a choice")
         elif isinstance(part, ComposedGrammar):
-            self._add_inner(part._pieces(), "a rule's replacement")
+            self._add_inner(part._pieces, "a rule's replacement")
         elif isinstance(part, Compound):
-            for piece in part._pieces():
+            for piece in part._pieces:
                 if isinstance(piece, Extractor):
                     self._add(piece)
         elif isinstance(part, Part):

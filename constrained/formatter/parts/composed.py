@@ -7,7 +7,7 @@ from constrained.errors import GrammarError
 from constrained.formatter.parts.basic import GrammarPart
 from constrained.formatter.parts.compound import Compound
 from constrained.formatter.parts.extractor import Extractor
-from constrained.formatter.parts.part import LinkContext, Part, Piece, checked_text, fresh_nonterminal
+from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
 from constrained.frontends.grammar_file import rules_of
 from constrained.grammar.nodes import EMPTY, Capture, Node
 from constrained.limits import DEFAULT_LIMITS, Limits
@@ -29,13 +29,11 @@ class ComposedGrammar(Compound, GrammarPart):
             else checked_text(part, f"rules[{name!r}], if not a part,")
             for name, part in rules.items()
         }
+        self._pieces = tuple(self._replacements.values())
         if not isinstance(captures, Mapping):
             captures = {name: name for name in ([captures] if isinstance(captures, str) else captures)}
         self._captured = [CapturedRule(self, rule, name) for name, rule in captures.items()]
         self._link(LinkContext(lambda part: EMPTY, DEFAULT_LIMITS))  # Raises any error in the grammar early.
-
-    def _pieces(self) -> Iterable[Piece]:
-        return self._replacements.values()
 
     def _link(self, context: LinkContext) -> Node:
         rules = rules_of(self._text, self._file, context.limits)

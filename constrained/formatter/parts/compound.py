@@ -24,13 +24,11 @@ class Compound(Part):
     """A part whose grammar depends on other parts, or on the vocabulary. A subclass defines `_link`."""
 
     _is_leaf = False
+    _pieces: Sequence[Piece] = ()
+    """The parts and texts directly inside this one."""
 
     @abstractmethod
     def _link(self, context: LinkContext) -> Node: ...
-
-    def _pieces(self) -> Iterable[Piece]:
-        """The parts and texts directly inside this one."""
-        return ()
 
     def _compile(self, limits: Limits) -> Node:
         return link([self], {part.kbnf_reference: part for part in with_inner_parts(self)}, limits)
@@ -47,7 +45,7 @@ def with_inner_parts(part: Extractor) -> list[Extractor]:
 
     def visit(piece: Piece) -> None:
         if isinstance(piece, Extractor) and piece.kbnf_reference not in found:
-            for inner in piece._pieces() if isinstance(piece, Compound) else ():
+            for inner in piece._pieces if isinstance(piece, Compound) else ():
                 visit(inner)
             found[piece.kbnf_reference] = piece
 
@@ -76,13 +74,10 @@ class Template(Compound):
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
         super().__init__(fresh_nonterminal("template"))
-        self._sequence = tuple(pieces)
-
-    def _pieces(self) -> Iterable[Piece]:
-        return self._sequence
+        self._pieces = tuple(pieces)
 
     def _link(self, context: LinkContext) -> Node:
-        return nodes.sequence(*map(context.node_of, self._sequence))
+        return nodes.sequence(*map(context.node_of, self._pieces))
 
     def _combined(self, text: str, inner: list[Child]) -> Any:
         return inner[0].value() if len(inner) == 1 else text
@@ -97,22 +92,19 @@ class ChoiceExtractor(Compound):
         self, choices: Iterable[Extractor | str], capture_name: str | None, nonterminal: str
     ) -> None:
         super().__init__(nonterminal, capture_name)
-        self._choices = tuple(
+        self._pieces = tuple(
             choice if isinstance(choice, Extractor) else checked_text(choice, "a choice that is not a part")
             for choice in choices
         )
-        if not self._choices:
+        if not self._pieces:
             raise GrammarError("there is nothing to choose from")
 
-    def _pieces(self) -> Iterable[Piece]:
-        return self._choices
-
     def _link(self, context: LinkContext) -> Node:
-        return nodes.choice(map(context.node_of, self._choices))
+        return nodes.choice(map(context.node_of, self._pieces))
 
     def extract(self, input_str: str) -> tuple[str, Any] | None:
         """The result of the first choice that matches a prefix of the text."""
-        for choice in self._choices:
+        for choice in self._pieces:
             if isinstance(choice, Extractor):
                 if found := choice.extract(input_str):
                     return found
@@ -126,7 +118,7 @@ class ChoiceExtractor(Compound):
         # Each of JSON's string escapes is one of KBNF's too.
         options = [
             json.dumps(choice, ensure_ascii=False) if isinstance(choice, str) else choice.kbnf_reference
-            for choice in self._choices
+            for choice in self._pieces
         ]
         return f"{self.nonterminal} ::= {' | '.join(options)};"
 
@@ -134,13 +126,10 @@ class ChoiceExtractor(Compound):
 class OptionalPart(Compound):
     def __init__(self, body: Template, capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("optional"), capture_name)
-        self._body = body
-
-    def _pieces(self) -> Iterable[Piece]:
-        return (self._body,)
+        self._pieces = (body,)
 
     def _link(self, context: LinkContext) -> Node:
-        return nodes.optional(context.node_of(self._body))
+        return nodes.optional(context.node_of(self._pieces[0]))
 
     def _combined(self, text: str, inner: list[Child]) -> Any:
         return inner[0].value() if inner else None
@@ -152,17 +141,14 @@ class RepeatPart(Compound):
     ) -> None:
         super().__init__(fresh_nonterminal("repeat"), capture_name)
         check_range("min_count", least, "max_count", most)
-        self._body, self._separator = body, separator
+        self._pieces = self._body, self._separator = body, separator
         self._least, self._most = least, most
-
-    def _pieces(self) -> Iterable[Piece]:
-        return self._body, self._separator
 
     def _link(self, context: LinkContext) -> Node:
         body, least, most = context.node_of(self._body), self._least, self._most
         if most == 0:
             return EMPTY
-        if not self._separator._sequence:
+        if not self._separator._pieces:
             return nodes.repeat(body, least, most)
         another = nodes.sequence(context.node_of(self._separator), body)
         some = nodes.sequence(body, nodes.repeat(another, max(least - 1, 0), most and most - 1))

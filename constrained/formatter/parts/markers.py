@@ -14,7 +14,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from constrained.errors import GrammarError
-from constrained.formatter.captures.reader import Child
 from constrained.formatter.parts.compound import Compound, check_count
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
@@ -164,6 +163,8 @@ def prose(node: Node, markers: Iterable[str] = ()) -> Node:
 
 
 class TextPart(Compound):
+    _is_transparent = True
+
     def __init__(self, until: Markers, max_length: int | None, capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("text"), capture_name)
         check_count("max_length", max_length)
@@ -174,9 +175,6 @@ class TextPart(Compound):
         if not self._until:
             return prose(until.text_without(self._max_length))
         return prose(until.text_through(self._max_length), until.texts)
-
-    def _combined(self, text: str, inner: list[Child]) -> Any:
-        return inner[0].value()
 
 
 class ReasoningPart(TextPart):

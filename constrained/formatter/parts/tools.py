@@ -14,7 +14,7 @@ from constrained.formatter.captures.reader import Child
 from constrained.formatter.parts.basic import JsonPart
 from constrained.formatter.parts.compound import Compound, check_count, check_range
 from constrained.formatter.parts.markers import GAP, Markers, Prose, prose
-from constrained.formatter.parts.part import LinkContext, Piece, checked_text, fresh_nonterminal
+from constrained.formatter.parts.part import LinkContext, checked_text, fresh_nonterminal
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_string
 from constrained.grammar import nodes
 from constrained.grammar.nodes import EMPTY, Node, Sealed, Text
@@ -71,13 +71,12 @@ class ToolsPart(Compound):
             raise GrammarError("tools need a trigger, which tells a call from free text")
         if checked_text(arguments_key, "arguments_key") == "name":
             raise GrammarError("arguments_key cannot be 'name', which is the key of the tool's name")
-        self._tools = [_ToolArguments(name, tool, dict(options)) for name, tool in _by_name(tools).items()]
+        self._pieces = self._tools = [
+            _ToolArguments(name, tool, dict(options)) for name, tool in _by_name(tools).items()
+        ]
         self._trigger, self._end = trigger, end
         self._calls, self._max_length = calls, max_length
         self._arguments_key, self._whitespace = arguments_key, options["whitespace"]
-
-    def _pieces(self) -> Iterable[Piece]:
-        return self._tools
 
     def _link(self, context: LinkContext) -> Node:
         trigger, (least, most) = self._trigger.spellings(context), self._calls
