@@ -1,10 +1,11 @@
-"""Ready grammars, by name. docs/grammar-syntax.md describes each."""
+"""Lists and locates the `.kbnf` files in this folder."""
 
 from pathlib import Path
 
 _FOLDER = Path(__file__).parent
 
 NAMES = tuple(sorted(file.stem for file in _FOLDER.glob("*.kbnf")))
+"""The names of the built-in grammars, in alphabetical order."""
 
 
 def path(name: str) -> Path:

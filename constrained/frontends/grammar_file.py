@@ -1,4 +1,4 @@
-"""A grammar's language is told by its file's name."""
+"""Chooses the parser for a grammar by the name of its file."""
 
 from constrained.frontends.gbnf import gbnf_rules
 from constrained.frontends.kbnf import kbnf_rules

@@ -1,4 +1,4 @@
-"""What a grammar file holds, in KBNF or GBNF: its rules, where things stand, and what is wrong."""
+"""The result of parsing KBNF or GBNF: the rules, the places of names and terminals, and the errors."""
 
 import re
 from collections.abc import Iterable
@@ -53,7 +53,7 @@ class Rules:
     """By the offset at which their text begins."""
     errors: list[GrammarError] = field(default_factory=list)
     _advice_left: int = 300_000
-    """Advice compares a name with every other, so a large grammar gets it for its first errors only."""
+    """The work left for "did you mean" hints. Each scans all names, so only the first errors get one."""
 
     def __post_init__(self) -> None:
         if surrogate := _SURROGATE.search(self.source.text):
@@ -71,7 +71,7 @@ class Rules:
         return self.rule(name)
 
     def written(self, terminal: Node, span: Span) -> Node:
-        """The terminal as a node of its own, since equal regexes share theirs."""
+        """Records how a terminal was written, under a copy of it, since equal regexes share one node."""
         if terminal is not EMPTY and terminal is not NOTHING:
             terminal = copy(terminal)
             self.terminals[terminal] = span
@@ -82,13 +82,13 @@ class Rules:
             name: kept for name, each in self.uses.items() if (kept := [at for at in each if at < offset])
         }
 
-    def is_hopeless(self) -> bool:
+    def has_too_many_errors(self) -> bool:
         """Whether there are so many errors that more would not help."""
         return len(self.errors) >= _MAX_ERRORS
 
     def all_errors(self, start: str | None = None, *, filled: Iterable[str] = ()) -> list[GrammarError]:
         """The errors of syntax and of names, in the file's order. `filled` names need no definition."""
-        if self.is_hopeless():
+        if self.has_too_many_errors():
             return self.errors
         known, start = {*self.definitions, *filled}, start or self.default_start
         unknown = [(at, name) for name, each in self.uses.items() if name not in known for at in each]

@@ -1,7 +1,8 @@
-"""Text files as people save them: with a BOM, in UTF-16, with any line endings."""
+"""Source texts: decoding their files, scanning them, and pointing at a place in them for an error."""
 
 import codecs
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from constrained.errors import GrammarError, LimitError
 from constrained.limits import Limits
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -31,6 +32,30 @@ class Source:
     def place(self, offset: int) -> str:
         line = self.text.count("\n", 0, offset) + 1
         return f"{self.file}, line {line}" if self.file else f"line {line}"
+
+    def check_depth(self, depth: int, offset: int, limits: Limits) -> None:
+        if depth > limits.nesting:
+            raise LimitError(
+                f"{self.place(offset)}: brackets nest over {limits.nesting} deep", limit="nesting"
+            )
+
+
+class Scanner:
+    """A cursor in a text, for parsers that have no lexer. `take` and `accept` advance past a match."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if found := pattern.match(self.text, self.at):
+            self.at = found.end()
+        return found
+
+    def accept(self, text: str) -> bool:
+        if found := self.text.startswith(text, self.at):
+            self.at += len(text)
+        return found
 
 
 def check_size(text: str, role: str, limits: Limits) -> None:
@@ -63,7 +88,7 @@ def decoded(data: bytes, file: str) -> str:
 
 
 def _split_encoding(data: bytes) -> tuple[str, bytes]:
-    for mark, encoding in _MARKS.items():
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
         if data.startswith(mark):
             return encoding, data[len(mark) :]
     # Sources begin with an ASCII character, and in UTF-16 half of that is zero.

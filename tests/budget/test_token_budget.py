@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.budgets import least_budget, stubborn_walk
 from support.recognizer import SlowRecognizer, as_kbnf, grammars, pieces
-from support.schemas import judge_of, random_schema
+from support.schemas import judge_of, random_schema, random_value
 from support.texts import BYTES, END, allowed, build, builder_of
 
 from constrained import FormatterBuilder, GrammarError, LimitError, SchemaError, TokenRejected, Vocabulary
@@ -55,12 +55,17 @@ def check_walks(schema, rng, walks, **options):
 def test_stubborn_walks_end_in_time_on_random_schemas(seed):
     rng = Random(seed)
     schema = random_schema(rng)
+    key_order = rng.choice(["schema", "any"])
     try:
-        check_walks(schema, rng, 3, key_order=rng.choice(["schema", "any"]))
-    except SchemaError:
+        build(lambda f: f.json(schema, key_order=key_order))
+    except SchemaError as error:
+        assert error.reason.startswith(("no value", "no array"))
+        if error.reason == "no value satisfies this schema":
+            is_valid = judge_of(schema)
+            assert not any(is_valid(json.dumps(random_value(rng))) for _ in range(25)), schema
         return
-    except LimitError as error:
-        assert error.limit in ("schema_work", "nesting")
+    # What builds without a budget must build, and end in time, with one.
+    check_walks(schema, rng, 3, key_order=key_order)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_bounds_and_multiples_are_exact(rng):
     is_valid = judge_of(schema)
     try:
         formatter = build(lambda f: f.json(schema, whitespace="compact"))
-    except SchemaError:
+    except SchemaError as error:
+        assert error.reason.startswith("no value")
         formatter = None
 
     nearby = [

@@ -65,13 +65,34 @@ def test_bounds(kind):
         texts = list(map(spelled, near))
         try:
             formatter = build(lambda builder, adapter=adapter: builder.json(adapter))
-        except SchemaError:
+        except SchemaError as error:
+            assert error.reason.startswith("no value")
             assert not any(validates(adapter, text) for text in texts), bounds
             continue
         for text in texts:
             assert matches(formatter, text) == validates(adapter, text), (bounds, text)
         for _ in range(5):
             assert validates(adapter, text := random_walk(formatter, rng)), (bounds, text)
+
+
+def test_decimal_ranges_agree_with_arithmetic():
+    rng = random.Random(0)
+    for _ in range(40):
+        low = rng.randrange(-1200, 1200)
+        high, step = low + rng.randrange(25, 300), rng.choice([1, 3, 10, 25])
+        ge, le, multiple_of = (Decimal(hundredths) / 100 for hundredths in (low, high, step))
+        adapter = TypeAdapter(Annotated[Decimal, Field(ge=ge, le=le, multiple_of=multiple_of)])
+        formatter = build(lambda builder, adapter=adapter: builder.json(adapter))
+        for hundredths in range(low - 30, high + 30):
+            number, is_valid = Decimal(hundredths) / 100, low <= hundredths <= high and hundredths % step == 0
+            for text in (f'"{number:f}"', f'"{number:.3f}"'):
+                assert matches(formatter, text) == is_valid, (low, high, step, text)
+
+
+def test_a_step_with_too_many_digits_is_refused():
+    adapter = TypeAdapter(dict[Annotated[int, Field(multiple_of=10**19)], int])
+    with pytest.raises(SchemaError, match="more than 18 digits"):
+        build(lambda builder: builder.json(adapter))
 
 
 def spelled(value):

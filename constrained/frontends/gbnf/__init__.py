@@ -1,5 +1,5 @@
 """GBNF, the grammar language of llama.cpp. docs/grammar-syntax.md describes it."""
 
-from constrained.frontends.gbnf.reader import gbnf_rules
+from constrained.frontends.gbnf.parser import gbnf_rules
 
 __all__ = ["gbnf_rules"]

@@ -2,13 +2,13 @@
 
 import re
 
-from constrained.errors import GrammarError, LimitError
+from constrained.errors import GrammarError
 from constrained.frontends.rules import Bracket, Rules, Span
-from constrained.frontends.source import Source, check_size
+from constrained.frontends.source import Scanner, Source, check_size
 from constrained.grammar import charsets
 from constrained.grammar.deadline import Deadline, check_deadline
 from constrained.grammar.nodes import ANY_CHAR, EMPTY, MAX_COUNT, Node, Text, repeat
-from constrained.limits import Limits
+from constrained.limits import DEFAULT_LIMITS, Limits
 
 _BLANK = re.compile(r"(?:[^\S\r\n]|\ufeff)+|\#(?P<comment>[^\r\n]*)|(?P<newline>[\r\n])")
 _NAME = re.compile(r"[A-Za-z0-9_-]+")
@@ -30,18 +30,17 @@ _CAUSES = {
 }
 
 
-class Parser:
+class Parser(Scanner):
     def __init__(self, source: Source, limits: Limits) -> None:
         check_size(source.text, source.file or "a grammar", limits)
+        super().__init__(source.text)
         self.source = source
-        self.text = source.text
         self.limits = limits
         self.rules = Rules(source, default_start="root", later_definitions_replace=True)
-        self.at = 0
 
     def parse_all(self) -> Rules:
         with Deadline(self.limits.compile_seconds):
-            while self.skip_blanks(across_lines=True) and not self.rules.is_hopeless():
+            while self.skip_blanks(across_lines=True) and not self.rules.has_too_many_errors():
                 start = self.at
                 try:
                     self.read_rule()
@@ -77,7 +76,7 @@ class Parser:
             if self.accept("|"):
                 bracket.next_alternative()
             elif not self.text.startswith("(*", self.at) and self.accept("("):
-                self.check_depth(len(brackets))
+                self.source.check_depth(len(brackets), self.at, self.limits)
                 brackets.append(Bracket("(", self.at - 1))
             elif len(brackets) > 1 and self.accept(")"):
                 brackets[-2].items.append(bracket.body())
@@ -159,11 +158,6 @@ class Parser:
             raise self.source.error(f"a count must be below {MAX_COUNT}", quantifier.start())
         return least, most
 
-    def check_depth(self, depth: int) -> None:
-        if depth > self.limits.nesting:
-            reason = f"{self.source.place(self.at)}: brackets nest over {self.limits.nesting} deep"
-            raise LimitError(reason, limit="nesting")
-
     def skip_blanks(self, *, across_lines: bool) -> str:
         """Returns the next character, or none at the end."""
         while (blank := _BLANK.match(self.text, self.at)) and (across_lines or not blank["newline"]):
@@ -172,16 +166,11 @@ class Parser:
             self.at = blank.end()
         return self.text[self.at : self.at + 1]
 
-    def take(self, token: re.Pattern[str]) -> re.Match[str] | None:
-        if found := token.match(self.text, self.at):
-            self.at = found.end()
-        return found
-
-    def accept(self, text: str) -> bool:
-        if found := self.text.startswith(text, self.at):
-            self.at += len(text)
-        return found
-
     def unexpected(self, wanted: str) -> GrammarError:
         causes = (cause for start, cause in _CAUSES.items() if re.compile(start).match(self.text, self.at))
         return self.source.error(next(causes, f"expected {wanted}"), self.at)
+
+
+def gbnf_rules(text: str, *, file: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Rules:
+    """The rules, with any errors listed in them; `root()` raises those, or gives the grammar."""
+    return Parser(Source(text.removeprefix("\ufeff"), file), limits).parse_all()

@@ -1,8 +1,8 @@
-"""JSON Schema, in three stages.
+"""JSON Schema, compiled to the IR in three stages.
 
 `reading` turns keywords into boolean formulas over sets of JSON values, `algebra` brings a formula into a
-normal form by JSON type, and `writing` spells that as a grammar. Each stage pulls only what it needs from
-the one before, which is how recursive schemas come to an end.
+normal form by JSON type, and `writing` turns that into a grammar. Each stage evaluates the one before it
+lazily and memoizes the results, so a recursive schema compiles in finitely many steps.
 """
 
 from constrained.frontends.json_schema.compiler import compile_schema

@@ -1,4 +1,4 @@
-"""Finds the part of a schema that keeps the whole from having any output."""
+"""Finds the subschema that makes a schema unsatisfiable, so that the error can point at it."""
 
 from constrained.frontends.json_schema.algebra.formulas import AllOf, Formula, Subschema
 from constrained.frontends.json_schema.algebra.values import Values
@@ -10,8 +10,8 @@ _MOST_LEVELS = 50
 
 
 def blame(writer: Writer, formula: Formula, root: object) -> Fault:
-    """Follows what is required for as long as that is empty too."""
-    algebra, limits = writer.algebra, writer.algebra.budget.limits
+    """Descends into required members and items for as long as one of them is unsatisfiable too."""
+    algebra, limits = writer.algebra, writer.algebra.work.limits
     place, seen = root, {formula}
     while len(seen) < _MOST_LEVELS:
         needed = (part for part in _needed(writer, algebra.values(formula)) if part not in seen)
@@ -26,7 +26,7 @@ def blame(writer: Writer, formula: Formula, root: object) -> Fault:
     if any(shape.unique and shape.least > 1 for shape in algebra.values(formula).arrays):
         return Fault("no array can be written that has enough items, all different", place)
     closed = "" if writer.extra_keys else ", without keys that it does not name,"
-    if algebra.generous.is_empty(formula):
+    if algebra.outer.is_empty(formula):
         return Fault("no value satisfies this schema", place)
     return Fault(f"no value that can be written{closed} satisfies this schema", place)
 

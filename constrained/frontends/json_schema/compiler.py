@@ -6,12 +6,12 @@ from typing import Any
 
 from constrained.errors import LimitError
 from constrained.frontends.json_schema.algebra.formulas import TRUE, all_of
-from constrained.frontends.json_schema.algebra.operations import Algebra
+from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.blame import blame
-from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.reader import Reader
 from constrained.frontends.json_schema.reading.references import References
+from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
 from constrained.frontends.json_schema.writing.writer import Writer
 from constrained.grammar.deadline import Deadline
@@ -44,8 +44,8 @@ def compile_schema(
         raise TypeError(f"registry must be a referencing.Registry or a dict, not {type(registry).__name__}")
 
     references = References(schema, registry, file)
-    algebra = Algebra(Budget(limits))
-    writer = Writer.primed(algebra, whitespace, key_order == "schema", extra_keys)
+    algebra = Algebra(WorkCounter(limits))
+    writer = Writer.with_any_value(algebra, whitespace, key_order == "schema", extra_keys)
     try:
         with Deadline(limits.compile_seconds):
             reader = Reader(references, algebra)
@@ -56,7 +56,7 @@ def compile_schema(
                 apart = References(also, None, None)
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
             value = writer.write(formula)
-            reader.check_the_rest()
+            reader.check_unused()
             if is_empty(value, limits):
                 raise blame(writer, formula, schema)
     except Fault as fault:

@@ -17,13 +17,12 @@ class Fault(Exception):
         for file, document in documents.items():
             path = _path_to(self.contents, document)
             if path is not None:
-                pointer = "".join(f"/{_escaped(step)}" for step in (*path, *self.steps))
-                return SchemaError(self.reason, pointer=pointer, file=file)
+                return SchemaError(self.reason, pointer=json_pointer(*path, *self.steps), file=file)
         return SchemaError(self.reason)
 
 
-def _escaped(step: object) -> str:
-    return str(step).replace("~", "~0").replace("/", "~1")
+def json_pointer(*steps: object) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def _path_to(wanted: object, document: object) -> list[object] | None:

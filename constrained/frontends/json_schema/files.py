@@ -9,12 +9,12 @@ from typing import Any
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.frontends.source import read_source
 
-_USUAL_SLIPS = {
+_COMMON_MISTAKES = {
     r"^\s*```": "remove the Markdown fence",
     r"[“”‘’]": "use straight quotes, not curly ones",
     r"\u00a0": "retype the no-break space on this line or the one before",
 }
-_JSON_SLIPS = {r",\s*[]}]$": "remove the comma before the bracket", r"[/#]$": "JSON has no comments"}
+_JSON_MISTAKES = {r",\s*[]}]$": "remove the comma before the bracket", r"[/#]$": "JSON has no comments"}
 
 
 def read_schema(path: str | os.PathLike[str]) -> dict[str, Any] | bool:
@@ -41,17 +41,17 @@ def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _advice(text: str, offset: int, slips: dict[str, str]) -> str:
+def _advice(text: str, offset: int, mistakes: dict[str, str]) -> str:
     """A likely cause, from the text that leads up to a fault."""
     near = "\n".join(text[: offset + 1].split("\n")[-2:]) + "``" * text.startswith("```", offset)
-    return next((f"; {advice}" for slip, advice in slips.items() if re.search(slip, near)), "")
+    return next((f"; {advice}" for mistake, advice in mistakes.items() if re.search(mistake, near)), "")
 
 
 def _from_json(text: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        advice = _advice(text, error.pos, _JSON_SLIPS | _USUAL_SLIPS)
+        advice = _advice(text, error.pos, _JSON_MISTAKES | _COMMON_MISTAKES)
         raise GrammarError(f"not JSON: {error.msg}{advice}", source=text, offset=error.pos) from None
     except GrammarError:
         raise
@@ -68,7 +68,7 @@ def _from_yaml(text: str) -> object:
     class Constructor(SafeConstructor):
         def flatten_mapping(self, node: Any) -> None:
             super().flatten_mapping(node)
-            if len(node.value) > len(text):  # Merges of merges double at each step.
+            if len(node.value) > len(text):  # Nested `<<` keys can grow exponentially.
                 raise GrammarError(
                     "this mapping merges in too much", source=text, offset=node.start_mark.index
                 )
@@ -81,5 +81,5 @@ def _from_yaml(text: str) -> object:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         reason = f"not YAML: {getattr(error, 'problem', None) or error}"
-        reason += _advice(text, mark.index, _USUAL_SLIPS) if mark else ""
+        reason += _advice(text, mark.index, _COMMON_MISTAKES) if mark else ""
         raise GrammarError(reason, source=text if mark else None, offset=mark.index if mark else 0) from None

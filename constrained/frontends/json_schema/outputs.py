@@ -15,7 +15,7 @@ def read_output(text: str) -> Any:
 
 
 def _read_with_a_stack(text: str) -> Any:
-    """The masks have seen to the syntax, so commas and colons can be skipped."""
+    """The text is known to be valid JSON, so commas and colons can be skipped."""
     levels: list[list[Any]] = [[]]
     for lexeme in _LEXEME.findall(text):
         if lexeme in ("[", "{"):

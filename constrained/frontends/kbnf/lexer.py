@@ -1,4 +1,4 @@
-"""KBNF text as lexemes that know their place."""
+"""Splits KBNF text into lexemes, each with its offset, and decodes the escapes in strings."""
 
 import re
 from collections.abc import Iterator

@@ -1,8 +1,8 @@
-"""Lexemes to rules. After an error it goes on with the next rule, so one run finds them all."""
+"""Parses lexemes into rules. After an error it resumes at the next rule, so one run finds all errors."""
 
 import re
 
-from constrained.errors import GrammarError, LimitError
+from constrained.errors import GrammarError
 from constrained.frontends.kbnf.lexer import (
     CURLY_QUOTE,
     CURLY_QUOTES,
@@ -45,7 +45,7 @@ class Parser:
     def parse_all(self) -> Rules:
         """Like `parse`, but errors are only listed."""
         with Deadline(self.limits.compile_seconds):
-            while self.next.kind != "end" and not self.rules.is_hopeless():
+            while self.next.kind != "end" and not self.rules.has_too_many_errors():
                 self.strings = []
                 known_errors = len(self.rules.errors)
                 try:
@@ -67,21 +67,21 @@ class Parser:
 
     def recover(self, error: GrammarError, known_errors: int) -> None:
         """Lists the error, or the unclosed quote behind it, and moves on to the next rule."""
-        runaway = next((string for string in self.strings if _RUNS_INTO_A_RULE.search(string.text)), None)
-        if runaway:
+        unclosed = next((string for string in self.strings if _RUNS_INTO_A_RULE.search(string.text)), None)
+        if unclosed:
             del self.rules.errors[known_errors:]
-            self.rules.forget_uses_after(runaway.offset)
+            self.rules.forget_uses_after(unclosed.offset)
         elif self.next.text == UNCLOSED_QUOTE:
-            runaway = self.next
+            unclosed = self.next
         elif self.next.kind == "error" and self.previous.offset + len(self.previous.text) == self.next.offset:
-            self.rules.forget_uses_after(self.previous.offset)  # As the `a` of `[a-z]` is no name.
-        at = runaway.offset if runaway else self.next.offset
-        if runaway:
+            self.rules.forget_uses_after(self.previous.offset)  # The `a` of `[a-z]` is not a name.
+        at = unclosed.offset if unclosed else self.next.offset
+        if unclosed:
             curly = re.compile(rf".*?({CURLY_QUOTES})").match(self.source.text, at)
             reason, offset = (CURLY_QUOTE, curly.start(1)) if curly else (UNCLOSED_QUOTE, at)
             error = self.source.error(reason, offset)
         self.rules.errors.append(error)
-        if not runaway and self.previous.kind == "name" and self.next.kind in _DEFINES:
+        if not unclosed and self.previous.kind == "name" and self.next.kind in _DEFINES:
             self.restart(self.previous.offset)
         else:
             found = _NEXT_RULE.search(self.source.text, at)
@@ -91,11 +91,7 @@ class Parser:
         brackets = [Bracket(defines.kind, defines.offset)]
         while True:
             while self.next.kind in _CLOSERS:
-                if len(brackets) > self.limits.nesting:
-                    place = self.source.place(self.next.offset)
-                    raise LimitError(
-                        f"{place}: brackets nest over {self.limits.nesting} deep", limit="nesting"
-                    )
+                self.source.check_depth(len(brackets), self.next.offset, self.limits)
                 brackets.append(Bracket(self.next.kind, self.advance().offset))
             brackets[-1].items.append(self.with_postfix(self.read_symbol(brackets)))
             while self.next.kind == _CLOSERS.get(brackets[-1].mark):
@@ -128,7 +124,7 @@ class Parser:
         try:
             node = terminal(unquote(string, self.source), self.source, self.limits)
         except GrammarError as error:
-            if self.rules.is_hopeless():
+            if self.rules.has_too_many_errors():
                 raise
             self.rules.errors.append(error)
             return NOTHING

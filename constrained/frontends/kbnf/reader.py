@@ -1,4 +1,4 @@
-"""KBNF: an EBNF whose terminals may be regexes. docs/grammar-syntax.md describes the language."""
+"""The entry points for KBNF text. They also recognize GBNF that was given as KBNF by mistake."""
 
 import re
 

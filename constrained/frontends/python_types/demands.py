@@ -1,4 +1,4 @@
-"""Demands on a value that are stated outside its own core schema, and their way down to it.
+"""Pushes demands, the requirements that are stated outside a value's own core schema, down into it.
 
 A constraint that follows a validator, or sits on a union, reaches pydantic as a Python function
 around the schema. A dict or a set makes demands of its keys or items too. All of them are written
@@ -6,12 +6,14 @@ into copies of the innermost schemas, where the code for each kind of value find
 """
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from constrained.errors import SchemaError
+from constrained.frontends.decimals import common_multiple
 from constrained.frontends.python_types.marks import Core, NoJsonForm
 
 KEY = "constrained_key"
@@ -22,6 +24,7 @@ DISTINCT = "constrained_distinct"
 _CONVERTED = "constrained_converted"
 """A user's validator comes between the value and its constraints, and may change its type."""
 
+BOUNDS = ("ge", "gt", "le", "lt")
 _LOWER = ("ge", "gt", "min_length")
 _UPPER = ("le", "lt", "max_length", "max_digits", "decimal_places")
 CONSTRAINTS = (*_LOWER, *_UPPER, "multiple_of")
@@ -50,14 +53,14 @@ def wrapped_constraints(core: Core) -> dict[str, Any]:
 
 def require_enforceable(core: Core) -> None:
     """pydantic takes any constraint on any type, but masks know bounds only of numbers and times."""
-    # An address describes itself, so the demand on its string is never looked at.
+    # An IP address type supplies its own JSON Schema, so a demand on it would be ignored.
     for name, bound in wrapped_constraints(core).items():
         if type(bound).__module__ == "ipaddress":
             raise NoJsonForm(f"{name}={bound!r} cannot be enforced on an address")
     kind = core["type"]
     if core.get(_CONVERTED) or not (kind in _ORDERED or kind in _UNORDERED):
         return
-    for name in ("min_length", "max_length") if kind in _ORDERED else ("ge", "gt", "le", "lt", "multiple_of"):
+    for name in ("min_length", "max_length") if kind in _ORDERED else (*BOUNDS, "multiple_of"):
         if name in core:
             raise NoJsonForm(f"{name}={core[name]!r} cannot be enforced on this {kind}")
 
@@ -69,18 +72,18 @@ def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str,
         return demand(inner, demands, definitions)
 
     kind = core["type"]
-    # The copy is no longer what other places refer to.
+    # Other places refer to the original, so the copy drops its `ref`.
     copy = {name: value for name, value in core.items() if name != "ref"}
     if kind == "definition-ref" and (name := core["schema_ref"]) in definitions:
         # A definition of its own, so that recursion comes back to it. pydantic shows nothing after the colon.
-        copy["schema_ref"] = twin = f"{name}-{repr(sorted(demands.items())).encode().hex()}"
-        if twin not in definitions:
-            definitions[twin] = definitions[name]  # For a cycle to end at.
-            definitions[twin] = down(definitions[name]) | {"ref": twin}
+        copy["schema_ref"] = variant = f"{name}-{repr(sorted(demands.items())).encode().hex()}"
+        if variant not in definitions:
+            definitions[variant] = definitions[name]  # A placeholder that ends the recursion.
+            definitions[variant] = down(definitions[name]) | {"ref": variant}
         return copy
     if kind in _FUNCTIONS:  # A function may well turn a list into a tuple.
         demands = {name: value for name, value in demands.items() if name != HASHABLE}
-        if kind != "function-before" and _is_the_users(core["function"]["function"]):
+        if kind != "function-before" and _is_user_code(core["function"]["function"]):
             demands[_CONVERTED] = True
     if kind in _WRAPPERS or core.get("root_model"):
         copy |= {name: down(core[name], demands) for name in _INNER if name in core}
@@ -96,12 +99,30 @@ def demand(core: Core, demands: Core, definitions: dict[str, Core]) -> dict[str,
     return copy
 
 
+def integer_bounds(
+    core: Core, position: Callable[[Any], Fraction | int], first: int, last: int
+) -> tuple[int, int]:
+    """A schema's bounds as inclusive integers within `first` to `last`.
+
+    `position` gives a bound in the type's smallest unit: days, microseconds or the last decimal place.
+    """
+    if "ge" in core:
+        first = max(first, math.ceil(position(core["ge"])))
+    if "gt" in core:
+        first = max(first, math.floor(position(core["gt"])) + 1)
+    if "le" in core:
+        last = min(last, math.floor(position(core["le"])))
+    if "lt" in core:
+        last = min(last, math.ceil(position(core["lt"])) - 1)
+    return first, last
+
+
 def exact(number: Any) -> Fraction:
     """A number as it was written: 0.1 is a tenth."""
     return Fraction(repr(number) if isinstance(number, float) else number)
 
 
-def _is_the_users(function: Any) -> bool:
+def _is_user_code(function: Any) -> bool:
     module = getattr(getattr(function, "func", function), "__module__", None) or ""
     return module.partition(".")[0] != "pydantic"
 
@@ -112,8 +133,7 @@ def _tighter(name: str, old: Any, new: Any) -> Any:
     try:
         if name != "multiple_of":
             return max(old, new) if name in _LOWER else min(old, new)
-        first, second = exact(old), exact(new)
+        common = common_multiple(exact(old), exact(new))
     except TypeError:
         raise SchemaError(f"{name}={old!r} and {name}={new!r} cannot be combined") from None
-    common = math.lcm(first.numerator, second.numerator)
-    return Decimal(common) / math.gcd(first.denominator, second.denominator)
+    return Decimal(common.numerator) / common.denominator

@@ -1,9 +1,4 @@
-"""Python types, as JSON Schemas whose every instance pydantic takes.
-
-pydantic's own schema for a type is a description, and often a loose one: it leaves out the bounds
-of a date, the version of a UUID and the keys of a dict. Here its generator is extended, so that the
-hooks of users' types still run, and what JSON Schema can't say becomes a regular language.
-"""
+"""The entry point: gives a type its schema, and the function that parses an output into that type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

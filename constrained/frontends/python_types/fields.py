@@ -16,7 +16,7 @@ class Field(NamedTuple):
 
 
 def paths_of(alias: Any) -> list[Path]:
-    """An alias or a discriminator, which may be a key, a path or a list of paths, as the last."""
+    """An alias or a discriminator as a list of paths. It may be given as a key, a path or such a list."""
     if isinstance(alias, str):
         return [[alias]]
     return alias if isinstance(alias[0], list) else [alias]

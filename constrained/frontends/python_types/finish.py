@@ -6,9 +6,10 @@ from referencing import Registry, Resource
 from referencing.jsonschema import DRAFT202012
 
 from constrained.frontends.json_schema import compile_schema
+from constrained.frontends.json_schema.reading.assertions import LANGUAGE
 from constrained.frontends.python_types.embedded import regular_part
 from constrained.frontends.python_types.formats import format_language
-from constrained.frontends.python_types.marks import DOCUMENT, LANGUAGE, JsonSchema
+from constrained.frontends.python_types.marks import DOCUMENT, JsonSchema
 from constrained.grammar.nodes import NOTHING, Intersection, Terminal
 
 
@@ -36,7 +37,7 @@ def finish(root: JsonSchema) -> Registry[Any] | None:
         if schema.get("contentMediaType") == "application/json" and "contentSchema" in schema:
             embedding.append(schema)
     registry = Registry().combine(*documents) if documents else None
-    # Until its turn comes, JSON in a string can't be written in other JSON in a string.
+    # JSON in a string matches nothing until it is compiled, which ends any recursion through it.
     for schema in embedding:
         schema[LANGUAGE] = NOTHING
     for schema in reversed(embedding):

@@ -4,9 +4,9 @@ import zoneinfo
 from collections.abc import Callable
 from functools import cache
 
+from constrained.frontends.decimals import scaled_decimals
 from constrained.frontends.json_schema.formats.addresses import ATEXT, HEX, IDNA_HOSTNAME, IPV4, IPV6
-from constrained.frontends.python_types.marks import all_of, regex
-from constrained.frontends.python_types.ranges import unsigned
+from constrained.frontends.python_types.marks import intersection, regex
 from constrained.grammar.nodes import Complement, Node, Text, choice, optional, sequence
 
 _RESERVED_DOMAINS = ("arpa", "invalid", "local", "localhost", "onion", "test")
@@ -14,11 +14,11 @@ _RESERVED_DOMAINS = ("arpa", "invalid", "local", "localhost", "onion", "test")
 
 
 def _email() -> Node:
-    local = all_of(regex(rf"[{ATEXT}]+(?:\.[{ATEXT}]+)*"), regex(".{1,64}"))
+    local = intersection(regex(rf"[{ATEXT}]+(?:\.[{ATEXT}]+)*"), regex(".{1,64}"))
     reserved = "|".join("".join(f"[{c}{c.upper()}]" for c in name) for name in _RESERVED_DOMAINS)
-    ending = all_of(regex(r".*\.[A-Za-z]{2,}"), Complement(regex(rf".*\.(?:{reserved})")))
+    ending = intersection(regex(r".*\.[A-Za-z]{2,}"), Complement(regex(rf".*\.(?:{reserved})")))
     # The longest local part leaves this much of an address's 254 characters.
-    return sequence(local, Text("@"), all_of(regex(IDNA_HOSTNAME), ending, regex(".{1,189}")))
+    return sequence(local, Text("@"), intersection(regex(IDNA_HOSTNAME), ending, regex(".{1,189}")))
 
 
 def _name_and_email() -> Node:
@@ -27,7 +27,7 @@ def _name_and_email() -> Node:
 
 
 def _interface(address: str, bits: int) -> Node:
-    return sequence(regex(address), optional(sequence(Text("/"), unsigned(0, bits))))
+    return sequence(regex(address), optional(sequence(Text("/"), scaled_decimals(0, bits))))
 
 
 def _ipv4_network() -> Node:
@@ -36,7 +36,7 @@ def _ipv4_network() -> Node:
     for prefix in range(33):
         free_bits = [min(max(8 * octet - prefix, 0), 8) for octet in (1, 2, 3, 4)]
         octets = ["|".join(map(str, range(0, 256, 1 << bits))) if bits else r"\d+" for bits in free_bits]
-        address = all_of(regex(IPV4), regex(r"\.".join(f"(?:{octet})" for octet in octets)))
+        address = intersection(regex(IPV4), regex(r"\.".join(f"(?:{octet})" for octet in octets)))
         networks.append(sequence(address, Text(f"/{prefix}")))
     return choice(networks)
 
@@ -46,7 +46,7 @@ def _ipv6_network() -> Node:
     networks = [regex(f"{IPV6}(?:/128)?")]
     for groups in range(8):
         address = regex(f"(?:{HEX}{{1,4}}:){{{groups}}}:/" if groups else "::/")
-        networks.append(sequence(address, unsigned(16 * groups, 128)))
+        networks.append(sequence(address, scaled_decimals(16 * groups, 128)))
     return choice(networks)
 
 

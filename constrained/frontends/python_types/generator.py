@@ -9,6 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit
 
 from constrained.errors import SchemaError
+from constrained.frontends.json_schema.faults import json_pointer
 from constrained.frontends.python_types import literals, numbers, strings, times, urls
 from constrained.frontends.python_types.defaults import has_invalid_default
 from constrained.frontends.python_types.demands import (
@@ -21,9 +22,9 @@ from constrained.frontends.python_types.demands import (
     wrapped_constraints,
 )
 from constrained.frontends.python_types.fields import Field, container_of, lookups, paths_of
-from constrained.frontends.python_types.hashing import clear_of, is_unhashable
+from constrained.frontends.python_types.hashing import is_unhashable, without_unhashable
 from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, string_in
-from constrained.frontends.python_types.members import as_set_member, without_equal_numbers
+from constrained.frontends.python_types.set_members import as_set_member, without_equal_numbers
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _LISTS = {"list", "deque", "set", "generator"}
@@ -90,7 +91,7 @@ class Generator(GenerateJsonSchema):
             schema = {**schema, "schema": self._demand(schema["schema"], constraints)}
         with self._configured(schema.get("config")):
             result = super().generate_inner(schema)
-        if constraints:  # pydantic lists them under its own names, which are no keywords.
+        if constraints:  # pydantic lists them under its own names, which are not keywords.
             result = {name: value for name, value in result.items() if name not in CONSTRAINTS}
         return result
 
@@ -146,14 +147,12 @@ class Generator(GenerateJsonSchema):
         return dict(_SCALAR) if schema.get(HASHABLE) else {}
 
     def bool_schema(self, schema: Any) -> JsonSchema:
-        literal = {**schema, "type": "literal", "expected": [True, False]}
         if schema.get(KEY):
             return {"type": "string", "enum": ["true", "false"]}
-        return (
-            literals.one_of(literal, [True, False], {})
-            if schema.keys() & set(CONSTRAINTS)
-            else {"type": "boolean"}
-        )
+        if schema.keys() & set(CONSTRAINTS):
+            literal = {**schema, "type": "literal", "expected": [True, False]}
+            return literals.one_of(literal, [True, False], {})
+        return {"type": "boolean"}
 
     # Validators.
 
@@ -215,8 +214,8 @@ class Generator(GenerateJsonSchema):
         branches, failure = [], None
         for core in choices:
             try:
-                rivals = [other for other in choices if other is not core] if in_set else []
-                branches.append(clear_of(self.generate_inner(core), rivals, self._core_definitions))
+                others = [other for other in choices if other is not core] if in_set else []
+                branches.append(without_unhashable(self.generate_inner(core), others, self._core_definitions))
             except (NoJsonForm, PydanticOmit) as error:
                 failure = failure or error
         if failure and not branches:
@@ -319,7 +318,7 @@ class Generator(GenerateJsonSchema):
 
     def _field(self, core: Core, key: str, required: bool) -> JsonSchema | None:
         """A field's schema, or None if the field is optional and can't be written."""
-        pointer = "/properties/" + key.replace("~", "~0").replace("/", "~1")
+        pointer = json_pointer("properties", key)
         try:
             return self.generate_inner(core)
         except PydanticOmit:

@@ -1,7 +1,7 @@
 """Which JSON values pydantic may read as something that a set cannot hold.
 
 In a union, pydantic picks the choice, and it takes `[]` for a list even where a tuple was meant. So
-each choice must keep clear of what the others would read as unhashable.
+each choice must exclude the values that the others would read as unhashable.
 """
 
 import dataclasses
@@ -23,7 +23,7 @@ def is_unhashable(core: Core) -> bool:
 
 def can_be_unhashable(core: Core) -> bool:
     """Whether some value of a schema may have no hash."""
-    return bool(_readings(core, {}))
+    return bool(_unhashable_inputs(core, {}))
 
 
 def hashes_its_fields(cls: Any) -> bool:
@@ -35,28 +35,32 @@ def hashes_its_fields(cls: Any) -> bool:
     return is_generated or str(cls.__hash__.__module__).startswith("pydantic.")
 
 
-def clear_of(schema: JsonSchema, rivals: Iterable[Core], definitions: Mapping[str, Core]) -> JsonSchema:
-    """One choice's schema, without the values that its rivals may read as unhashable."""
-    readings = [each for rival in rivals for each in _readings(rival, definitions)]
-    if not readings or schema.get("type") in _SCALARS:
+def without_unhashable(
+    schema: JsonSchema, others: Iterable[Core], definitions: Mapping[str, Core]
+) -> JsonSchema:
+    """One choice's schema, without the values that the other choices may read as unhashable."""
+    unsafe = [each for other in others for each in _unhashable_inputs(other, definitions)]
+    if not unsafe or schema.get("type") in _SCALARS:
         return schema
-    if {"type": schema.get("type")} in readings:
+    if {"type": schema.get("type")} in unsafe:
         raise NoJsonForm(f"a set cannot hold this union, which may read an {schema['type']} as not hashable")
-    return {"allOf": [schema, {"not": {"anyOf": readings}}]}
+    return {"allOf": [schema, {"not": {"anyOf": unsafe}}]}
 
 
-def _readings(core: Core, definitions: Mapping[str, Core]) -> list[JsonSchema]:
+def _unhashable_inputs(core: Core, definitions: Mapping[str, Core]) -> list[JsonSchema]:
     """Schemas that cover the values from which `core` may make something unhashable."""
 
     def of(cores: Iterable[Any]) -> list[JsonSchema]:
         unlabelled = (each[0] if isinstance(each, tuple) else each for each in cores)
-        return [reading for each in unlabelled for reading in _readings(each, definitions)]
+        return [schema for each in unlabelled for schema in _unhashable_inputs(each, definitions)]
 
     kind = core["type"]
     if kind == "definition-ref":
-        # A cycle ends at a schema that has no readings.
+        # A cycle ends at a schema that has no such inputs.
         name = core["schema_ref"]
-        return _readings(definitions.get(name, {"type": "any"}), {**definitions, name: {"type": "none"}})
+        return _unhashable_inputs(
+            definitions.get(name, {"type": "any"}), {**definitions, name: {"type": "none"}}
+        )
     if kind == "any" or (core.get("root_model") and is_unhashable(core)):
         return [_ARRAY, _OBJECT]
     if is_unhashable(core):

@@ -32,7 +32,7 @@ def one_of(core: Core, members: list[Any], config: Core) -> JsonSchema:
     reader = {"type": "dict", "keys_schema": own} if core.get(KEY) else own
     validator = SchemaValidator(cast(Any, reader), {"strict": bool(config.get("strict"))})
     if core.get(DISTINCT):
-        members = list(dict.fromkeys(members))  # 1 and True are one.
+        members = list(dict.fromkeys(members))  # 1 and True are equal.
     by_type: dict[str | None, list[Any]] = {}
     for member in members:
         try:

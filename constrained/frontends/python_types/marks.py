@@ -1,6 +1,7 @@
-"""What rides in a schema while pydantic builds it, until `finish` unpacks it.
+"""Shared types and helpers, and the marks: wrappers for the nodes and documents that we put in a schema.
 
-pydantic copies, compares and searches the schemas that it is given. A mark hides its content from that.
+pydantic copies, compares and searches the schemas that it builds. A mark hides its content from that,
+until `finish` unwraps it.
 """
 
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from typing import Any, Self
 from referencing import Registry
 
 from constrained.errors import SchemaError
+from constrained.frontends.json_schema.reading.assertions import LANGUAGE
 from constrained.frontends.regex import parse_regex
 from constrained.grammar.nodes import Intersection, Node, Terminal
 
@@ -17,7 +19,6 @@ JsonSchema = dict[str, Any]
 Core = Mapping[str, Any]
 """One of pydantic's core schemas, which are what it validates by."""
 
-LANGUAGE = "x-constrained-language"
 DOCUMENT = "x-constrained-document"
 
 
@@ -47,8 +48,13 @@ def regex(pattern: str) -> Node:
     return parse_regex(pattern, dialect="ecma")
 
 
-def all_of(*languages: Node) -> Node:
+def intersection(*languages: Node) -> Node:
     return Intersection(languages) if len(languages) > 1 else languages[0]
+
+
+def without_trailing_zeros(numerals: Node) -> Node:
+    """The numerals whose fraction does not end in 0: 2.5, but not 2.50."""
+    return intersection(numerals, regex(r"[^.]*(?:\.\d*[1-9])?"))
 
 
 def string_in(language: Node, **keywords: Any) -> JsonSchema:

@@ -6,9 +6,16 @@ from fractions import Fraction
 from typing import Any
 
 from constrained.errors import SchemaError
-from constrained.frontends.python_types.demands import DISTINCT, KEY, exact
-from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, regex, string_in
-from constrained.frontends.python_types.ranges import BOUNDS, on_grid, signed
+from constrained.frontends.decimals import scaled_decimals
+from constrained.frontends.python_types.demands import BOUNDS, DISTINCT, KEY, exact, integer_bounds
+from constrained.frontends.python_types.marks import (
+    Core,
+    JsonSchema,
+    NoJsonForm,
+    regex,
+    string_in,
+    without_trailing_zeros,
+)
 from constrained.grammar.nodes import Intersection, Node, Text, choice, sequence
 
 _KEYWORDS = {
@@ -24,8 +31,8 @@ _DOUBLE_DIGITS = 15
 """A decimal of this many digits comes back the same from a double."""
 _CONTEXT_DIGITS = 28
 """The precision of Python's `decimal`, in which pydantic divides by `multiple_of`."""
-_ROUNDING_STAYS_SMALL = 2_000_000
-"""Up to here, a multiple's rounding error as a double is within the 1e-9 that pydantic forgives."""
+_LARGEST_INEXACT_MULTIPLE = 2_000_000
+"""Up to here, a multiple's rounding error as a double is within the 1e-9 that pydantic tolerates."""
 _LARGEST_DENOMINATOR = 16
 
 _UNSIGNED = r"(?:0|[1-9]\d{0,63})(?:\.\d{1,64})?"
@@ -45,8 +52,8 @@ def real(core: Core) -> JsonSchema:
     if "multiple_of" in core:
         denominator = exact(core["multiple_of"]).denominator
         is_binary = denominator.bit_count() == 1
-        reach = 2**53 // denominator if is_binary else _ROUNDING_STAYS_SMALL
-        core |= {"ge": max(core.get("ge", -reach), -reach), "le": min(core.get("le", reach), reach)}
+        largest = 2**53 // denominator if is_binary else _LARGEST_INEXACT_MULTIPLE
+        core |= {"ge": max(core.get("ge", -largest), -largest), "le": min(core.get("le", largest), largest)}
     if core.get(KEY):
         return string_in(_decimals(core, _splits(_DOUBLE_DIGITS, _DOUBLE_DIGITS, _DOUBLE_DIGITS)))
     return {"type": "number", **_keywords(core)}
@@ -161,9 +168,11 @@ def _decimals(core: Core, splits: list[tuple[int, int]]) -> Node:
 
 
 def _digits(core: Core, whole: int, places: int, step: int) -> Node:
-    reach = 10 ** (whole + places) - 1
-    low, high = on_grid(core, lambda bound: exact(bound) * 10**places, -reach, reach)
-    return signed(low, high, places, step, shortest=bool(core.get(DISTINCT)))
+    largest = 10 ** (whole + places) - 1
+    low, high = integer_bounds(core, lambda bound: exact(bound) * 10**places, -largest, largest)
+    negative = sequence(Text("-"), scaled_decimals(max(-high, 1), -low, places, step))
+    numerals = choice([scaled_decimals(low, high, places, step), negative])
+    return without_trailing_zeros(numerals) if core.get(DISTINCT) else numerals
 
 
 def _with_fraction(language: Node) -> Node:

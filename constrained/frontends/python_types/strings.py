@@ -6,7 +6,7 @@ from functools import cache
 
 from constrained.errors import GrammarError, LimitError, SchemaError
 from constrained.frontends.python_types.demands import DISTINCT
-from constrained.frontends.python_types.marks import Core, JsonSchema, all_of, regex, string_in
+from constrained.frontends.python_types.marks import Core, JsonSchema, intersection, regex, string_in
 from constrained.frontends.regex import classes, parse_regex
 from constrained.grammar import charsets
 from constrained.grammar.nodes import ANY_CHAR, Chars, Node, choice, repeat, sequence
@@ -37,7 +37,7 @@ def string(core: Core, config: Core) -> JsonSchema:
     if core.get(DISTINCT) and (setting("to_lower") or setting("to_upper")):
         case = "Lowercased" if setting("to_lower") else "Uppercased"
         languages.append(parse_regex(rf"\P{{Changes_When_{case}}}*", dialect="ecma"))
-    return string_in(all_of(*languages), **keywords) if languages else {"type": "string", **keywords}
+    return string_in(intersection(*languages), **keywords) if languages else {"type": "string", **keywords}
 
 
 def _matching(pattern: str | re.Pattern[str], engine: str | None) -> Node:
@@ -53,14 +53,14 @@ def _matching(pattern: str | re.Pattern[str], engine: str | None) -> Node:
     except LimitError as error:
         raise SchemaError(f"this pattern cannot be enforced: {error.reason}") from None
     return (
-        all_of(language, _settled_text())
+        intersection(language, _text_without_new_characters())
         if not is_python and _USES_UNICODE_TABLES.search(pattern)
         else language
     )
 
 
 @cache
-def _settled_text() -> Node:
+def _text_without_new_characters() -> Node:
     """Text without the newest characters, which our Unicode tables have and pydantic's may lack."""
     assigned = classes.unicode_property("Assigned") or ()
     codes = (code for first, last in assigned for code in range(first, min(last, _LAST_IDEOGRAPH) + 1))
@@ -119,4 +119,4 @@ def uuid(core: Core) -> JsonSchema:
     digit = "[0-9a-f]" if core.get(DISTINCT) else "[0-9A-Fa-f]"
     version, variant = (core["version"], "[89ABab]") if "version" in core else (digit, digit)
     shape = regex(f"{digit}{{8}}(?:-{digit}{{4}}){{3}}-{digit}{{12}}")
-    return string_in(all_of(shape, regex(f".{{14}}{version}.{{4}}{variant}.*")), format="uuid")
+    return string_in(intersection(shape, regex(f".{{14}}{version}.{{4}}{variant}.*")), format="uuid")

@@ -11,18 +11,36 @@ from typing import Any, NamedTuple
 
 from pydantic_core import SchemaValidator, ValidationError
 
+from constrained.frontends.decimals import scaled_decimals
 from constrained.frontends.json_schema.formats.times import DATE, HOUR_AND_MINUTE
-from constrained.frontends.python_types.demands import DISTINCT
-from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, all_of, regex, string_in
-from constrained.frontends.python_types.ranges import BOUNDS, on_grid, sorts_from, unsigned
-from constrained.grammar.nodes import EMPTY, NOTHING, Complement, Node, Text, choice, sequence
+from constrained.frontends.python_types.demands import BOUNDS, DISTINCT, integer_bounds
+from constrained.frontends.python_types.marks import (
+    Core,
+    JsonSchema,
+    NoJsonForm,
+    intersection,
+    regex,
+    string_in,
+    without_trailing_zeros,
+)
+from constrained.grammar.nodes import (
+    ANY_TEXT,
+    EMPTY,
+    NOTHING,
+    Chars,
+    Complement,
+    Node,
+    Text,
+    choice,
+    sequence,
+)
 
-_TICK = timedelta(microseconds=1)
+_MICROSECOND = timedelta(microseconds=1)
 _SECOND = 10**6
 _MINUTE = 60 * _SECOND
 _DAY = 24 * 60 * _MINUTE
 _TIME_TO_GENERATE = timedelta(minutes=10)
-"""How long a time in the future must stay there."""
+"""A time that must be in the future is at least this far ahead, so that it outlasts the generation."""
 
 _FRACTION = r"(?:\.\d{1,6})?"
 _CLOCK = rf"{HOUR_AND_MINUTE}(?::[0-5]\d{_FRACTION})?"
@@ -39,7 +57,7 @@ class _Zone(NamedTuple):
 def calendar_date(core: Core) -> JsonSchema:
     bounds = _bounds(core)
     last = date.max.toordinal()
-    low, high = on_grid(bounds, date.toordinal, 1, last)
+    low, high = integer_bounds(bounds, date.toordinal, 1, last)
     if core.get("now_op") == "past":
         high = min(high, _now(core).toordinal() - 1)
     elif core.get("now_op") == "future":
@@ -51,17 +69,17 @@ def calendar_date(core: Core) -> JsonSchema:
 
 
 def clock_time(core: Core) -> JsonSchema:
-    def spell(ticks: int) -> str:
-        return (datetime.min + ticks * _TICK).time().isoformat()
+    def spell(micros: int) -> str:
+        return (datetime.min + micros * _MICROSECOND).time().isoformat()
 
     return string_in(_moments(core, "", _DAY - 1, spell), format="iso-time")
 
 
 def date_and_time(core: Core) -> JsonSchema:
-    def spell(ticks: int) -> str:
-        return (datetime.min + ticks * _TICK).isoformat()
+    def spell(micros: int) -> str:
+        return (datetime.min + micros * _MICROSECOND).isoformat()
 
-    return string_in(_moments(core, f"{DATE}T", _ticks(datetime.max), spell), format="iso-date-time")
+    return string_in(_moments(core, f"{DATE}T", _micros(datetime.max), spell), format="iso-date-time")
 
 
 def _moments(core: Core, prefix: str, last: int, spell: Callable[[int], str]) -> Node:
@@ -76,8 +94,8 @@ def _moments(core: Core, prefix: str, last: int, spell: Callable[[int], str]) ->
         low, high = 0, last
         for limits in (bounds, clock):
             # Whatever the offset within the range, the local time must be inside the bounds.
-            low = on_grid(limits, _local_ticks(offsets and offsets[1]), low, last)[0]
-            high = on_grid(limits, _local_ticks(offsets and offsets[0]), 0, high)[1]
+            low = integer_bounds(limits, _local_micros(offsets and offsets[1]), low, last)[0]
+            high = integer_bounds(limits, _local_micros(offsets and offsets[0]), 0, high)[1]
         spellings.append(sequence(_between(shape, low, high, last, spell), suffix))
     return choice(spellings)
 
@@ -95,7 +113,9 @@ def _zones(core: Core, bounds: Core, clock: Core) -> list[_Zone]:
         return [*zones, _Zone(Text("Z"), (0, 0))]
     zones.append(_Zone(regex(f"Z|[+-]{HOUR_AND_MINUTE}"), (-_DAY, _DAY)))
     offsets = {bound.utcoffset() for bound in (*bounds.values(), *clock.values())} - {None}
-    return zones + [_fixed_zone(ticks) for ticks in sorted({0, *(o // _TICK for o in offsets)}) if offsets]
+    return zones + [
+        _fixed_zone(micros) for micros in sorted({0, *(o // _MICROSECOND for o in offsets)}) if offsets
+    ]
 
 
 def _fixed_zone(offset: int) -> _Zone:
@@ -104,28 +124,39 @@ def _fixed_zone(offset: int) -> _Zone:
     return _Zone(NOTHING if rest else written if offset else choice([Text("Z"), written]), (offset, offset))
 
 
-def _local_ticks(offset: int | None) -> Callable[[datetime | time], int]:
-    """What a clock with this offset shows at a bound. If either has none, pydantic compares the dials."""
+def _local_micros(offset: int | None) -> Callable[[datetime | time], int]:
+    """What a clock with this offset shows at a bound. If either has none, pydantic ignores offsets."""
 
     def position(bound: datetime | time) -> int:
         own = bound.utcoffset()
-        return _ticks(bound) + (0 if own is None or offset is None else offset - own // _TICK)
+        return _micros(bound) + (0 if own is None or offset is None else offset - own // _MICROSECOND)
 
     return position
 
 
-def _ticks(moment: datetime | time) -> int:
+def _micros(moment: datetime | time) -> int:
     if isinstance(moment, time):
         moment = datetime.combine(date.min, moment)
-    return (moment.replace(tzinfo=None) - datetime.min) // _TICK
+    return (moment.replace(tzinfo=None) - datetime.min) // _MICROSECOND
 
 
 def _between(shape: Node, low: int, high: int, last: int, spell: Callable[[int], str]) -> Node:
     if low > high:
         return NOTHING
-    lower = [sorts_from(spell(low))] if low > 0 else []
-    upper = [Complement(sorts_from(spell(high + 1)))] if high < last else []
-    return all_of(shape, *lower, *upper)
+    lower = [_at_or_after(spell(low))] if low > 0 else []
+    upper = [Complement(_at_or_after(spell(high + 1)))] if high < last else []
+    return intersection(shape, *lower, *upper)
+
+
+def _at_or_after(bound: str) -> Node:
+    """The texts in the bound's layout that sort at or after it. Missing digits count as 0."""
+    bound = bound.rstrip("0.:T-")
+    later = [
+        sequence(Text(bound[:index]), Chars(((ord(digit) + 1, ord("9")),)))
+        for index, digit in enumerate(bound)
+        if "0" <= digit < "9"
+    ]
+    return sequence(choice([*later, Text(bound)]), ANY_TEXT)
 
 
 def _now(core: Core) -> datetime:
@@ -156,7 +187,7 @@ _HOURS = rf"(?:T(?:(?:1?\d|2[0-3])H)?{_MINUTES})?"
 class _Unit(NamedTuple):
     before: str
     letter: str
-    ticks: int
+    micros: int
     digits: int
     smaller: str
     """What may follow, and adds up to less than one of this unit."""
@@ -175,23 +206,25 @@ def duration(core: Core) -> JsonSchema:
     bounds = _bounds(core)
     language = regex(_ANY_DURATION)
     if bounds or core.get(DISTINCT):
-        reach = timedelta.max // _TICK
-        low, high = on_grid(bounds, lambda bound: bound // _TICK, -reach, reach)
-        step = abs(bounds["multiple_of"]) // _TICK if "multiple_of" in bounds else 1
-        forward = _spans(max(low, 0), high, step, bool(core.get(DISTINCT)))
-        backward = _spans(max(-high, 1), -low, step, bool(core.get(DISTINCT)))
+        largest = timedelta.max // _MICROSECOND
+        low, high = integer_bounds(bounds, lambda bound: bound // _MICROSECOND, -largest, largest)
+        step = abs(bounds["multiple_of"]) // _MICROSECOND if "multiple_of" in bounds else 1
+        forward = _durations(max(low, 0), high, step, bool(core.get(DISTINCT)))
+        backward = _durations(max(-high, 1), -low, step, bool(core.get(DISTINCT)))
         language = choice([forward, sequence(Text("-"), backward)])
-    return string_in(all_of(language, regex("[^]*[YMWDHS]")), format="iso-duration")
+    return string_in(intersection(language, regex("[^]*[YMWDHS]")), format="iso-duration")
 
 
-def _spans(low: int, high: int, step: int, distinct: bool) -> Node:
-    seconds = unsigned(low, min(high, 10**9 * _SECOND - 1), 6, step, shortest=distinct)
-    spellings = [sequence(Text("PT"), seconds, Text("S"))]
+def _durations(low: int, high: int, step: int, distinct: bool) -> Node:
+    seconds = scaled_decimals(low, min(high, 10**9 * _SECOND - 1), 6, step)
+    spellings = [sequence(Text("PT"), without_trailing_zeros(seconds) if distinct else seconds, Text("S"))]
     for unit in () if distinct else _UNITS:
-        least, most = -(-low // unit.ticks), 10**unit.digits - 1
-        whole = unsigned(least, min(most, high // unit.ticks), 0, Fraction(step, unit.ticks).numerator)
+        least, most = -(-low // unit.micros), 10**unit.digits - 1
+        whole = scaled_decimals(
+            least, min(most, high // unit.micros), 0, Fraction(step, unit.micros).numerator
+        )
         spellings.append(sequence(Text(unit.before), whole, Text(unit.letter)))
         if step == 1:
-            with_room = unsigned(least, min(most, (high + 1) // unit.ticks - 1))
+            with_room = scaled_decimals(least, min(most, (high + 1) // unit.micros - 1))
             spellings.append(sequence(Text(unit.before), with_room, Text(unit.letter), regex(unit.smaller)))
     return choice(spellings)

@@ -11,7 +11,7 @@ from constrained.frontends.json_schema.formats.addresses import (
     uri_character,
 )
 from constrained.frontends.python_types.demands import DISTINCT
-from constrained.frontends.python_types.marks import Core, JsonSchema, all_of, regex, string_in
+from constrained.frontends.python_types.marks import Core, JsonSchema, intersection, regex, string_in
 from constrained.grammar.nodes import Complement, Node, Text, choice, repeat, sequence
 
 _SPECIAL = ("ftp", "http", "https", "ws", "wss")
@@ -57,7 +57,7 @@ def _any(core: Core, strict: bool) -> list[Node]:
 
 
 def _normal(core: Core) -> list[Node]:
-    origin = all_of(sequence(_schemes(core, "file"), regex("://"), _name()), regex("[^A-Z]*"))
+    origin = intersection(sequence(_schemes(core, "file"), regex("://"), _name()), regex("[^A-Z]*"))
     spellings = [sequence(origin, regex(_NORMAL_PATH))]
     if not core.get("host_required") and "file" in core.get("allowed_schemes", ["file"]):
         spellings.append(regex(f"file://{_NORMAL_PATH}"))
@@ -66,11 +66,11 @@ def _normal(core: Core) -> list[Node]:
 
 def _name() -> Node:
     """A host name. One whose last label is a number would be read as an IPv4 address."""
-    last_label = all_of(regex(LABEL_OF_ANY_LENGTH), regex("[A-Za-z].*"))
+    last_label = intersection(regex(LABEL_OF_ANY_LENGTH), regex("[A-Za-z].*"))
     return sequence(regex(rf"(?:{LABEL_OF_ANY_LENGTH}\.)*"), last_label)
 
 
 def _schemes(core: Core, *excluded: str) -> Node:
     if (allowed := core.get("allowed_schemes")) is not None:
         return choice([Text(scheme) for scheme in allowed if scheme not in excluded])
-    return all_of(regex(SCHEME.replace("A-Z", "")), Complement(choice(map(Text, excluded))))
+    return intersection(regex(SCHEME.replace("A-Z", "")), Complement(choice(map(Text, excluded))))

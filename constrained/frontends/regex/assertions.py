@@ -1,8 +1,8 @@
 """Anchors and lookaround, and their removal from the edges of a pattern.
 
-Assertions are the engine's slow path, and most patterns have them only at their edges. There they
-are needless (`^a` in a full match), or they say what the surrounding text is: any text, then
-`Behind(x)`, is just `x`. Each function here serves both edges, by mirroring.
+Assertions are the engine's slow path, and most patterns have them only at their edges. There they are
+redundant (`^a` in a full match), or they replace the padding of a search: `ANY_TEXT Behind(x)` is just `x`.
+The functions that take an `edge` handle the left and the right one symmetrically.
 """
 
 from functools import cache
@@ -34,8 +34,8 @@ _Edge = Literal[0, -1]
 _LEFT: _Edge = 0
 _RIGHT: _Edge = -1
 
-_REACH = 40
-"""How many levels down an edge is tidied. What lies deeper stays as it is, and is still exact."""
+_MOST_DEPTH = 40
+"""How many levels down an edge is simplified. What lies deeper stays as it is, and is still exact."""
 
 TEXT_START = Behind(EMPTY)
 TEXT_END = Ahead(EMPTY)
@@ -92,27 +92,27 @@ def lookbehind(body: Node, *, negated: bool) -> Node:
 
 
 def whole_match(body: Node) -> Node:
-    return _closed(_closed(body, _LEFT, _REACH), _RIGHT, _REACH)
+    return _at_boundary(_at_boundary(body, _LEFT, _MOST_DEPTH), _RIGHT, _MOST_DEPTH)
 
 
 def any_match(body: Node) -> Node:
     """The texts that contain a match."""
-    pinned, floating = _opened(body, _LEFT, _REACH)
-    floating = _padded(floating, _RIGHT)
-    if floating is ANY_TEXT:
+    anchored, unanchored = _split_by_anchoring(body, _LEFT, _MOST_DEPTH)
+    unanchored = _padded(unanchored, _RIGHT)
+    if unanchored is ANY_TEXT:
         return ANY_TEXT
-    return choice([_padded(pinned, _RIGHT), sequence(ANY_TEXT, floating)])
+    return choice([_padded(anchored, _RIGHT), sequence(ANY_TEXT, unanchored)])
 
 
 def _padded(node: Node, edge: _Edge) -> Node:
     """The node with any text beyond one edge."""
-    pinned, floating = _opened(node, edge, _REACH)
-    return choice([pinned, _join(ANY_TEXT, (floating,), edge)])
+    anchored, unanchored = _split_by_anchoring(node, edge, _MOST_DEPTH)
+    return choice([anchored, _join(ANY_TEXT, (unanchored,), edge)])
 
 
-def _closed(node: Node, edge: _Edge, reach: int) -> Node:
+def _at_boundary(node: Node, edge: _Edge, depth: int) -> Node:
     """The node, given that the text ends at this edge of it."""
-    if not reach:
+    if not depth:
         return node
     check_deadline()
     if isinstance(node, Ahead if edge else Behind):
@@ -120,42 +120,42 @@ def _closed(node: Node, edge: _Edge, reach: int) -> Node:
         holds = body is EMPTY or (isinstance(body, Repeat) and not body.least)
         return EMPTY if holds else node
     if isinstance(node, Sequence):
-        outer = _closed(node.parts[edge], edge, reach - 1)
+        outer = _at_boundary(node.parts[edge], edge, depth - 1)
         if outer is EMPTY:
-            return _closed(sequence(*_inner(node, edge)), edge, reach - 1)
+            return _at_boundary(sequence(*_inner(node, edge)), edge, depth - 1)
         return node if outer is node.parts[edge] else _join(outer, _inner(node, edge), edge)
     if isinstance(node, Choice):
-        return choice([_closed(part, edge, reach - 1) for part in node.parts])
+        return choice([_at_boundary(part, edge, depth - 1) for part in node.parts])
     if isinstance(node, Repeat) and node.most == 1:
-        return repeat(_closed(node.body, edge, reach - 1), node.least, 1)
+        return repeat(_at_boundary(node.body, edge, depth - 1), node.least, 1)
     return node
 
 
-def _opened(node: Node, edge: _Edge, reach: int) -> tuple[Node, Node]:
-    """Splits a node that has any text beyond this edge into `pinned` and `floating`.
+def _split_by_anchoring(node: Node, edge: _Edge, depth: int) -> tuple[Node, Node]:
+    """Splits a node that is to be padded with `ANY_TEXT` at this edge into `anchored` and `unanchored`.
 
-    The first reaches to the edge of the text by itself; the second still needs that any text.
+    Only the second still needs the padding: at the left edge, `^a|b` gives `a` and `b`.
     """
-    if not reach:
+    if not depth:
         return NOTHING, node
     check_deadline()
     if isinstance(node, Ahead if edge else Behind):
         return node.body, NOTHING
     if isinstance(node, Sequence):
-        pinned, floating = _opened(node.parts[edge], edge, reach - 1)
+        anchored, unanchored = _split_by_anchoring(node.parts[edge], edge, depth - 1)
         inner = _inner(node, edge)
-        if floating is EMPTY:
-            return _opened(sequence(*inner), edge, reach - 1)
-        if pinned is EMPTY:
-            return _closed(sequence(*inner), edge, reach - 1), _join(floating, inner, edge)
-        return _join(pinned, inner, edge), _join(floating, inner, edge)
+        if unanchored is EMPTY:
+            return _split_by_anchoring(sequence(*inner), edge, depth - 1)
+        if anchored is EMPTY:
+            return _at_boundary(sequence(*inner), edge, depth - 1), _join(unanchored, inner, edge)
+        return _join(anchored, inner, edge), _join(unanchored, inner, edge)
     if isinstance(node, Choice):
-        halves = [_opened(part, edge, reach - 1) for part in node.parts]
+        halves = [_split_by_anchoring(part, edge, depth - 1) for part in node.parts]
         return choice([half[0] for half in halves]), choice([half[1] for half in halves])
     if isinstance(node, Repeat):
-        # Any text takes in the repetitions beyond the least, which spares the engine a counter.
+        # The padding absorbs the repetitions beyond the least, so the engine needs no counter.
         if node.least == 1:
-            return _opened(node.body, edge, reach - 1)
+            return _split_by_anchoring(node.body, edge, depth - 1)
         return NOTHING, repeat(node.body, node.least, node.least)
     return NOTHING, node
 

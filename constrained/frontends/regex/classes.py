@@ -38,7 +38,7 @@ POSIX = {
 ASCII_SHORTHANDS = {"d": POSIX["digit"], "s": POSIX["space"], "w": POSIX["word"]}
 
 _TURKISH_I = "İı"
-_ASCII_AND_KIN = ascii_letters + _TURKISH_I + "\N{LATIN SMALL LETTER LONG S}\N{KELVIN SIGN}"
+_FOLDS_TO_ASCII = ascii_letters + _TURKISH_I + "\N{LATIN SMALL LETTER LONG S}\N{KELVIN SIGN}"
 _CASED_PLANES = range(0x20000)
 _PLANES_IN_USE = [range(0x40000), range(0xE0000, 0xE1000)]  # The others are empty or private.
 _UNICODE_SHORTHANDS = {
@@ -93,7 +93,7 @@ def fold_case(ranges: Ranges, folding: Folding) -> Ranges:
 def _case_families(folding: Folding, ascii_only: bool) -> tuple[list[int], list[Ranges]]:
     """The characters that have other cases, ascending, and all the cases of each."""
     if ascii_only:
-        candidates = ascii_letters if folding == "ascii" else _ASCII_AND_KIN
+        candidates = ascii_letters if folding == "ascii" else _FOLDS_TO_ASCII
     else:
         candidates = "".join(c for c in _characters(_CASED_PLANES) if c.lower() != c.upper())
     families: dict[str, list[str]] = {}

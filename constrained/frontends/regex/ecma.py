@@ -37,12 +37,12 @@ class EcmaParser(Parser):
         return self.word_anchor(letter) if letter in "bB" else _ANCHORS.get(letter)
 
     def escaped_class(self, letter: str, start: int) -> Ranges | None:
-        if letter in "pP" and not self.pattern.startswith("{", self.at):
+        if letter in "pP" and not self.text.startswith("{", self.at):
             return None
         return super().escaped_class(letter, start)
 
     def escaped_character(self, letter: str, start: int, *, in_class: bool) -> int:
-        if not in_class and (letter in "123456789" or self.pattern.startswith(r"\k<", start)):
+        if not in_class and (letter in "123456789" or self.text.startswith(r"\k<", start)):
             raise self.error(BACK_REFERENCE, start)
         if letter == "x" and (code := self.take_hex(2)) is not None:
             return code
@@ -55,7 +55,7 @@ class EcmaParser(Parser):
                 return ord(control[0]) % 32
             self.at -= 1
             return ord("\\")
-        if octal := _OCTAL.match(self.pattern, start + 1):
+        if octal := _OCTAL.match(self.text, start + 1):
             self.at = octal.end()
             return int(octal[0], 8)
         return _ESCAPES.get(letter, ord(letter))

@@ -1,7 +1,7 @@
-"""Lookbehinds that themselves look ahead, as `(?<=\\bto\\b)` does, though `Behind` can't.
+"""Lookbehinds that hold a lookahead, as `(?<=\\bto\\b)` does. The IR allows no `Ahead` inside a `Behind`.
 
-An assertion at the end of a lookbehind moves out of it. One that looks at a single character, with
-a character still to come, never sees past the lookbehind, so a `Terminal` can fence it in.
+An assertion at the end of a lookbehind is moved out of it. One that tests a single character, and has a
+character after it, never reads past the lookbehind, so a `Terminal` around the body can limit its scope.
 """
 
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def exact_lookbehind(body: Node, *, negated: bool) -> Node | None:
     for alternative in body.parts if isinstance(body, Choice) else (body,):
         parts = list(alternative.parts) if isinstance(alternative, Sequence) else [alternative]
         moved: list[Node] = []
-        while parts and not any(isinstance(node, Text | Chars) for node in _spine(parts[-1])):
+        while parts and not any(isinstance(node, Text | Chars) for node in _descendants(parts[-1])):
             moved.append(parts.pop())
         inside = sequence(*parts)
         if not (lookaheads := _lookaheads(inside)):
@@ -46,7 +46,7 @@ def exact_lookbehind(body: Node, *, negated: bool) -> Node | None:
     return assertions.lookahead(choice(options), negated=True) if negated else choice(options)
 
 
-def _spine(root: Node, into: tuple[type[Behind | Complement], ...] = ()) -> Iterator[Node]:
+def _descendants(root: Node, into: tuple[type[Behind | Complement], ...] = ()) -> Iterator[Node]:
     """The nodes that make up a match, and those inside the given kinds of node."""
     pending, seen = [root], set()
     while pending:
@@ -60,7 +60,7 @@ def _spine(root: Node, into: tuple[type[Behind | Complement], ...] = ()) -> Iter
 
 
 def _lookaheads(root: Node) -> list[Ahead]:
-    return [node for node in _spine(root, (Behind, Complement)) if isinstance(node, Ahead)]
+    return [node for node in _descendants(root, (Behind, Complement)) if isinstance(node, Ahead)]
 
 
 def _sees_one_character(assertion: Ahead) -> bool:

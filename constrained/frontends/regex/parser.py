@@ -13,6 +13,7 @@ from typing import ClassVar
 from constrained.errors import GrammarError, LimitError
 from constrained.frontends.regex import assertions, classes
 from constrained.frontends.regex.lookbehind import exact_lookbehind
+from constrained.frontends.source import Scanner
 from constrained.grammar import charsets
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
@@ -29,6 +30,7 @@ from constrained.grammar.nodes import (
 from constrained.limits import Limits
 
 CONTROL_ESCAPES = {"f": 0x0C, "n": 0x0A, "r": 0x0D, "t": 0x09, "v": 0x0B}
+HEX_WIDTHS = {"x": 2, "u": 4, "U": 8}
 BACK_REFERENCE = "a back-reference is not regular, so no mask can enforce it"
 
 _PLAIN = re.compile(r"[^\\\[(){|.^$*+?#\s\ud800-\udfff]+")
@@ -72,7 +74,7 @@ class Group:
         return choice([*self.alternatives, sequence(*self.items)])
 
 
-class Parser(ABC):
+class Parser(Scanner, ABC):
     known_flags: ClassVar[str]
     counts: ClassVar[re.Pattern[str]]
     """A counted quantifier after its brace. The groups are the least, the comma and the most."""
@@ -81,9 +83,8 @@ class Parser(ABC):
     default_flags: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, pattern: str, limits: Limits) -> None:
-        self.pattern = pattern
+        super().__init__(pattern)
         self.limits = limits
-        self.at = 0
         self.flags = self.default_flags
         self.last = Last.NOTHING
         self.groups = [Group(0, self.flags)]
@@ -92,7 +93,7 @@ class Parser(ABC):
         """A measure of the result's memory: the characters, and the ranges of the classes."""
 
     def parse(self) -> Node:
-        while self.skip_ignored() < len(self.pattern):
+        while self.skip_ignored() < len(self.text):
             if "i" not in self.flags and (plain := self.take(_PLAIN)):
                 self.add(Text(plain[0]), Last.PLAIN_TEXT)
             else:
@@ -104,7 +105,7 @@ class Parser(ABC):
     def read_item(self) -> None:
         check_deadline()
         start = self.at
-        char = self.pattern[start]
+        char = self.text[start]
         self.at += 1
         if char == "[":
             self.add(self.set_node(self.read_class(start), start))
@@ -160,23 +161,13 @@ class Parser(ABC):
     # Reading.
 
     def error(self, reason: str, offset: int) -> GrammarError:
-        return GrammarError(reason, source=self.pattern, offset=offset)
-
-    def take(self, token: re.Pattern[str]) -> re.Match[str] | None:
-        if found := token.match(self.pattern, self.at):
-            self.at = found.end()
-        return found
-
-    def accept(self, text: str) -> bool:
-        if found := self.pattern.startswith(text, self.at):
-            self.at += len(text)
-        return found
+        return GrammarError(reason, source=self.text, offset=offset)
 
     def next_char(self, reason: str, offset: int) -> str:
-        if self.at == len(self.pattern):
+        if self.at == len(self.text):
             raise self.error(reason, offset)
         self.at += 1
-        return self.pattern[self.at - 1]
+        return self.text[self.at - 1]
 
     def skip_ignored(self) -> int:
         if "x" in self.flags:
@@ -241,10 +232,10 @@ class Parser(ABC):
 
     def take_hex(self, width: int, *, braces: bool = False) -> int | None:
         """A code point of `width` hex digits, or of any number of them in braces."""
-        found = _HEX_DIGITS.match(self.pattern, self.at, self.at + width)
+        found = _HEX_DIGITS.match(self.text, self.at, self.at + width)
         if found and len(found[0]) == width:
             digits = found[0]
-        elif braces and (found := _BRACED_HEX.match(self.pattern, self.at)):
+        elif braces and (found := _BRACED_HEX.match(self.text, self.at)):
             digits = found[1]
         else:
             return None
@@ -268,7 +259,7 @@ class Parser(ABC):
         return charsets.negate(ranges) if negated else ranges
 
     def read_range(self, start: int, listed: list[tuple[int, int]], named: list[tuple[int, int]]) -> None:
-        """Adds a character or range to `listed`, or a class, whose case is settled, to `named`."""
+        """Adds a character or range to `listed`, or a named class, already case-folded, to `named`."""
         check_deadline()
         if len(named) > _MANY_RANGES:
             named[:] = charsets.normalize(named)
@@ -290,7 +281,7 @@ class Parser(ABC):
 
     def accept_dash(self) -> bool:
         """Takes a dash that makes a range."""
-        return not self.pattern.startswith("-]", self.at) and self.accept("-")
+        return not self.text.startswith("-]", self.at) and self.accept("-")
 
     def range_of_classes(self, low: int | Ranges, high: int | Ranges, offset: int) -> Ranges:
         raise self.error(r"a range must run between two characters; for a dash, write \-", offset)
@@ -305,7 +296,7 @@ class Parser(ABC):
         return self.escaped_character(letter, offset, in_class=True) if ranges is None else ranges
 
     def take_posix_class(self) -> Ranges | None:
-        found = _POSIX_CLASS.match(self.pattern, self.at)
+        found = _POSIX_CLASS.match(self.text, self.at)
         if not found:
             return None
         if found[2] not in classes.POSIX:
@@ -346,15 +337,13 @@ class Parser(ABC):
         if self.last is Last.PLAIN_TEXT and isinstance(body, Text) and len(body.text) > 1:
             items.append(Text(body.text[:-1]))
             body = Text(body.text[-1])
-        self.add(self.repetition(body, least, most, lazy=self.accept("?")), Last.REPETITION)
+        self.accept("?")  # A lazy quantifier matches the same set of texts.
+        self.add(repeat(body, least, most), Last.REPETITION)
 
     def stacked_quantifier(self, start: int) -> None:
-        if self.pattern[start] == "+":
+        if self.text[start] == "+":
             raise self.error("a possessive quantifier is not supported; drop this +", start)
         raise self.error("a repetition can be repeated only inside a group", start)
-
-    def repetition(self, body: Node, least: int, most: int | None, *, lazy: bool) -> Node:
-        return repeat(body, least, most)
 
     # Groups.
 

@@ -5,7 +5,7 @@ import sys
 import unicodedata
 
 from constrained.frontends.regex import assertions, classes
-from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, Group, Parser
+from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Group, Parser
 from constrained.grammar import charsets
 from constrained.grammar.nodes import ANY_CHAR, Node, Ranges, choice, sequence
 from constrained.limits import Limits
@@ -17,7 +17,6 @@ _OCTAL_IN_CLASS = re.compile(r"[0-7]{1,3}")
 _FOREIGN_TO_RE = re.compile(r"\\[pP]|.\[|--|&&|~~|\|\|", re.DOTALL)
 """In a class: what `re` does not know, or warns of."""
 _ESCAPES = {**CONTROL_ESCAPES, "a": 0x07, "b": 0x08}
-_HEX_WIDTHS = {"x": 2, "u": 4, "U": 8}
 
 
 class PythonParser(Parser):
@@ -35,12 +34,12 @@ class PythonParser(Parser):
         pieces = []
         for first, last, text in self.rewrites:
             if start <= first < end:
-                pieces += [self.pattern[start:first], text]
+                pieces += [self.text[start:first], text]
                 start = last
-        return "".join(pieces) + self.pattern[start:end]
+        return "".join(pieces) + self.text[start:end]
 
     def set_node(self, ranges: Ranges, start: int) -> Node:
-        if _FOREIGN_TO_RE.search(self.pattern, start, self.at):
+        if _FOREIGN_TO_RE.search(self.text, start, self.at):
             members = "".join(rf"\U{first:08x}-\U{last:08x}" for first, last in ranges)
             self.rewrites.append((start, self.at, f"(?-i:[{members}])" if ranges else r"[^\s\S]"))
         return charsets.to_node(ranges)
@@ -57,7 +56,7 @@ class PythonParser(Parser):
         return super().line_anchor(char)
 
     def escaped_anchor(self, letter: str) -> Node | None:
-        if letter == "B" and sys.version_info < (3, 14):  # Until then, it fails in an empty text.
+        if letter == "B" and sys.version_info < (3, 14):  # Before 3.14, it fails in an empty text.
             in_text = choice([assertions.after(ANY_CHAR.ranges), assertions.before(ANY_CHAR.ranges)])
             return sequence(self.word_anchor(letter), in_text)
         if letter in "bB":
@@ -71,10 +70,10 @@ class PythonParser(Parser):
             return _ESCAPES[letter]
         if not (letter.isascii() and letter.isalnum()):
             return ord(letter)
-        if letter in _HEX_WIDTHS:
-            code = self.take_hex(_HEX_WIDTHS[letter])
+        if letter in HEX_WIDTHS:
+            code = self.take_hex(HEX_WIDTHS[letter])
             if code is None:
-                raise self.error(rf"\{letter} takes {_HEX_WIDTHS[letter]} hex digits", start)
+                raise self.error(rf"\{letter} takes {HEX_WIDTHS[letter]} hex digits", start)
             return code
         if letter == "N":
             return self.named_character(start)
@@ -97,7 +96,7 @@ class PythonParser(Parser):
         return self.take_posix_class() or super().read_member(start)
 
     def open_group(self, start: int) -> None:
-        if self.pattern.startswith("?<", self.at) and not self.pattern.startswith(("=", "!"), self.at + 2):
+        if self.text.startswith("?<", self.at) and not self.text.startswith(("=", "!"), self.at + 2):
             raise self.error("a named group is written (?P<name>...)", start)
         if not (comment := self.take(_COMMENT)):
             super().open_group(start)

@@ -1,4 +1,4 @@
-"""Regular expressions in three dialects: Python's, Rust's (KBNF, pydantic) and ECMA's (JSON Schema)."""
+"""The entry point: runs a dialect's parser, simplifies the assertions at the edges, and caches the node."""
 
 from typing import Literal
 

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from constrained.frontends.regex import assertions, classes
-from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, Last, Parser
+from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Last, Parser
 from constrained.grammar import charsets
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import Node, Ranges, choice, sequence
 
 _ESCAPES = {**CONTROL_ESCAPES, "a": 0x07}
-_HEX_WIDTHS = {"x": 2, "u": 4, "U": 8}
 _CR, _LF = charsets.of("\r"), charsets.of("\n")
 _CRLF_DOT = charsets.negate(charsets.of("\r\n"))
 _WORD_EDGE = re.compile(r"\{((?:start|end)(?:-half)?)\}")
@@ -86,10 +85,10 @@ class RustParser(Parser):
     def escaped_character(self, letter: str, start: int, *, in_class: bool) -> int:
         if letter in _ESCAPES:
             return _ESCAPES[letter]
-        if letter in _HEX_WIDTHS:
-            code = self.take_hex(_HEX_WIDTHS[letter], braces=True)
+        if letter in HEX_WIDTHS:
+            code = self.take_hex(HEX_WIDTHS[letter], braces=True)
             if code is None:
-                raise self.error(rf"\{letter} takes {_HEX_WIDTHS[letter]} hex digits, or braces", start)
+                raise self.error(rf"\{letter} takes {HEX_WIDTHS[letter]} hex digits, or braces", start)
             if code in charsets.SURROGATES or (letter == "x" and code > 0x7F and "u" not in self.flags):
                 raise self.error("this escape is only part of a character", start)
             return code
@@ -148,7 +147,7 @@ class RustParser(Parser):
 
     def accept_dash(self) -> bool:
         dash = self.skip_ignored()
-        if self.accept("-") and not self.pattern.startswith(("-", "]"), self.skip_ignored()):
+        if self.accept("-") and not self.text.startswith(("-", "]"), self.skip_ignored()):
             return True
         self.at = dash
         return False

@@ -1,1 +1,4 @@
-"""Intersection, union and complement of sets of JSON values."""
+"""Sets of JSON values: `formulas` combine them lazily, and `normal_form` evaluates a formula to `Values`.
+
+`Values` has a part for each JSON type, defined in `numbers`, `strings`, `arrays` and `objects`.
+"""

@@ -46,7 +46,11 @@ class ArrayShape:
         )
 
     def violations(self, with_duplicates: bool) -> list[ArrayShape]:
-        """The ways not to have this shape. No shape says "has duplicates", so it's all or none of those."""
+        """The complement, as a union of shapes.
+
+        No shape can say "has duplicates". So `uniqueItems` adds every array of two or more items if
+        `with_duplicates` (an outer approximation), and otherwise none (an inner one).
+        """
         found = [ArrayShape(most=self.least - 1)] if self.least else []
         if self.most is not None:
             found.append(ArrayShape(least=self.most + 1))
@@ -67,7 +71,7 @@ class ArrayShape:
         return found
 
     def is_empty(self, is_empty: Callable[[Formula], bool]) -> bool:
-        """True only where that is plain to see."""
+        """True only if the shape is provably empty."""
         if exceeds(self.least, self.most):
             return True
         if any(is_empty(self.item(index)) for index in range(min(self.least, len(self.prefix) + 1))):

@@ -62,8 +62,8 @@ class Not(Formula):
 
 
 @dataclass(slots=True, frozen=True)
-class Between(Formula):
-    """A set that is not known exactly. Output comes from `inner`; what must avoid it avoids `outer`."""
+class Approximation(Formula):
+    """A set that is not known exactly. It contains `inner` and is contained in `outer`."""
 
     inner: Formula
     outer: Formula
@@ -74,11 +74,11 @@ FALSE: Formula = AnyOf(())
 
 
 def all_of(*parts: Formula) -> Formula:
-    return _combine(AllOf, parts, neutral=TRUE, decisive=FALSE)
+    return _combine(AllOf, parts, neutral=TRUE, absorbing=FALSE)
 
 
 def any_of(*parts: Formula) -> Formula:
-    return _combine(AnyOf, parts, neutral=FALSE, decisive=TRUE)
+    return _combine(AnyOf, parts, neutral=FALSE, absorbing=TRUE)
 
 
 def negate(formula: Formula) -> Formula:
@@ -89,8 +89,8 @@ def negate(formula: Formula) -> Formula:
             return any_of(*map(negate, formula.parts))
         case AnyOf():
             return all_of(*map(negate, formula.parts))
-        case Between():
-            return Between(negate(formula.outer), negate(formula.inner))
+        case Approximation():
+            return Approximation(negate(formula.outer), negate(formula.inner))
     return Not(formula)
 
 
@@ -101,12 +101,12 @@ def conditional(condition: Formula, then: Formula, otherwise: Formula = TRUE) ->
 
 
 def _combine(
-    kind: type[_Combination], parts: tuple[Formula, ...], neutral: Formula, decisive: Formula
+    kind: type[_Combination], parts: tuple[Formula, ...], neutral: Formula, absorbing: Formula
 ) -> Formula:
     flat: dict[Formula, None] = {}
     for part in parts:
-        if part is decisive:
-            return decisive
+        if part is absorbing:
+            return absorbing
         if type(part) is kind:
             flat |= dict.fromkeys(part.parts)
         else:
@@ -115,5 +115,5 @@ def _combine(
         return next(iter(flat), neutral)
     for part in flat:
         if type(part) is Not and part.body in flat:
-            return decisive
+            return absorbing
     return kind(flat)

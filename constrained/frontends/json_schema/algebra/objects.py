@@ -1,8 +1,8 @@
 """Sets of objects: unions of shapes, whose values are formulas.
 
-A shape says what holds for every member, and then lists clauses, of which some member or absence must
-make each true. So the complement of a plain shape is one clause, and twenty dependencies are twenty
-clauses, where a union of plain shapes would need a million.
+A shape is a conjunction: constraints on all members, and clauses. As in conjunctive normal form, a clause
+is a disjunction, such as "`a` is absent or `b` is present". So the complement of a shape without clauses is
+one clause, and twenty dependencies are twenty clauses, where a union of shapes would need 2**20.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Keys(NamedTuple):
     outside: tuple[Formula, ...] = ()
     names: frozenset[str] = frozenset()
 
-    # Where a format is known only roughly, a key can be neither included nor excluded.
+    # Where a format is approximated, `include` and `exclude` can both be false for one key.
 
     def include(self, key: str, holds: Holds) -> bool:
         if key in self.names or not holds(self.inside, key):
@@ -101,7 +101,7 @@ class ObjectShape:
         )
 
     def violations(self) -> list[ObjectShape]:
-        """The ways not to have this shape, which has no clauses."""
+        """The complement, as a union of shapes. This shape must have no clauses."""
         clause = Clause(
             frozenset(self.required),
             {key: negate(value) for key, value in self.properties.items() if value is not TRUE},
@@ -115,7 +115,7 @@ class ObjectShape:
         return found
 
     def is_empty(self, is_empty: Callable[[Formula], bool], holds: Holds) -> bool:
-        """True only where that is plain to see."""
+        """True only if the shape is provably empty."""
         if exceeds(max(self.least, len(self.required)), self.most):
             return True
         if any(is_empty(self.value(key, holds)) for key in self.required):
@@ -155,7 +155,7 @@ def merged(shapes: tuple[ObjectShape, ...]) -> tuple[ObjectShape, ...]:
 
 
 def _shape_of(clauses: list[Clause], names: Iterable[str] = ()) -> ObjectShape:
-    """A clause about just one key is no more than a property."""
+    """The shape that meets all the clauses. A clause about a single key becomes a property."""
     properties = dict.fromkeys(names, TRUE)
     required: dict[str, None] = {}
     kept = []

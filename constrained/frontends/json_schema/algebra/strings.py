@@ -22,7 +22,7 @@ NO_STRINGS = Strings({}, NOTHING)
 
 
 def strings(texts: Iterable[str] = (), language: Node = NOTHING) -> Strings:
-    """The empty and the full set are always the two constants."""
+    """Returns `NO_STRINGS` or `ALL_STRINGS` where it can, since callers compare with them by identity."""
     if language is ANY_TEXT:
         return ALL_STRINGS
     listed = dict.fromkeys(texts)
@@ -52,6 +52,7 @@ def complement(inside: Strings) -> Strings:
 
 
 def overlap(one: Node, other: Node) -> Node:
+    """The intersection of two regular languages."""
     if one is NOTHING or other is ANY_TEXT or one is other:
         return one
     if other is NOTHING or one is ANY_TEXT:

@@ -9,27 +9,27 @@ from constrained.frontends.json_schema.algebra.objects import ALL_OBJECTS, Objec
 from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, NO_STRINGS, Strings
 from constrained.grammar.nodes import NOTHING
 
-ALL_WORDS = frozenset(["null", "true", "false"])
+ALL_LITERALS = frozenset(["null", "true", "false"])
 
 
 @dataclass(slots=True, eq=False)
 class Values(Formula):
-    """Never changed once made."""
+    """A union over the JSON types; the literals are `null`, `true` and `false`. Treated as immutable."""
 
-    words: frozenset[str] = frozenset()
+    literals: frozenset[str] = frozenset()
     numbers: Numbers = ()
     strings: Strings = NO_STRINGS
     arrays: tuple[ArrayShape, ...] = ()
     objects: tuple[ObjectShape, ...] = ()
 
     def listed_scalars(self) -> list[object] | None:
-        """All the values, if they are no more than a list of strings and numbers."""
-        if self.words or self.arrays or self.objects or self.strings.language is not NOTHING:
+        """All the values, if the set is a finite list of strings and numbers."""
+        if self.literals or self.arrays or self.objects or self.strings.language is not NOTHING:
             return None
-        if any(span.low != span.high for span in self.numbers):
+        if any(interval.low != interval.high for interval in self.numbers):
             return None
-        return [*self.strings.texts, *(span.low[0] for span in self.numbers)]
+        return [*self.strings.texts, *(interval.low[0] for interval in self.numbers)]
 
 
 NO_VALUES = Values()
-ALL_VALUES = Values(ALL_WORDS, ALL_NUMBERS, ALL_STRINGS, ALL_ARRAYS, ALL_OBJECTS)
+ALL_VALUES = Values(ALL_LITERALS, ALL_NUMBERS, ALL_STRINGS, ALL_ARRAYS, ALL_OBJECTS)

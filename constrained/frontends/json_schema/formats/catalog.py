@@ -1,9 +1,8 @@
-"""JSON Schema's string formats, as regular languages over the decoded string.
+"""The table of formats, each with an inner and an outer approximation.
 
-Validators disagree at the edges of most formats, and some formats are not regular at all. So each
-has two languages. The inner one holds only strings that both the RFC and the common validators
-accept; output comes from it. The outer one holds every string that either of them accepts; what
-must *not* have the format comes from its complement.
+Validators disagree at the edges of most formats, and some formats are not regular at all. The inner
+language holds only strings that both the RFC and the common validators accept; output comes from it. The
+outer one holds every string that either accepts; what must *not* have the format comes from its complement.
 """
 
 from functools import cache

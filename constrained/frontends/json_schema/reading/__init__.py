@@ -1,1 +1,1 @@
-"""From a schema to a formula. Each subschema is checked and read once, when it is first needed."""
+"""The first stage: checks a schema's keywords, follows its references, and gives a formula."""

@@ -1,20 +1,21 @@
-"""The keywords that speak of one JSON type each, and `type`, `enum` and `const`."""
+"""The keywords that constrain one JSON type each, and `type`, `enum` and `const`."""
 
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from constrained.errors import GrammarError
+from constrained.frontends.decimals import LARGEST_MODULUS, places_of
 from constrained.frontends.json_schema.algebra import numbers
 from constrained.frontends.json_schema.algebra.arrays import ALL_ARRAYS, ArrayShape, Contains
-from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Between, Formula, Subschema
+from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Approximation, Formula, Subschema
 from constrained.frontends.json_schema.algebra.numbers import (
     ALL_NUMBERS,
     HIGHEST,
     INTEGERS,
     LOWEST,
     Bound,
-    Span,
+    Interval,
 )
 from constrained.frontends.json_schema.algebra.objects import ALL_OBJECTS, KeyRule, Keys, ObjectShape
 from constrained.frontends.json_schema.algebra.strings import (
@@ -24,10 +25,10 @@ from constrained.frontends.json_schema.algebra.strings import (
     overlap,
     strings,
 )
-from constrained.frontends.json_schema.algebra.values import ALL_VALUES, ALL_WORDS, Values
-from constrained.frontends.json_schema.budget import Budget
+from constrained.frontends.json_schema.algebra.values import ALL_LITERALS, ALL_VALUES, Values
 from constrained.frontends.json_schema.formats import string_format
 from constrained.frontends.json_schema.reading.keywords import Keywords, exact, shown
+from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.regex import parse_regex
 from constrained.frontends.source import check_size
 from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, MAX_COUNT, Node, Substrings, repeat
@@ -64,9 +65,9 @@ def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
     if TYPED_KEYWORDS.isdisjoint(given):
         return types
     # Keywords for a type that is ruled out are still read, so that a mistake in one is reported.
-    values = Values(types.words, types.numbers, types.strings, types.arrays, types.objects)
+    values = Values(types.literals, types.numbers, types.strings, types.arrays, types.objects)
     if not _NUMBER.isdisjoint(given):
-        values.numbers = tuple(numbers.intersect(types.numbers, (_span(schema),)))
+        values.numbers = tuple(numbers.intersect(types.numbers, (_interval(schema),)))
     if not _STRING.isdisjoint(given):
         found = _strings(schema, limits)
         values.strings = found if types.strings is ALL_STRINGS else NO_STRINGS
@@ -77,38 +78,40 @@ def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
     return values
 
 
-def listed_values(schema: Keywords, listed: list[Any], keyword: str, budget: Budget) -> Values:
-    budget.spend(len(listed) // 2)
-    words, spans, texts, arrays, objects = set(), {}, [], [], []
+def listed_values(schema: Keywords, listed: list[Any], keyword: str, work: WorkCounter) -> Values:
+    work.spend(len(listed) // 2)
+    literals, intervals, texts, arrays, objects = set(), {}, [], [], []
 
     def constant(value: object) -> Formula:
-        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword, budget))
+        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword, work))
 
     for value in listed:
         if isinstance(value, str):
-            check_size(value, "a string in the schema", budget.limits)
+            check_size(value, "a string in the schema", work.limits)
             texts.append(str.__str__(value))
         elif value is None or isinstance(value, bool):
-            words.add("null" if value is None else "true" if value else "false")
+            literals.add("null" if value is None else "true" if value else "false")
         elif isinstance(value, list | tuple):
-            budget.spend(len(value))
+            work.spend(len(value))
             arrays.append(ArrayShape(tuple(map(constant, value)), TRUE, len(value), len(value)))
         elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            budget.spend(1 + len(value))
+            work.spend(1 + len(value))
             members = {key: constant(member) for key, member in value.items()}
             closed = KeyRule(Keys(names=frozenset(value)), FALSE)
             objects.append(ObjectShape(members, tuple(value), tuple(value), (closed,)))
         elif (number := exact(value)) is not None:
-            budget.spend()
-            spans[number] = numbers.point(number)
+            work.spend()
+            intervals[number] = numbers.point(number)
         else:
             raise schema.fault(f"{shown(value)} is not a JSON value", keyword)
-    return Values(frozenset(words), tuple(spans.values()), strings(texts), tuple(arrays), tuple(objects))
+    return Values(
+        frozenset(literals), tuple(intervals.values()), strings(texts), tuple(arrays), tuple(objects)
+    )
 
 
 def formatted(name: str) -> Formula:
     languages = string_format(name)
-    return TRUE if languages is None else _between(*languages)
+    return TRUE if languages is None else _approximated_strings(*languages)
 
 
 def key_patterns(schema: Keywords, limits: Limits) -> list[Formula]:
@@ -129,8 +132,8 @@ def tuple_keywords(schema: Keywords) -> tuple[str, str]:
 
 
 def objects_only(shape: ObjectShape) -> Values:
-    """A shape that says nothing of other types."""
-    return Values(ALL_WORDS, ALL_NUMBERS, ALL_STRINGS, ALL_ARRAYS, (shape,))
+    """The objects of this shape, and all values that are not objects."""
+    return Values(ALL_LITERALS, ALL_NUMBERS, ALL_STRINGS, ALL_ARRAYS, (shape,))
 
 
 def _types(schema: Keywords, nullable: bool) -> Values:
@@ -155,15 +158,15 @@ def _values_of_types(names: frozenset[str]) -> Values:
     )
 
 
-def _span(schema: Keywords) -> Span:
+def _interval(schema: Keywords) -> Interval:
     step = schema.number("multipleOf")
     if step is not None and step <= 0:
         raise schema.fault("multipleOf must be above 0", "multipleOf")
-    if step is not None and step * 10 ** numbers.places_of(step) > numbers.LARGEST_MODULUS:
+    if step is not None and step * 10 ** places_of(step) > LARGEST_MODULUS:
         raise schema.fault("multipleOf may have at most 18 digits, not counting leading zeros", "multipleOf")
     low = max([LOWEST, *_bounds(schema, "minimum", "exclusiveMinimum", 1)])
     high = min([HIGHEST, *_bounds(schema, "maximum", "exclusiveMaximum", -1)])
-    return Span(low, high, step)
+    return Interval(low, high, step)
 
 
 def _bounds(schema: Keywords, inclusive: str, exclusive: str, inwards: int) -> list[Bound]:
@@ -175,7 +178,7 @@ def _bounds(schema: Keywords, inclusive: str, exclusive: str, inwards: int) -> l
 
 
 def _counts(schema: Keywords, lower: str, upper: str) -> tuple[int, int | None]:
-    """No output reaches an upper bound that is too large to count to."""
+    """An upper bound beyond the engine's counters is dropped, since no output is that long."""
     least, most = schema.count(lower) or 0, schema.count(upper)
     if least >= MAX_COUNT - 1:
         raise schema.fault(f"{lower} must be below {MAX_COUNT - 1}", lower)
@@ -202,9 +205,9 @@ def _pattern(schema: Keywords, pattern: str, limits: Limits, *steps: str) -> Nod
 
 
 @cache
-def _between(inner: Node, outer: Node) -> Formula:
+def _approximated_strings(inner: Node, outer: Node) -> Formula:
     sure, possible = (replace(ALL_VALUES, strings=strings(language=each)) for each in (inner, outer))
-    return sure if inner is outer else Between(sure, possible)
+    return sure if inner is outer else Approximation(sure, possible)
 
 
 def _array(schema: Keywords) -> ArrayShape:

@@ -8,7 +8,7 @@ from constrained.frontends.json_schema.faults import Fault
 
 class Dialect(NamedTuple):
     foreign: frozenset[str]
-    """Other drafts' keywords. Validators skip them though authors mean them, so output suits both."""
+    """Other drafts' keywords. Output must be valid both with them and, as validators read it, without."""
     specifications: tuple[str, ...]
     """Names in `referencing.jsonschema`, to try in turn."""
     id_keyword: str = "$id"

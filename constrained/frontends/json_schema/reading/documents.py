@@ -24,7 +24,7 @@ class Documents:
         self, given: Registry[Any] | Mapping[str, Any] | None, file: Path | None, root_uri: str
     ) -> None:
         self.loaded: dict[str | None, object] = {}
-        """By the name that an error should give."""
+        """The retrieved documents, by the name that an error should give."""
         self._given = given if given is not None else {}
         self._file = file
         self._root_folder = root_uri[: root_uri.rfind("/") + 1]
@@ -77,7 +77,7 @@ class Documents:
         return (str(path), read_schema(path)) if path and path.is_file() else (uri, None)
 
     def _path(self, uri: str) -> Path | None:
-        """Only a schema that came from a file may name others. Its folder stands for that of its $id."""
+        """Only a schema that came from a file may name others. URIs near its $id map to files near it."""
         if self._file is None:
             return None
         if uri.startswith("file:///"):

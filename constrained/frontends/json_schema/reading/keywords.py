@@ -8,8 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from constrained.frontends.decimals import Number
 from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
-from constrained.frontends.json_schema.algebra.numbers import Number
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.references import Scope
 
@@ -30,7 +30,7 @@ class Keywords:
     ) -> None:
         self.contents = contents
         self.given = given
-        """Those of the contents that count."""
+        """The keywords in force: in early drafts, `$ref` hides its siblings."""
         self.scope = scope
         self._subschema = subschema
 

@@ -1,4 +1,7 @@
-"""From a schema to a formula. Each subschema is checked and read once, when it is first needed."""
+"""Turns a subschema into a formula, once, when it is first needed.
+
+References, combinators and conditionals are handled here; `assertions` handles the other keywords.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from typing import Any
 from constrained.frontends.json_schema.algebra.formulas import (
     FALSE,
     TRUE,
-    Between,
+    Approximation,
     Formula,
     OneOf,
     Subschema,
@@ -19,8 +22,8 @@ from constrained.frontends.json_schema.algebra.formulas import (
     conditional,
     negate,
 )
+from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.objects import ObjectShape
-from constrained.frontends.json_schema.algebra.operations import Algebra
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
 from constrained.frontends.json_schema.reading import assertions, unevaluated
 from constrained.frontends.json_schema.reading.assertions import BOUNDS, TYPED_KEYWORDS, objects_only
@@ -31,7 +34,7 @@ from constrained.frontends.json_schema.reading.references import References, Sco
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
 _UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
-_STANDALONE = frozenset(
+_COMBINED = frozenset(
     [
         *_REFERENCES,
         *_DEPENDENCIES,
@@ -46,20 +49,21 @@ _STANDALONE = frozenset(
         "format",
     ]
 )
-_CONSTRAINING = _STANDALONE | TYPED_KEYWORDS | {"type"}
-_NULL = Values(words=frozenset(["null"]))
+"""The keywords that each give a formula of their own, which is intersected with the others."""
+_CONSTRAINING = _COMBINED | TYPED_KEYWORDS | {"type"}
+_NULL = Values(literals=frozenset(["null"]))
 
 
 class Reader:
     def __init__(self, references: References, algebra: Algebra) -> None:
         self._references = references
         self._algebra = algebra
-        self._budget = algebra.budget
+        self._work = algebra.work
         self._subschemas: dict[tuple[int, Scope], Subschema] = {}
         self._unchecked: list[Subschema] = []
 
     def subschema(self, contents: Any, scope: Scope) -> Formula | None:
-        """None if the contents are no schema."""
+        """None if the contents are not a schema."""
         if not isinstance(contents, dict):
             return TRUE if contents is True else FALSE if contents is False else None
         if _CONSTRAINING.isdisjoint(contents):
@@ -71,10 +75,10 @@ class Reader:
             self._unchecked.append(known)
         return known
 
-    def check_the_rest(self) -> None:
+    def check_unused(self) -> None:
         """Read the subschemas that no value depended on, since a mistake in one is still a mistake."""
         while self._unchecked:
-            self._budget.spend()
+            self._work.spend()
             self._unchecked.pop().definition()
 
     def _keywords(self, contents: dict[str, Any], scope: Scope) -> Keywords:
@@ -92,24 +96,24 @@ class Reader:
         if strict is schema:
             return meant
         validated = self._meaning(strict)
-        return Between(all_of(meant, validated), any_of(meant, validated))
+        return Approximation(all_of(meant, validated), any_of(meant, validated))
 
     def _meaning(self, schema: Keywords) -> Formula:
         nullable = schema.given.get("nullable") is True and schema.scope.dialect is LENIENT
-        own = assertions.typed_values(schema, nullable, self._budget.limits)
-        if _STANDALONE.isdisjoint(schema.given):
+        own = assertions.typed_values(schema, nullable, self._work.limits)
+        if _COMBINED.isdisjoint(schema.given):
             return own
         # The parts keep the order of their keywords, and so do the properties that they list.
         parts: list[Formula] = []
         for keyword in schema.given:
-            if keyword in _STANDALONE:
-                parts.append(self._standalone(schema, keyword))
+            if keyword in _COMBINED:
+                parts.append(self._keyword_formula(schema, keyword))
             elif keyword == "properties":
                 parts.append(own)
         whole = all_of(*parts) if own is ALL_VALUES else all_of(*parts, own)
         return any_of(whole, _NULL) if nullable and "type" not in schema.given else whole
 
-    def _standalone(self, schema: Keywords, keyword: str) -> Formula:
+    def _keyword_formula(self, schema: Keywords, keyword: str) -> Formula:
         match keyword:
             case "$ref" | "$dynamicRef" | "$recursiveRef":
                 target = self.subschema(*self._references.follow(schema.contents, keyword, schema.scope))
@@ -117,9 +121,9 @@ class Reader:
                     raise schema.fault(f"{schema.given[keyword]} does not lead to a schema", keyword)
                 return target
             case "enum":
-                return assertions.listed_values(schema, schema.get("enum", list, []), keyword, self._budget)
+                return assertions.listed_values(schema, schema.get("enum", list, []), keyword, self._work)
             case "const":
-                return assertions.listed_values(schema, [schema.given["const"]], keyword, self._budget)
+                return assertions.listed_values(schema, [schema.given["const"]], keyword, self._work)
             case "format":
                 return assertions.formatted(schema.get("format", str, ""))
             case "allOf":
@@ -137,8 +141,8 @@ class Reader:
                     return TRUE
                 applied = list(self._applied(schema, TRUE, ()))
                 if keyword == "unevaluatedItems":
-                    return unevaluated.unevaluated_items(applied, self._budget)
-                return unevaluated.unevaluated_properties(applied, self._algebra.holds, self._budget)
+                    return unevaluated.unevaluated_items(applied, self._work)
+                return unevaluated.unevaluated_properties(applied, self._algebra.holds, self._work)
         return all_of(*(self._dependency(schema, keyword, name) for name in schema.members(keyword)))
 
     def _dependency(self, schema: Keywords, keyword: str, name: str) -> Formula:
@@ -150,11 +154,11 @@ class Reader:
         return conditional(_having(name), schema.formula(needed, keyword, name))
 
     def _applied(
-        self, schema: Keywords, condition: Formula, way_here: tuple[int, ...]
+        self, schema: Keywords, condition: Formula, ancestors: tuple[int, ...]
     ) -> Iterator[tuple[Formula, Keywords]]:
         """The schema and all that apply to the same value, each with the condition under which it counts."""
-        self._budget.spend()
-        if id(schema.contents) in way_here:
+        self._work.spend()
+        if id(schema.contents) in ancestors:
             raise schema.fault("the schema refers to itself without going into a member or item")
         yield condition, schema
         for contents, scope, further in self._branches(schema):
@@ -162,7 +166,7 @@ class Reader:
                 inner = self._keywords(contents, scope)
                 if "unevaluatedItems" not in inner.scope.dialect.foreign:
                     inner = _as_validators_read(inner)
-                yield from self._applied(inner, all_of(condition, further), (*way_here, id(schema.contents)))
+                yield from self._applied(inner, all_of(condition, further), (*ancestors, id(schema.contents)))
 
     def _branches(self, schema: Keywords) -> Iterator[tuple[Any, Scope, Formula]]:
         given, scope = schema.given, schema.scope
@@ -182,7 +186,7 @@ class Reader:
 
 
 def _as_validators_read(schema: Keywords) -> Keywords:
-    """They skip other drafts' keywords, and may take 1e23 for the double, which is a little less."""
+    """Validators skip other drafts' keywords, and may read 1e23 as the nearest double, which is less."""
     given, foreign = schema.given, schema.scope.dialect.foreign
     if not foreign.isdisjoint(given):
         given = {keyword: value for keyword, value in given.items() if keyword not in foreign}

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 Place = tuple[Any, "Scope"]
 
-_RECURSIVE = "$recursiveAnchor"  # Stands among the dynamic anchors, none of which can have this name.
+_RECURSIVE = "$recursiveAnchor"  # Kept with the dynamic anchors, none of which can have this name.
 _INDEX = re.compile("0|[1-9][0-9]{0,17}")
 _DATA_KEYWORDS = frozenset(["const", "default", "enum", "examples"])
 
 
 class Scope:
-    """A schema resource, as reached from another."""
+    """A schema resource and its dynamic scope: `before` is the resource that it was reached from."""
 
     def __init__(self, root: Any, dialect: Dialect, before: Scope | None, uri: str | None = None) -> None:
         self.root = root
@@ -80,12 +80,12 @@ class References:
         self._root = root
         self._registry = registry
         self._file = file
+        self._file_uri = file.absolute().as_uri() if file else ""
         self._scopes: dict[object, Scope] = {}
 
     @cached_property
     def root_scope(self) -> Scope:
-        uri = self._file.absolute().as_uri() if self._file else ""
-        return Scope(self._root, dialect_of(self._root, LENIENT), None, uri)
+        return Scope(self._root, dialect_of(self._root, LENIENT), None, self._file_uri)
 
     def documents(self) -> dict[str | None, object]:
         """All that has been read, by the name that an error should give."""
@@ -122,14 +122,14 @@ class References:
 
         root = self.root_scope
         documents = Documents(self._registry, self._file, root.uri)
-        documents.add(self._file.absolute().as_uri() if self._file else "", root.root, root.dialect)
+        documents.add(self._file_uri, root.root, root.dialect)
         return documents
 
     def _resource(self, relative: str, scope: Scope) -> Scope | None:
         uri = _joined(scope.uri, relative)
         if uri == scope.uri:
             return scope
-        # Ways to a resource differ only in their dynamic anchors, so there are finitely many scopes.
+        # Paths to a resource differ only in their dynamic anchors, so there are finitely many scopes.
         key = (uri, frozenset((name, id(place[0])) for name, place in scope.dynamic_anchors.items()))
         if key not in self._scopes:
             found = self._documents.resource(uri, scope.dialect)

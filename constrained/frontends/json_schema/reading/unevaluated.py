@@ -1,8 +1,8 @@
 """`unevaluatedProperties` and `unevaluatedItems`, as formulas without annotations.
 
 Each schema that applies to the same value evaluates some keys or items, under a condition: that the
-branches on the way to it hold. What is left depends on which conditions are true. More of them never
-hurt, so it is enough that *some* set of conditions holds and leaves only values that fit.
+branches on the path to it hold. A further true condition can only leave fewer of them unevaluated. So a
+value is valid if *some* set of conditions holds, and all that those leave unevaluated fits the keyword.
 """
 
 from collections import defaultdict
@@ -14,10 +14,10 @@ from constrained.frontends.json_schema.algebra.arrays import ArrayShape
 from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula, all_of, any_of
 from constrained.frontends.json_schema.algebra.objects import Holds, KeyRule, Keys, ObjectShape
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES
-from constrained.frontends.json_schema.budget import Budget
 from constrained.frontends.json_schema.reading.assertions import key_patterns, objects_only, tuple_keywords
 from constrained.frontends.json_schema.reading.dialects import DRAFT_2019
 from constrained.frontends.json_schema.reading.keywords import Keywords
+from constrained.frontends.json_schema.work import WorkCounter
 
 Applied = list[tuple[Formula, Keywords]]
 """Conditions and the schemas that apply under them. The first is the one with the keyword."""
@@ -32,7 +32,7 @@ class _Evaluated:
     """The keys that match a pattern, or the items that `contains` finds."""
 
 
-def unevaluated_properties(applied: Applied, holds: Holds, budget: Budget) -> Formula:
+def unevaluated_properties(applied: Applied, holds: Holds, work: WorkCounter) -> Formula:
     rest = applied[0][1].schema("unevaluatedProperties")
     by_condition: dict[Formula, _Evaluated] = defaultdict(_Evaluated)
     for index, (condition, schema) in enumerate(applied):
@@ -40,7 +40,7 @@ def unevaluated_properties(applied: Applied, holds: Holds, budget: Budget) -> Fo
         evaluated.everything |= "additionalProperties" in schema.given
         evaluated.everything |= index > 0 and "unevaluatedProperties" in schema.given
         evaluated.names.update(schema.members("properties"))
-        evaluated.matching += key_patterns(schema, budget.limits)
+        evaluated.matching += key_patterns(schema, work.limits)
 
     # A name is settled on its own, so only the conditions with patterns need to be combined.
     names = frozenset().union(*(evaluated.names for evaluated in by_condition.values()))
@@ -61,10 +61,10 @@ def unevaluated_properties(applied: Applied, holds: Holds, budget: Budget) -> Fo
         patterns = tuple(pattern for evaluated in chosen for pattern in evaluated.matching)
         return objects_only(ObjectShape(rules=(KeyRule(Keys(TRUE, patterns, names), rest),)))
 
-    return all_of(*named, any_of(*_alternatives(by_condition, leftover, budget)))
+    return all_of(*named, any_of(*_alternatives(by_condition, leftover, work)))
 
 
-def unevaluated_items(applied: Applied, budget: Budget) -> Formula:
+def unevaluated_items(applied: Applied, work: WorkCounter) -> Formula:
     rest = applied[0][1].schema("unevaluatedItems")
     by_condition: dict[Formula, _Evaluated] = defaultdict(_Evaluated)
     for index, (condition, schema) in enumerate(applied):
@@ -80,11 +80,13 @@ def unevaluated_items(applied: Applied, budget: Budget) -> Formula:
         found = [item for evaluated in chosen for item in evaluated.matching]
         return replace(ALL_VALUES, arrays=(ArrayShape(prefix, any_of(rest, *found)),))
 
-    return any_of(*_alternatives(by_condition, leftover, budget))
+    return any_of(*_alternatives(by_condition, leftover, work))
 
 
 def _alternatives(
-    by_condition: dict[Formula, _Evaluated], leftover: Callable[[list[_Evaluated]], Formula], budget: Budget
+    by_condition: dict[Formula, _Evaluated],
+    leftover: Callable[[list[_Evaluated]], Formula],
+    work: WorkCounter,
 ) -> Iterator[Formula]:
     open_conditions = []
     for condition, evaluated in by_condition.items():
@@ -94,5 +96,5 @@ def _alternatives(
             open_conditions.append(condition)
     for size in range(len(open_conditions) + 1):
         for chosen in combinations(open_conditions, size):
-            budget.spend(1 + size)
+            work.spend(1 + size)
             yield all_of(*chosen, leftover([by_condition[condition] for condition in (TRUE, *chosen)]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from constrained.frontends.json_schema.algebra.arrays import ArrayShape, Contains
 from constrained.frontends.json_schema.algebra.counts import exceeds
-from constrained.frontends.json_schema.writing.sets import distinct_items
+from constrained.frontends.json_schema.writing.unique_items import distinct_items
 from constrained.grammar.nodes import EMPTY, NOTHING, Node, Rule, choice, optional, repeat, sequence
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _items_from(writer: Writer, shape: ArrayShape, start: int) -> Node:
     else:
         item = sequence(comma, writer.node(shape.rest))
         rest = repeat(item, max(least - listed, 0), None if most is None else most - listed)
-    writer.algebra.budget.spend(listed - start)
+    writer.algebra.work.spend(listed - start)
     for index in reversed(range(start, listed)):
         rest = sequence(comma if index else EMPTY, writer.node(shape.item(index)), rest)
         rest = rest if index < least else optional(rest)
@@ -50,12 +50,12 @@ def _items_from(writer: Writer, shape: ArrayShape, start: int) -> Node:
 
 def _counted_items(writer: Writer, shape: ArrayShape) -> Node:
     # Past this index, and without an upper bound, all positions are alike.
-    steady = max(len(shape.prefix), shape.least, 1, *(wanted.start for wanted in shape.contains))
+    uniform_from = max(len(shape.prefix), shape.least, 1, *(wanted.start for wanted in shape.contains))
     rules: dict[_State, Rule] = {}
     pending: list[_State] = []
 
     def rule_for(index: int, counts: tuple[int, ...]) -> Rule:
-        state = (min(index, steady) if shape.most is None else index, counts)
+        state = (min(index, uniform_from) if shape.most is None else index, counts)
         if state not in rules:
             rules[state] = Rule("items", NOTHING)
             pending.append(state)
@@ -63,7 +63,7 @@ def _counted_items(writer: Writer, shape: ArrayShape) -> Node:
 
     start = rule_for(0, (0,) * len(shape.contains))
     while pending:
-        writer.algebra.budget.spend(4)
+        writer.algebra.work.spend(4)
         index, counts = state = pending.pop()
         tallies = list(zip(shape.contains, counts, strict=True))
         if not any(_still_counts(*tally) for tally in tallies):
@@ -79,7 +79,7 @@ def _counted_items(writer: Writer, shape: ArrayShape) -> Node:
                 wanted for wanted, count in tallies if wanted.start <= index and _still_counts(wanted, count)
             ]
             conditions = dict.fromkeys(wanted.item for wanted in active)
-            for piece, held in writer.algebra.cases(shape.item(index), conditions) or ():
+            for piece, held in writer.algebra.partition(shape.item(index), conditions) or ():
                 after = tuple(count + (wanted in active and wanted.item in held) for wanted, count in tallies)
                 if not any(map(exceeds, after, (wanted.most for wanted in shape.contains))):
                     comma = writer.punctuation.comma if index else EMPTY

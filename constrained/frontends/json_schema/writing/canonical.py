@@ -1,7 +1,7 @@
-"""Values as regular languages in which each value has one spelling, but for whitespace and escapes.
+"""Values as regular languages in which each value has one spelling, apart from whitespace and escapes.
 
-The engine can tell such items apart by their texts, which is what `uniqueItems` needs. So here objects
-have only the keys that they name, in order, and what no regular expression can follow is left out.
+The engine can compare such items by their texts, which is what `uniqueItems` needs. So here objects have
+only the keys that they name, in order, and values that are not regular, such as deep nesting, are left out.
 """
 
 from __future__ import annotations
@@ -29,56 +29,56 @@ _MOST_LEVELS = 4
 _MOST_PARTS = 100
 
 
-class Spelled(NamedTuple):
+class Counted(NamedTuple):
     node: Node
     size: int
-    """How many values the node spells, or fewer; 0 only if it spells none."""
+    """A lower bound on the number of values that the node matches; 0 only if there are none."""
 
 
-_NONE = Spelled(NOTHING, 0)
-_BLANK = Spelled(EMPTY, 1)
+_NONE = Counted(NOTHING, 0)
+_BLANK = Counted(EMPTY, 1)
 
 
 class Canonical:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._known: dict[tuple[Values, int], Spelled] = {}
+        self._known: dict[tuple[Values, int], Counted] = {}
 
-    def numbers(self, values: Values) -> Spelled:
+    def numbers(self, values: Values) -> Counted:
         node = canonical_numerals(values.numbers)
-        return Spelled(node, self._writer.capacity(node)) if values.numbers else _NONE
+        return Counted(node, self._writer.capacity(node)) if values.numbers else _NONE
 
-    def strings(self, values: Values) -> Spelled:
+    def strings(self, values: Values) -> Counted:
         if values.strings.language is NOTHING:
             texts = list(filter(can_be_written, values.strings.texts))
-            return Spelled(listed_strings(texts), len(texts))
+            return Counted(listed_strings(texts), len(texts))
         language = values.strings.as_language()
-        return Spelled(JsonString(language), self._writer.capacity(language))
+        return Counted(JsonString(language), self._writer.capacity(language))
 
-    def containers(self, values: Values, levels: int = _MOST_LEVELS) -> Spelled:
+    def containers(self, values: Values, levels: int = _MOST_LEVELS) -> Counted:
         arrays = [self._array(shape, levels - 1) for shape in self._disjoint(values.arrays)]
-        return _either(arrays + [self._object(shape, levels - 1) for shape in self._disjoint(values.objects)])
+        return _choice(arrays + [self._object(shape, levels - 1) for shape in self._disjoint(values.objects)])
 
-    def _value(self, formula: Formula, levels: int) -> Spelled:
+    def _value(self, formula: Formula, levels: int) -> Counted:
         values = self._writer.algebra.values(formula)
         levels = min(levels, 1) if values is ALL_VALUES else levels
         if (values, levels) not in self._known:
-            found = [Spelled(Text(word), 1) for word in sorted(values.words)]
+            found = [Counted(Text(literal), 1) for literal in sorted(values.literals)]
             found += self.numbers(values), self.strings(values)
-            self._known[values, levels] = _either(
+            self._known[values, levels] = _choice(
                 [*found, self.containers(values, levels) if levels else _NONE]
             )
         return self._known[values, levels]
 
     def _disjoint(self, shapes: tuple[_Shape, ...]) -> list[_Shape]:
-        """A value of two shapes could have two spellings."""
+        """Keeps pairwise disjoint shapes, since a value that fits two could have two spellings."""
         kept: list[_Shape] = []
         for shape in shapes[:_MOST_PARTS]:
-            if all(self._writer.algebra.generous.are_disjoint(shape, other) for other in kept):
+            if all(self._writer.algebra.outer.are_disjoint(shape, other) for other in kept):
                 kept.append(shape)
         return kept
 
-    def _array(self, shape: ArrayShape, levels: int) -> Spelled:
+    def _array(self, shape: ArrayShape, levels: int) -> Counted:
         marks = self._writer.punctuation
         least, most = shape.least, tighter(shape.most, 1 if shape.unique else None)
         listed = max(len(shape.prefix), 1)
@@ -87,16 +87,16 @@ class Canonical:
         if most is not None and most <= listed:
             listed, rest = most, _BLANK
         else:
-            item = _row(Spelled(marks.comma, 1), self._value(shape.rest, levels))
-            rest = _repeated(item, max(least - listed, 0), None if most is None else most - listed)
+            item = _sequence(Counted(marks.comma, 1), self._value(shape.rest, levels))
+            rest = _repeat(item, max(least - listed, 0), None if most is None else most - listed)
         for index in reversed(range(listed)):
-            rest = _row(
-                Spelled(marks.comma, 1) if index else _BLANK, self._value(shape.item(index), levels), rest
+            rest = _sequence(
+                Counted(marks.comma, 1) if index else _BLANK, self._value(shape.item(index), levels), rest
             )
-            rest = rest if index < least else _either([_BLANK, rest])
-        return _row(Spelled(marks.open_array, 1), rest, Spelled(marks.close_array, 1))
+            rest = rest if index < least else _choice([_BLANK, rest])
+        return _sequence(Counted(marks.open_array, 1), rest, Counted(marks.close_array, 1))
 
-    def _object(self, shape: ObjectShape, levels: int) -> Spelled:
+    def _object(self, shape: ObjectShape, levels: int) -> Counted:
         marks = self._writer.punctuation
         names = list(dict.fromkeys([*shape.order, *shape.properties, *shape.required]))
         if (
@@ -107,30 +107,30 @@ class Canonical:
             return _NONE
         first = later = _BLANK  # The members from here on, with none before them and with some.
         for name in reversed(names):
-            key = Spelled(nodes.sequence(listed_string(name), marks.colon), int(can_be_written(name)))
-            member = _row(key, self._value(shape.value(name, self._writer.algebra.holds), levels))
-            first = _either([_row(member, later), _NONE if name in shape.required else first])
-            later = _row(
-                _repeated(_row(Spelled(marks.comma, 1), member), int(name in shape.required), 1), later
+            key = Counted(nodes.sequence(listed_string(name), marks.colon), int(can_be_written(name)))
+            member = _sequence(key, self._value(shape.value(name, self._writer.algebra.holds), levels))
+            first = _choice([_sequence(member, later), _NONE if name in shape.required else first])
+            later = _sequence(
+                _repeat(_sequence(Counted(marks.comma, 1), member), int(name in shape.required), 1), later
             )
-        return _row(Spelled(marks.open_object, 1), first, Spelled(marks.close_object, 1))
+        return _sequence(Counted(marks.open_object, 1), first, Counted(marks.close_object, 1))
 
 
-def _row(*parts: Spelled) -> Spelled:
+def _sequence(*parts: Counted) -> Counted:
     size = 1
     for part in parts:
         size = min(size * part.size, MOST_DISTINCT)
-    return Spelled(nodes.sequence(*(part.node for part in parts)), size) if size else _NONE
+    return Counted(nodes.sequence(*(part.node for part in parts)), size) if size else _NONE
 
 
-def _either(parts: Iterable[Spelled]) -> Spelled:
+def _choice(parts: Iterable[Counted]) -> Counted:
     kept = [part for part in parts if part.size]
-    return Spelled(
+    return Counted(
         nodes.choice(part.node for part in kept), min(sum(part.size for part in kept), MOST_DISTINCT)
     )
 
 
-def _repeated(part: Spelled, least: int, most: int | None) -> Spelled:
+def _repeat(part: Counted, least: int, most: int | None) -> Counted:
     if not part.size:
         return _NONE if least else _BLANK
     enough = MOST_DISTINCT.bit_length()
@@ -140,4 +140,4 @@ def _repeated(part: Spelled, least: int, most: int | None) -> Spelled:
         size = (
             sum(part.size**count for count in range(least, most + 1)) if part.size > 1 else most - least + 1
         )
-    return Spelled(nodes.repeat(part.node, least, most), min(size, MOST_DISTINCT))
+    return Counted(nodes.repeat(part.node, least, most), min(size, MOST_DISTINCT))

@@ -1,4 +1,4 @@
-"""How a set of numbers is written: signs, exponents, and the limits that doubles set."""
+"""JSON numerals for a set of numbers: signs, exponents, and the range and precision of doubles."""
 
 import math
 import sys
@@ -6,8 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from constrained.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, Span, places_of
-from constrained.frontends.json_schema.writing.digits import DIGIT, POINT, decimals, written
+from constrained.frontends.decimals import DIGIT, POINT, Number, decimals, places_of, written
+from constrained.frontends.json_schema.algebra.numbers import Bound, Interval, Numbers
 from constrained.frontends.json_schema.writing.spelling import one_terminal
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.node_cache import NodeCache
@@ -28,7 +28,7 @@ from constrained.grammar.nodes import (
 MOST_DIGITS = 64
 """On either side of the point, unless the bounds need more."""
 _MOST_DIGITS_OF_MULTIPLES = 20
-_SURVIVES_A_DOUBLE = Repeat(ANY_CHAR, 0, 16)
+_FITS_A_DOUBLE = Repeat(ANY_CHAR, 0, 16)
 _LARGEST = int(Decimal(repr(sys.float_info.max)))
 _SMALLEST_EXPONENT = -307
 
@@ -41,66 +41,72 @@ _SHORT_EXPONENT = optional(sequence(_E, optional(Chars(((43, 43), (45, 45)))), R
 
 # One spelling for each value, and none so long that two could be the same double.
 _ENDS_IN_NONZERO = sequence(_WHOLE, POINT, Repeat(DIGIT, 0, None), _NONZERO)
-_SHORT_DECIMAL = Intersection((_ENDS_IN_NONZERO, _SURVIVES_A_DOUBLE))
+_SHORT_DECIMAL = Intersection((_ENDS_IN_NONZERO, _FITS_A_DOUBLE))
 _POSITIVE_WHOLE = sequence(_NONZERO, Repeat(DIGIT, 0, None))
 _CANONICAL = choice([Text("0"), sequence(optional(_MINUS), choice([_POSITIVE_WHOLE, _SHORT_DECIMAL]))])
 
 
-_written = NodeCache(capacity=50_000)
+_cache = NodeCache(capacity=50_000)
 _SIZE_OF_A_RANGE = 50
 
 
-def numerals(spans: Numbers) -> Node:
-    if known := _written.get(spans):
+def numerals(intervals: Numbers) -> Node:
+    if known := _cache.get(intervals):
         return known
-    node = one_terminal(_point(span) if span.low == span.high else _span(span) for span in spans)
-    _written.keep(spans, node, sum(1 if span.low == span.high else _SIZE_OF_A_RANGE for span in spans))
+    node = one_terminal(
+        _point(interval) if interval.low == interval.high else _interval(interval) for interval in intervals
+    )
+    _cache.keep(
+        intervals,
+        node,
+        sum(1 if interval.low == interval.high else _SIZE_OF_A_RANGE for interval in intervals),
+    )
     return node
 
 
-def canonical_numerals(spans: Numbers) -> Node:
+def canonical_numerals(intervals: Numbers) -> Node:
     """Numerals that are equal as numbers only if they are equal as texts."""
-    return Intersection((numerals(spans), _CANONICAL)) if spans else NOTHING
+    return Intersection((numerals(intervals), _CANONICAL)) if intervals else NOTHING
 
 
-def _point(span: Span) -> Node:
+def _point(interval: Interval) -> Node:
     check_deadline()
-    value = span.low[0]
+    value = interval.low[0]
     assert not isinstance(value, float)
     magnitude = max(value, -value)
     if magnitude > _LARGEST:
         return NOTHING
     spellings = {f"{'-' * (value < 0)}{written(magnitude)}": None}
-    if not span.is_integer_type and _as_written(float(value)) == value:
+    if not interval.is_integer_type and _as_written(float(value)) == value:
         spellings[repr(float(value))] = None
     return choice(map(Text, spellings))
 
 
-def _span(span: Span) -> Node:
+def _interval(interval: Interval) -> Node:
     check_deadline()
-    low, high = _closed(span, span.low, 1), _closed(span, span.high, -1)
+    low, high = _closed(interval, interval.low, 1), _closed(interval, interval.high, -1)
     if low > high:
         return NOTHING
-    positive = _magnitudes(span, max(low, 0), high) if high >= 0 else NOTHING
-    negative = _magnitudes(span, max(-high, int(span.is_integer_type)), -low) if low < 0 else NOTHING
+    positive = _magnitudes(interval, max(low, 0), high) if high >= 0 else NOTHING
+    negative = _magnitudes(interval, max(-high, int(interval.is_integer_type)), -low) if low < 0 else NOTHING
     return choice([positive, sequence(_MINUS, negative)])
 
 
-def _closed(span: Span, bound: Bound, inwards: int) -> Number:
+def _closed(interval: Interval, bound: Bound, inwards: int) -> Number:
     """The inclusive bound within which a number meets this one, even once it is rounded to a double."""
-    value, nudge = bound
+    value, offset = bound
     if isinstance(value, float) or not -_LARGEST <= value <= _LARGEST:
-        return _LARGEST + (inwards > 0) if value > 0 else -_LARGEST - (inwards < 0)  # Past it, nothing fits.
-    if span.is_integer_type:
+        return _LARGEST + (inwards > 0) if value > 0 else -_LARGEST - (inwards < 0)  # Beyond all doubles.
+    if interval.is_integer_type:
         nearest = inwards * math.ceil(value * inwards)
-        return nearest + inwards if nudge and nearest == value else nearest
+        return nearest + inwards if offset and nearest == value else nearest
     double = float(value)
     while math.isfinite(double):
         # Readers compare a large double with a whole bound by its exact value, not by how it is written.
         readings: list[Number] = [_as_written(double)]
         if abs(double) > 2**53:
             readings.append(int(double))
-        if all((reading - value) * inwards > 0 or (reading == value and not nudge) for reading in readings):
+        if all((reading - value) * inwards > 0 or (reading == value and not offset) for reading in readings):
             return readings[0]
         double = math.nextafter(double, inwards * math.inf)
     return inwards * (_LARGEST + 1)
@@ -110,13 +116,13 @@ def _as_written(double: float) -> Fraction:
     return Fraction(Decimal(repr(double)))
 
 
-def _magnitudes(span: Span, low: Number, high: Number) -> Node:
-    step = span.step
-    if low == 0 and high == _LARGEST and step is None and not span.non_steps:
+def _magnitudes(interval: Interval, low: Number, high: Number) -> Node:
+    step = interval.step
+    if low == 0 and high == _LARGEST and step is None and not interval.excluded_steps:
         return choice([sequence(_WHOLE, _FRACTION, _SHORT_EXPONENT), _scientific(low, high)])
-    places = 0 if span.is_integer_type else max(MOST_DIGITS, places_of(step or 0))
+    places = 0 if interval.is_integer_type else max(MOST_DIGITS, places_of(step or 0))
     digits = MOST_DIGITS if step in (None, 1) else _MOST_DIGITS_OF_MULTIPLES
-    if high == _LARGEST or not span.is_integer_type:
+    if high == _LARGEST or not interval.is_integer_type:
         high_in_full = min(
             high, 10 ** max(digits, len(str(int(low + (step or 0)))) + 1) - Fraction(1, 10**places)
         )
@@ -126,15 +132,17 @@ def _magnitudes(span: Span, low: Number, high: Number) -> Node:
     in_full = decimals(
         Fraction(math.ceil(low * grid), grid), Fraction(math.floor(high_in_full * grid), grid), places, step
     )
-    if span.non_steps:
-        multiples = [decimals(0, 10**16 - 1, max(16, places_of(each)), each) for each in span.non_steps]
-        return Intersection((in_full, _SURVIVES_A_DOUBLE, Complement(choice(multiples))))
+    if interval.excluded_steps:
+        multiples = [
+            decimals(0, 10**16 - 1, max(16, places_of(each)), each) for each in interval.excluded_steps
+        ]
+        return Intersection((in_full, _FITS_A_DOUBLE, Complement(choice(multiples))))
     return in_full if step else choice([in_full, _scientific(low, high)])
 
 
 @lru_cache(maxsize=64)
 def _scientific(low: Number, high: Number) -> Node:
-    """With one digit, not 0, before the point: the exponent alone then settles all but the two ends."""
+    """With one nonzero digit before the point: only the first and last exponent then limit the digits."""
     low = max(low, Fraction(10) ** _SMALLEST_EXPONENT)
     if low > high:
         return NOTHING

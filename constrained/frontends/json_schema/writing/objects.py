@@ -30,7 +30,7 @@ from constrained.grammar.nodes import (
 if TYPE_CHECKING:
     from constrained.frontends.json_schema.writing.writer import Writer
 
-_Wanted = dict[Formula, list[int]]
+_ClausesByValue = dict[Formula, list[int]]
 """The clauses that a member satisfies if its value is in a formula."""
 
 _STRINGS = Values(strings=ALL_STRINGS)
@@ -39,13 +39,13 @@ _MOST_CLAUSES = 2000
 
 
 def object_node(writer: Writer, shape: ObjectShape) -> Node:
-    holds, limits = writer.algebra.holds, writer.algebra.budget.limits
+    holds, limits = writer.algebra.holds, writer.algebra.work.limits
     clauses = [clause for clause in shape.clauses if not _is_implied(writer, shape, clause)]
     if len(clauses) > _MOST_CLAUSES:
         raise Fault(f"an object has over {_MOST_CLAUSES} conditions on its keys", None)
     names = _names(shape, clauses)
     required = set(shape.required)
-    writer.algebra.budget.spend(len(names) * (1 + len(clauses) // 8))
+    writer.algebra.work.spend(len(names) * (1 + len(clauses) // 8))
 
     slots = []
     for name in names:
@@ -53,7 +53,7 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
         value = shape.value(name, holds)
         if value is TRUE and not (writer.extra_keys or name in shape.properties or name in required):
             value = FALSE
-        wanted, if_absent = _wanted_of(writer, name, clauses) if clauses else ({}, ())
+        wanted, if_absent = _clauses_of(writer, name, clauses) if clauses else ({}, ())
         options = _options(writer, value, wanted)
         if name in required and not options:
             return NOTHING
@@ -73,7 +73,7 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
 
 
 def _is_implied(writer: Writer, shape: ObjectShape, clause: Clause) -> bool:
-    algebra = writer.algebra.generous
+    algebra = writer.algebra.outer
     if any(shape.value(key, algebra.holds) is FALSE for key in clause.absent):
         return True
     return any(
@@ -92,8 +92,8 @@ def _names(shape: ObjectShape, clauses: list[Clause]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _wanted_of(writer: Writer, name: str, clauses: list[Clause]) -> tuple[_Wanted, tuple[int, ...]]:
-    wanted: _Wanted = defaultdict(list)
+def _clauses_of(writer: Writer, name: str, clauses: list[Clause]) -> tuple[_ClausesByValue, tuple[int, ...]]:
+    wanted: _ClausesByValue = defaultdict(list)
     for number, clause in enumerate(clauses):
         if name in clause.present:
             wanted[clause.present[name]].append(number)
@@ -103,14 +103,14 @@ def _wanted_of(writer: Writer, name: str, clauses: list[Clause]) -> tuple[_Wante
     return wanted, tuple(number for number, clause in enumerate(clauses) if name in clause.absent)
 
 
-def _options(writer: Writer, value: Formula, wanted: _Wanted) -> tuple[Option, ...]:
+def _options(writer: Writer, value: Formula, wanted: _ClausesByValue) -> tuple[Option, ...]:
     if not wanted:
         return writer.plain_options(value)
-    cases = writer.algebra.cases(value, wanted, max(_MOST_CASES, 2 * len(wanted)))
+    cases = writer.algebra.partition(value, wanted, max(_MOST_CASES, 2 * len(wanted)))
     if cases is None:
-        # Narrowed: the value is credited with none of the conditions, with one, or with all.
-        credits = [[], *([condition] for condition in wanted), list(wanted)]
-        cases = [(all_of(value, *held), frozenset([TRUE, *held]).intersection(wanted)) for held in credits]
+        # Narrowed: a value counts as meeting none of the conditions, one of them, or all.
+        subsets = [[], *([condition] for condition in wanted), list(wanted)]
+        cases = [(all_of(value, *held), frozenset([TRUE, *held]).intersection(wanted)) for held in subsets]
     return tuple(
         Option(option.body, tuple(sorted(number for condition in held for number in wanted[condition])))
         for piece, held in cases
@@ -127,7 +127,7 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
         value = all_of(*ruled)
         if value is FALSE or not (ruled or writer.extra_keys):
             continue
-        wanted: _Wanted = defaultdict(list)
+        wanted: _ClausesByValue = defaultdict(list)
         for number, rule in some:
             if _covers(rule.keys, held):
                 wanted[rule.value].append(number)
@@ -135,7 +135,7 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
         keys = writer.algebra.values(region).strings.as_language()
         keys = overlap(keys, Complement(choice(map(Text, names))) if names else ANY_TEXT)
         if options and keys is not NOTHING:
-            # A key that came twice would count twice, or undo what its first value was there for.
+            # A key that came twice would count twice, or replace a value that satisfied a clause.
             capacity = writer.capacity(keys) if wanted or shape.least > 1 else None
             extras.append(Extra(JsonString(keys), options, capacity))
     return tuple(extras)
@@ -145,13 +145,13 @@ def _regions(writer: Writer, key_sets: list[Keys]) -> list[tuple[Formula, frozen
     """Sets of keys that the rules treat alike, each with the patterns that its keys match."""
     patterns = dict.fromkeys(each for keys in key_sets for each in (keys.inside, *keys.outside))
     patterns.pop(TRUE, None)
-    regions = writer.algebra.cases(_STRINGS, patterns, max(_MOST_CASES, 2 * len(patterns)))
+    regions = writer.algebra.partition(_STRINGS, patterns, max(_MOST_CASES, 2 * len(patterns)))
     if regions is not None:
         return regions
-    # Narrowed: a key matches what all keys must, and at most one other pattern.
-    musts = frozenset(keys.outside[0] for keys in key_sets if len(keys.outside) == 1 and not keys.names)
-    musts -= {keys.inside for keys in key_sets}
-    choices = [musts, *(musts | {pattern} for pattern in patterns if pattern not in musts)]
+    # Narrowed: a key matches every `propertyNames`, and at most one other pattern.
+    mandatory = frozenset(keys.outside[0] for keys in key_sets if len(keys.outside) == 1 and not keys.names)
+    mandatory -= {keys.inside for keys in key_sets}
+    choices = [mandatory, *(mandatory | {pattern} for pattern in patterns if pattern not in mandatory)]
     return [
         (all_of(_STRINGS, *(each if each in held else negate(each) for each in patterns)), held)
         for held in choices

@@ -1,7 +1,7 @@
-"""JSON's punctuation, words and listed strings.
+"""JSON's punctuation, and the strings that a schema lists.
 
-Each mark is a terminal together with the whitespace around it. They are the same in every schema, so a
-vocabulary works out their masks only once.
+Each punctuation mark is one terminal together with the whitespace around it. These terminals are the same
+in every schema, so their masks are computed once per vocabulary.
 """
 
 import json

@@ -1,13 +1,13 @@
-"""From a formula to the IR. Whatever is narrowed is narrowed here, after all complements are taken."""
+"""Gives each normal form one node: a choice between its JSON types, or a `Rule` where it recurs."""
 
 from __future__ import annotations
 
 from functools import cache, cached_property
 
 from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
-from constrained.frontends.json_schema.algebra.operations import Algebra
+from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
-from constrained.frontends.json_schema.budget import Budget
+from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.arrays import array_node
 from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Canonical
 from constrained.frontends.json_schema.writing.numerals import numerals
@@ -18,7 +18,7 @@ from constrained.grammar.queries import count_texts
 from constrained.limits import DEFAULT_LIMITS
 
 _MOST_DEPTH = 24
-"""Values that lie deeper wait their turn, so that the depth of a schema costs no stack."""
+"""Deeper values go on a worklist, so that a deep schema does not overflow Python's stack."""
 
 
 class Writer:
@@ -33,7 +33,7 @@ class Writer:
         self._depth = 0
 
     @classmethod
-    def primed(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
+    def with_any_value(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
         """A writer that already has the grammar of any value, which nearly every schema needs."""
         writer = cls(algebra, whitespace, is_ordered, extra_keys)
         writer._nodes[ALL_VALUES] = _any_value(whitespace, extra_keys)
@@ -74,19 +74,20 @@ class Writer:
         return body
 
     def plain_options(self, value: Formula) -> tuple[Option, ...]:
-        """What follows a key."""
+        """A member's colon and value, as an option that satisfies no clause."""
         node = self.node(value)
         if node not in self._options:
             self._options[node] = (Option(Sequence((self.punctuation.colon, node))),)
         return self._options[node]
 
     def capacity(self, language: Node) -> int:
-        self.algebra.budget.spend(10)
-        return count_texts(language, MOST_DISTINCT, self.algebra.budget.limits)
+        """How many texts the language has, up to `MOST_DISTINCT`."""
+        self.algebra.work.spend(10)
+        return count_texts(language, MOST_DISTINCT, self.algebra.work.limits)
 
     def _alternatives(self, values: Values) -> Node:
-        self.algebra.budget.spend()
-        found = [_words(values.words)] if values.words else []
+        self.algebra.work.spend()
+        found = [_literals(values.literals)] if values.literals else []
         if values.numbers:
             found.append(numerals(values.numbers))
         if values.strings.language is not NOTHING:
@@ -101,10 +102,10 @@ class Writer:
 
 
 @cache
-def _words(words: frozenset[str]) -> Node:
-    return one_terminal(map(Text, sorted(words)))
+def _literals(literals: frozenset[str]) -> Node:
+    return one_terminal(map(Text, sorted(literals)))
 
 
 @cache
 def _any_value(whitespace: str, extra_keys: bool) -> Node:
-    return Writer(Algebra(Budget(DEFAULT_LIMITS)), whitespace, False, extra_keys).write(TRUE)
+    return Writer(Algebra(WorkCounter(DEFAULT_LIMITS)), whitespace, False, extra_keys).write(TRUE)

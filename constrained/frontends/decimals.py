@@ -1,14 +1,15 @@
-"""A regular expression for the unsigned decimals between two bounds, or for the multiples among them.
+"""Regular expressions for the unsigned decimal numerals in a range, or for the multiples among them.
 
-It follows each bound digit by digit. Once a numeral has left both bounds behind, any digits will do, or,
-for multiples, any that bring the remainder to zero; the engine works those out as it goes.
+The expression follows each bound digit by digit: 25 to 71 is `2[5-9] | [3-6][0-9] | 7[01]`. Once a numeral
+differs from both bounds, any digits may follow or, for multiples, any that bring the remainder to zero.
+That part is a `Multiple` node, whose states the engine builds on demand.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from constrained.frontends.json_schema.algebra.numbers import LARGEST_MODULUS, Number, places_of
-from constrained.frontends.json_schema.faults import Fault
+from constrained.errors import SchemaError
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
@@ -22,26 +23,47 @@ from constrained.grammar.nodes import (
     sequence,
 )
 
+Number = int | Fraction
+
+LARGEST_MODULUS = 2**60 - 1
+"""The engine keeps a remainder in one machine word."""
 DIGIT = Chars(((48, 57),))
 POINT = Text(".")
 _ZERO = Text("0")
 
 
+def places_of(number: Number) -> int:
+    """How many digits a decimal has after its point."""
+    places = 0
+    while 10**places % number.denominator:
+        places += 1
+    return places
+
+
+def common_multiple(one: Number, other: Number) -> Number:
+    """The least number that is a whole multiple of both."""
+    least = Fraction(math.lcm(one.numerator, other.numerator), math.gcd(one.denominator, other.denominator))
+    return least.numerator if least.denominator == 1 else least
+
+
 def written(number: Number) -> str:
-    """A decimal from 0 up, in full."""
+    """The numeral of a non-negative decimal, without an exponent."""
     places = places_of(number)
     digits = str(int(number * 10**places)).rjust(places + 1, "0")
     return f"{digits[:-places]}.{digits[-places:]}" if places else digits
 
 
 def decimals(low: Number, high: Number, places: int, step: Number | None = None) -> Node:
-    """The numerals from `low` to `high` that have up to `places` digits after the point, as both do."""
+    """The multiples of `step`, or all numerals, from `low` to `high` with up to `places` decimal places.
+
+    The bounds are not negative, and neither they nor the step have more places than that.
+    """
     if low > high:
         return NOTHING
     scale = places_of(step) if step else 0
     modulus = int(step * 10**scale) if step else 0
     if modulus > LARGEST_MODULUS:
-        raise Fault("the multipleOf keywords of one number together need more than 18 digits", None)
+        raise SchemaError("the multipleOf keywords of one number together need more than 18 digits")
     numerals = _Numerals(places, modulus if step != 1 or places else 0, scale)
     shortest, longest = len(str(int(low))), len(str(int(high)))
     if shortest == longest:
@@ -56,12 +78,25 @@ def decimals(low: Number, high: Number, places: int, step: Number | None = None)
     )
 
 
+def scaled_decimals(low: int, high: int, places: int = 0, step: int = 1) -> Node:
+    """`decimals` in fixed point: the bounds and the step count units of the last decimal place."""
+    unit = Fraction(1, 10**places)
+    return decimals(max(low, 0) * unit, high * unit, places, step * unit if step > 1 else None)
+
+
 @dataclass
 class _Numerals:
+    """Builds the parts of one range.
+
+    In the methods, `before` holds the digits written so far, without the point, and `whole` is the number
+    of digits before the point. `fork` is the index of the first digit in which the two bounds differ.
+    """
+
     places: int
     modulus: int
-    """0 where any numeral will do."""
+    """The step times `10**scale`, or 0 if there is no step."""
     scale: int
+    """The number of decimal places in the step."""
 
     def between(self, low: Number, high: Number, whole: int) -> Node:
         """Both bounds have `whole` digits before the point."""
@@ -108,7 +143,7 @@ class _Numerals:
             rest, stop = self._zeros(bound[:kept], whole), kept
         for at in reversed(range(fork + 1, stop)):
             digit = int(bound[at])
-            same = rest is None  # At the last digit that matters, the bound's own is as free as the others.
+            same = rest is None  # At the last digit that matters, any digits may follow an equal one too.
             others = range(digit + (not same), 10) if is_low else range(digit + same)
             ways = [
                 self._free(bound[:at], others, whole),
@@ -119,14 +154,14 @@ class _Numerals:
         return sequence(Text(bound[fork]), rest)
 
     def _next(self, before: str, whole: int, digit_and_rest: Node, may_end: bool) -> Node:
-        """What follows the digits so far: the point if it is due, or the end if that is in order."""
+        """What follows the digits so far: a point if the whole part is complete, or nothing if `may_end`."""
         if len(before) == whole:
             digit_and_rest = sequence(POINT, digit_and_rest)
         ends = may_end and len(before) >= whole and self._is_multiple(before, whole)
         return optional(digit_and_rest) if ends else digit_and_rest
 
     def _free(self, before: str, digits: range, whole: int) -> Node:
-        """One of these digits, and then any."""
+        """One of these digits, and then any that the step allows."""
         left = whole - len(before) - 1
         if not digits:
             return NOTHING

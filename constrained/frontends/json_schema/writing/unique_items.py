@@ -1,4 +1,4 @@
-"""Arrays with `uniqueItems`, as `Members`: the engine takes each item that it has seen out of the rest."""
+"""Arrays with `uniqueItems`, as `Members`: the engine excludes each item that was already written."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MOST_COMPARED = 100
 
 
 def distinct_items(writer: Writer, shape: ArrayShape, plain: Callable[[Writer, ArrayShape], Node]) -> Node:
-    """`plain` writes the items of a shape whose items can't be equal."""
+    """`plain` writes items without a check for duplicates, for shapes in which there can be none."""
     if shape.prefix and _all_differ(writer, shape):
         return plain(writer, shape)
     alike = _with_items_alike(shape)
@@ -34,7 +34,7 @@ def _all_differ(writer: Writer, shape: ArrayShape) -> bool:
     if most is None or most > _MOST_COMPARED:
         return False
     pairs = combinations(map(shape.item, range(most)), 2)
-    return all(writer.algebra.generous.is_empty(all_of(*pair)) for pair in pairs)
+    return all(writer.algebra.outer.is_empty(all_of(*pair)) for pair in pairs)
 
 
 def _with_items_alike(shape: ArrayShape) -> ArrayShape:
@@ -60,10 +60,10 @@ def _members(writer: Writer, shape: ArrayShape) -> Node:
     canonical, clauses = writer.canonical, [wanted.item for wanted in shape.contains]
     slots: list[Slot] = []
     extras: list[Extra] = []
-    for piece, held in writer.algebra.cases(shape.rest, clauses) or ():
+    for piece, held in writer.algebra.partition(shape.rest, clauses) or ():
         options = (Option(EMPTY, tuple(number for number, each in enumerate(clauses) if each in held)),)
         values = writer.algebra.values(piece)
-        slots += [Slot(Text(word), options) for word in sorted(values.words)]
+        slots += [Slot(Text(literal), options) for literal in sorted(values.literals)]
         kinds = canonical.numbers(values), canonical.strings(values), canonical.containers(values)
         extras += [Extra(node, options, size) for node, size in kinds if size]
     comma = writer.punctuation.comma

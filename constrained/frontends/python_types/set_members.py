@@ -51,7 +51,7 @@ def as_set_member(record: Core, demand: _Demand) -> Core:
 
 
 def without_equal_numbers(choices: list[Core]) -> list[Core]:
-    """1, True and Decimal("1") are one to a set, so a union keeps only one of the ways to write it."""
+    """1, True and Decimal("1") are equal in a set, so a union keeps only one of the ways to write it."""
     ways = [_way_to_write_numbers(core) for core in choices]
     kept = next((way for way in ("number", "decimal", "fraction") if way in ways), "bool")
     return [core for core, way in zip(choices, ways, strict=True) if way in (None, kept)]
