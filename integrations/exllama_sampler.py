@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from constrained.bitmask import pack
 from constrained.generation.healing import healing_bitmask
 from constrained.integrations.support.extras import needs_extra
-from constrained.sampling.masks import bitmask_of, pack_bits
+from constrained.sampling.masks import bitmask_of
 from constrained.sampling.settings import as_plain, is_number
 from constrained.vocabulary import Vocabulary
 
 with needs_extra("exllamav2"):
     import torch
 
-    from constrained.integrations.support.exllama_settings import Settings, is_exllamas, vocabulary_of
+    from constrained.integrations.support.exllama_settings import Settings, is_exllama_filter, vocabulary_of
 
 __all__ = ["Settings", "sample"]
 
@@ -53,12 +54,14 @@ def sample(
         rows, sequence_ids = _guided(rows, settings.cfg_scale), sequence_ids[:1]
         prefix_token = None if prefix_token is None else prefix_token[:1]
     batch, width = rows.shape
-    verdicts = [[_Verdict(one, vocabulary, width) for one in row] for row in settings._filters_for(batch)]
+    snapshots = [
+        [_FilterSnapshot(one, vocabulary, width) for one in row] for row in settings._filters_for(batch)
+    ]
     with settings._sampling(vocabulary, batch, width) as sampler:
         drawn = sampler.sample(
             rows,
             sequence_ids,
-            filters=verdicts,
+            filters=snapshots,
             bitmask=_bitmasks(vocabulary, prefix_token),
             vocabulary=vocabulary,
             point=_points(random, batch, settings.skew),
@@ -67,7 +70,7 @@ def sample(
     settings._ending = {
         row: token
         for row, token in enumerate(tokens.tolist())
-        if any(token in one.ending for one in verdicts[row])
+        if any(token in one.ending for one in snapshots[row])
     }
     ended = [row in settings._ending or row in settings._ended for row in range(batch)]
     for row in settings._ended.intersection(range(batch)):
@@ -75,12 +78,12 @@ def sample(
     return tokens[:, None], probabilities[:, None], ended[0] if batch == 1 else torch.tensor(ended)
 
 
-class _Verdict:
+class _FilterSnapshot:
     """What a filter allows at this step, as a filter that ignores the draw: the caller feeds the real one."""
 
     def __init__(self, filter: Any, vocabulary: Vocabulary, width: int) -> None:
         self.allowed: Iterable[int] | None
-        if not is_exllamas(filter):
+        if not is_exllama_filter(filter):
             self.allowed, ending = filter.next()
         elif filter.can_mask_logits():
             filter.get_next(mask=True)
@@ -99,7 +102,7 @@ class _Verdict:
     def feed(self, token: int) -> None:
         pass
 
-    def clone(self) -> _Verdict:
+    def clone(self) -> _FilterSnapshot:
         return self
 
 
@@ -114,9 +117,9 @@ def _guided(rows: torch.Tensor, scale: float) -> torch.Tensor:
 
 
 def _bitmasks(vocabulary: Vocabulary, prefix_token: torch.Tensor | None) -> Any:
-    """Either way, the logits that pad the model's head are ruled out."""
+    """The tokens that heal each row's prompt, or else all; never a logit past the vocabulary's size."""
     if prefix_token is None:
-        return pack_bits(np.ones(vocabulary.size, np.bool_))
+        return pack(np.ones(vocabulary.size, np.bool_))
     return [
         healing_bitmask(vocabulary, vocabulary.tokens[token], None)
         if token in vocabulary.tokens

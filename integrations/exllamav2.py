@@ -9,8 +9,9 @@ from typing import Any
 from constrained.config import EngineGenerationConfig
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, FormatterBuilder
+from constrained.generation.healing import healing_tokens
 from constrained.integrations.support.extras import needs_extra
-from constrained.integrations.support.rows import Row, mask_rows
+from constrained.integrations.support.rows import FormatPosition, mask_rows
 from constrained.integrations.support.vocabularies import VocabProcessors, end_tokens, of_tokenizers
 from constrained.vocabulary import Vocabulary
 
@@ -61,13 +62,16 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
         return self.formatter.captures
 
     def is_completed(self) -> bool:
+        """Whether the output is whole and has ended."""
         return self.formatter.is_completed()
 
     def reset(self) -> None:
+        """Go back to the start of the format."""
         self.formatter.reset()
         self._healed = {}
 
     def clone(self, c: FormatterFilter | None = None) -> FormatterFilter:
+        """An independent filter at the same point, made in `c` if that is given."""
         twin = FormatterFilter.__new__(type(self)) if c is None else c
         twin.__dict__.update(vars(self), formatter=self.formatter.clone(), _config=copy.copy(self._config))
         return twin
@@ -86,9 +90,14 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
         if self._config.read_prompt:
             self.formatter.accept_bytes(prefix)
         elif prefix:
-            self._healed = _replacements(prefix, self.formatter)
+            self._healed = healing_tokens(self.formatter.vocabulary, prefix, self.formatter)
+            if not self._healed:
+                raise ValueError(
+                    f"no token begins with {prefix!r}, so it cannot be healed; turn token_healing off"
+                )
 
     def feed(self, token: Any) -> None:
+        """Take the token that was drawn, or raise `TokenRejected`."""
         token, formatter = int(token), self.formatter
         if self._healed:
             if token not in self._healed:
@@ -115,43 +124,31 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
         return self.formatter.get_allowed_tokens_since_last_computation(), ends
 
     def can_mask_logits(self) -> bool:
-        """Only a list can tell the sampler that a token ends the output, and then the list is short."""
+        """True until the format is completed. Then only `next` can say that a token ends the output."""
         return not self.formatter.is_completed()
 
     def prepare_logit_mask(self) -> bool:
+        """Always True; the mask is computed in `mask_logits`."""
         return True
 
     def mask_logits(self, logits: torch.Tensor) -> torch.Tensor:
+        """Set the logits of forbidden tokens to minus infinity, in place, and return the logits."""
         if self._healed:
             tokens = list(self._healed)
             allowed = logits[tokens]
             logits.fill_(-torch.inf)[tokens] = allowed
         else:
-            mask_rows(logits.unsqueeze(0), [Row.start(self.formatter, [self.tokenizer.eos_token_id])])
+            mask_rows(
+                logits.unsqueeze(0), [FormatPosition.start(self.formatter, [self.tokenizer.eos_token_id])]
+            )
         return logits
 
-    # A mask takes less time than a thread needs to wake. But to decline the worker would make the
-    # generator ask the other filters for lists, so the filter takes it and schedules nothing.
-
     def use_background_worker(self) -> bool:
+        """Always True, or else the generator would ask every filter for a list in place of a mask."""
         return True
 
     def background_next(self, pool: object) -> None:
-        pass
+        """Does nothing: a list takes less time than a thread needs to wake."""
 
     def background_prepare_logit_mask(self, pool: object) -> None:
-        pass
-
-
-def _replacements(prefix: bytes, formatter: Formatter) -> dict[int, bytes]:
-    found = {}
-    for token, data in formatter.vocabulary.tokens.items():
-        if data.startswith(prefix):
-            try:
-                formatter.clone().accept_bytes(data[len(prefix) :])
-            except TokenRejected:
-                continue
-            found[token] = data[len(prefix) :]
-    if not found:
-        raise ValueError(f"no token begins with {prefix!r}, so it cannot be healed; turn token_healing off")
-    return found
+        """Does nothing: a mask takes less time than a thread needs to wake."""

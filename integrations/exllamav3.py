@@ -6,7 +6,7 @@ from typing import Any
 
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.integrations.support.extras import needs_extra
-from constrained.integrations.support.rows import Row, bitmask_of
+from constrained.integrations.support.rows import FormatPosition, batch_bitmask
 from constrained.integrations.support.vocabularies import VocabProcessors, end_tokens, of_tokenizers
 from constrained.vocabulary import Vocabulary
 
@@ -47,6 +47,8 @@ def create_formatter_filter(
 
 
 class FormatterFilter(Filter):  # type: ignore[misc]
+    """A formatter as an ExLlamaV3 filter. The arguments are those of `create_formatter_filter`."""
+
     def __init__(
         self,
         tokenizer: Any,
@@ -65,27 +67,34 @@ class FormatterFilter(Filter):  # type: ignore[misc]
         return self.formatter.captures
 
     def attach(self, job: Any) -> None:
+        """Join a job. One with token healing is refused, unless there is a trigger token."""
         if self.trigger_token is None and getattr(job, "new_tokens", 0) < 0:
             raise ValueError("ExLlamaV3 lets a healed token pass all filters; turn token_healing off")
         super().attach(job)
 
     def reset(self) -> None:
+        """Go back to the start of the format, and read `prefix_str`."""
         self.formatter.reset()
         if self.prefix_str:
             self.formatter.accept_bytes(self.prefix_str.encode())
 
     def accept_token(self, token: int) -> None:
+        """Take the token that was drawn, or raise `TokenRejected`."""
         self.formatter.accept_token(token)
 
     def rollback_tokens(self, num_tokens: int) -> bool:
+        """Undo the last tokens. Always returns True."""
         self.formatter.rollback(num_tokens)
         return True
 
     def is_completed(self) -> bool:
+        """Whether the output is whole and has ended."""
         return self.formatter.is_completed()
 
     def get_next_logit_mask(self) -> torch.Tensor:
-        return torch.from_numpy(bitmask_of([Row.start(self.formatter)], self.vocab_size or 0))
+        """The allowed tokens, as an int32 bitmask of one row."""
+        return torch.from_numpy(batch_bitmask([FormatPosition.start(self.formatter)], self.vocab_size or 0))
 
     def use_background_worker(self) -> bool:
-        return False  # A mask takes less time than a thread needs to wake.
+        """Always False: a mask takes less time than a thread needs to wake."""
+        return False

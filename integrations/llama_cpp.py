@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 from constrained.errors import IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.integrations.support.extras import needs_extra
-from constrained.integrations.support.rows import Row, mask_rows
-from constrained.integrations.support.vocabularies import remembered
+from constrained.integrations.support.rows import FormatPosition, mask_rows
+from constrained.integrations.support.vocabularies import cached_vocabulary
 from constrained.vocabulary import Vocabulary
+from constrained.vocabulary.queries import prefix_tokens
 
 with needs_extra("llama-cpp"):
     import llama_cpp
@@ -30,7 +31,7 @@ __all__ = ["FormatterLogitsProcessor", "create_engine_vocabulary", "create_forma
 
 def create_engine_vocabulary(llama: Any) -> Vocabulary:
     """The vocabulary of a `Llama`, with every token that ends its generation as an end token."""
-    return remembered(llama, None, lambda: _read_vocabulary(llama))
+    return cached_vocabulary(llama, None, lambda: _read_vocabulary(llama))
 
 
 def create_formatter_logits_processor(
@@ -55,8 +56,9 @@ class FormatterLogitsProcessor:
             )
         if formatter.vocabulary is not create_engine_vocabulary(llama):
             raise ValueError("build the formatter on create_engine_vocabulary(llama)")
+        self._llama = llama
         self._end_token: int = llama.token_eos()
-        self._start = self._row = Row.start(formatter.clone(), [self._end_token])
+        self._start = self._row = FormatPosition.start(formatter.clone(), [self._end_token])
         self._drawn: list[int] = []
         """The tokens of the latest completion, but for its last, which the host never shows."""
         self._seen: NDArray[np.intc] | None = None
@@ -99,10 +101,11 @@ class FormatterLogitsProcessor:
         return formatter
 
     def __iter__(self) -> Iterator[FormatterLogitsProcessor]:
-        """Should it be passed in place of a list, the host would swallow the TypeError."""
+        """Lets the processor stand in for a list; the host would swallow the TypeError otherwise."""
         yield self
 
     def __call__(self, input_ids: NDArray[np.intc], scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The masked scores. After an error they allow only the end token."""
         if self._error is None:
             try:
                 return self._masked(input_ids, scores)
@@ -130,9 +133,14 @@ class FormatterLogitsProcessor:
                 )
         self._seen = input_ids.copy()
         masked = np.array([scores])
-        mask_rows(masked, [self._row])
+        mask_rows(masked, [self._row], self._model_logits)
         row: NDArray[np.float32] = masked[0]
         return row
+
+    def _model_logits(self) -> NDArray[np.float32] | None:
+        """The logits before `logit_bias` and other processors, which work on a copy."""
+        logits = llama_cpp.llama_get_logits_ith(self._llama.ctx, -1)
+        return np.ctypeslib.as_array(logits, (1, self._llama.n_vocab())) if logits else None
 
 
 class _Processors(list[Any]):
@@ -155,11 +163,10 @@ def _read_text(formatter: Formatter, text: str, drawn: list[int]) -> None:
         formatter.accept_token(token)
         position += len(piece)
     rest = data[position:]
-    last = next((token for token, piece in tokens.items() if piece == rest), None) if rest else None
-    if last is None:
-        formatter.accept_bytes(rest)
+    if last := [token for token, length in prefix_tokens(formatter.vocabulary, rest) if length == len(rest)]:
+        formatter.accept_token(min(last))
     else:
-        formatter.accept_token(last)
+        formatter.accept_bytes(rest)
 
 
 def _read_vocabulary(llama: Any) -> Vocabulary:

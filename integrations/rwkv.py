@@ -63,6 +63,8 @@ class PIPELINE_ARGS(utils.PIPELINE_ARGS):  # type: ignore[misc]
 
 
 class PIPELINE(utils.PIPELINE):  # type: ignore[misc]
+    """rwkv's pipeline, whose output follows a format if it is given a builder."""
+
     def __init__(
         self,
         model: Any,
@@ -76,9 +78,11 @@ class PIPELINE(utils.PIPELINE):  # type: ignore[misc]
             raise ValueError("max_tokens is the budget of a format; to limit free text, use token_count")
         super().__init__(model, str(WORD_NAME))
         self.vocabulary = create_engine_vocabulary(WORD_NAME, self.tokenizer)
+        """The bytes of the tokenizer's tokens."""
         self.formatter = (
             formatter_builder.build(self.vocabulary, max_tokens=max_tokens) if formatter_builder else None
         )
+        """The formatter of the latest run, with its captures; None without a format."""
         self.finish_reason: FinishReason | None = None
         """Why the latest run ended. Under a format, only `formatter.is_completed()` means whole output."""
 

@@ -48,9 +48,12 @@ class TransformersModel:
         self.tokenizer = tokenizer
         config = model.config.get_text_config(decoder=True)
         self.context_length: int | None = getattr(config, "max_position_embeddings", None)
+        """How many tokens a prompt and its output may have together; None if there is no limit."""
         self.is_encoder_decoder = bool(model.config.is_encoder_decoder)
+        """Whether an encoder reads the prompt, so that the output does not continue it."""
         size = max(config.vocab_size, len(tokenizer))
         self.vocabulary = _vocabulary(tokenizer, len(tokenizer), _end_tokens(model, tokenizer), size)
+        """The tokenizer's tokens, with the end tokens of both the model and the tokenizer."""
         self._network = _Network(model)
 
     @classmethod
@@ -70,12 +73,15 @@ class TransformersModel:
         return cls(model.to("cuda") if has_cuda and "device_map" not in options else model)
 
     def start(self) -> Batch:
-        return _Batch(self._network)
+        """A batch that has read nothing yet."""
+        return _TransformersBatch(self._network)
 
     def encode(self, text: str, /) -> list[int]:
+        """The tokens of a text. Names of special tokens in it stay text."""
         return list(self.tokenizer.encode(text, split_special_tokens=True, verbose=False))
 
     def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
+        """The prompt for the assistant's next turn, by the chat template or else as plain text."""
         if not self.tokenizer.chat_template:
             return self.encode(_transcript(messages))
         try:
@@ -113,7 +119,7 @@ def _saved_tokenizer(name: str) -> Any:
 
 @lru_cache(maxsize=4)
 def _vocabulary(tokenizer: Any, token_count: int, end_tokens: tuple[int, ...], size: int) -> Vocabulary:
-    """Kept, so that a model that is wrapped for each call finds its masks cached. Tokens can be added."""
+    """Cached, so wrappers of one model share their masks. `token_count` renews it if tokens are added."""
     return Vocabulary.from_tokenizer(tokenizer, eos_token_ids=end_tokens, size=size)
 
 
@@ -176,7 +182,7 @@ class _Network:
 
 
 @dataclass
-class _Group:
+class _CacheGroup:
     """Rows that share a cache and go through the model together."""
 
     network: _Network
@@ -226,10 +232,10 @@ class _Group:
         return {"decoder_input_ids": ids, "encoder_outputs": (self.encoded,), "attention_mask": self.mask}
 
 
-class _Batch:
+class _TransformersBatch:
     def __init__(self, network: _Network) -> None:
         self._network = network
-        self._groups: list[tuple[_Group, list[int]]] = []
+        self._groups: list[tuple[_CacheGroup, list[int]]] = []
         """Each group, with the numbers that its rows have in the batch."""
 
     @torch.inference_mode()
@@ -259,7 +265,7 @@ class _Batch:
         by_length: dict[int, list[int]] = {}
         for row, prompt in enumerate(prompts):
             by_length.setdefault(0 if can_pad else len(prompt), []).append(row)
-        self._groups = [(_Group(network), rows) for rows in by_length.values()]
+        self._groups = [(_CacheGroup(network), rows) for rows in by_length.values()]
         if len(prompts) == 1 or network.padding is not _Padding.ANYWHERE:
             return prompts
         columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)

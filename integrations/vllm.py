@@ -17,7 +17,7 @@ from constrained.config import EngineGenerationConfig
 from constrained.errors import ConstrainedError, IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.integrations.support.extras import needs_extra
-from constrained.integrations.support.rows import Row, after_prompt, mask_rows, special_among
+from constrained.integrations.support.rows import FormatPosition, after_prompt, mask_rows, special_among
 from constrained.integrations.support.vocabularies import VocabProcessors, of_transformers
 from constrained.vocabulary import Vocabulary
 
@@ -38,7 +38,7 @@ __all__ = [
 _logger = logging.getLogger(__name__)
 _BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
 _CACHED_FORMATS = 128
-_RIVALS = ("structured_outputs", "thinking_token_budget", "trace_decode_token_ids")
+_CONFLICTING_SETTINGS = ("structured_outputs", "thinking_token_budget", "trace_decode_token_ids")
 """The settings by which vLLM itself decides on tokens, whatever a format allows."""
 
 
@@ -121,13 +121,13 @@ class RequestFormats:
 
 def _replayed(start: Formatter, prompt: list[int], completion: Any) -> Formatter:
     stop = [completion.stop_reason] if isinstance(completion.stop_reason, int) else []
-    row = Row.start(after_prompt(start, prompt), special_among(stop, start.vocabulary.tokens))
+    row = FormatPosition.start(after_prompt(start, prompt), special_among(stop, start.vocabulary.tokens))
     return row.after(completion.token_ids).formatter
 
 
 @dataclass
-class _Slot:
-    row: Row
+class _RequestSlot:
+    row: FormatPosition
     unread: int
     """Where the tokens begin that the row has not seen."""
     prompt_length: int = 0
@@ -141,17 +141,17 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         if self._tokenizer is None or self._tokenizer.eos_token_id is None:
             raise ValueError("formats need a tokenizer with an end token, so skip_tokenizer_init must be off")
         self._requests = req_states
-        self._slots: dict[int, _Slot] = {}
+        self._slots: dict[int, _RequestSlot] = {}
         self._built = lru_cache(_CACHED_FORMATS)(self._build)
-        self._failed = Row.start(self._build("regex", "x")[0])._replace(is_broken=True)
-        """It allows only the end token."""
+        self._failed = FormatPosition.start(self._build("regex", "x")[0])._replace(is_broken=True)
+        """Replaces a format that has failed, and allows only the end token."""
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         if argument := format_argument(sampling_params.extra_args):
-            for rival in _RIVALS:
-                if getattr(sampling_params, rival, None) is not None:
-                    raise ValueError(f"a request can have a format or {rival}, not both")
+            for setting in _CONFLICTING_SETTINGS:
+                if getattr(sampling_params, setting, None) is not None:
+                    raise ValueError(f"a request can have a format or {setting}, not both")
             _check(*argument)
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
@@ -162,17 +162,19 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             formatter, read_prompt = self._built(*argument)
             ends = special_among(sampling_params.all_stop_token_ids, formatter.vocabulary.tokens)
             length = int(self._requests.prompt_len.np[req_idx])
-            self._slots[req_idx] = _Slot(Row.start(formatter, ends), 0 if read_prompt else length, length)
+            self._slots[req_idx] = _RequestSlot(
+                FormatPosition.start(formatter, ends), 0 if read_prompt else length, length
+            )
         except Exception:  # Unpickling may raise anything.
             _logger.exception("a request's format cannot be built, so its output is empty")
-            self._slots[req_idx] = _Slot(self._failed, 0)
+            self._slots[req_idx] = _RequestSlot(self._failed, 0)
         return True
 
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
         if numbers := [number for number in ctx.idx_mapping_np.tolist() if number in self._slots]:
             self._read_new_tokens(numbers)
             layout = torch.stack([ctx.expanded_idx_mapping, ctx.expanded_local_pos, ctx.input_ids]).T.tolist()
-            rows: list[Row | None] = []
+            rows: list[FormatPosition | None] = []
             for number, drafts, token in layout:
                 if drafts and rows[-1]:  # A request has a row for each of its draft tokens, after its own.
                     rows.append(self._after(rows[-1], [token]))
@@ -187,7 +189,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         return recipe.builder.build(vocabulary, max_tokens=recipe.max_tokens), recipe.read_prompt
 
     def _read_new_tokens(self, numbers: list[int]) -> None:
-        """The tokens lie on the device, so all requests share two copies back."""
+        """Advance the requests. Their tokens are on the device, and two copies fetch them all."""
         slots, history = [self._slots[number] for number in numbers], self._requests.all_token_ids.gpu
         totals = self._requests.total_len.gpu[numbers].tolist()
         pieces = [
@@ -198,7 +200,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             tokens, border = piece.tolist(), max(slot.prompt_length - slot.unread, 0)
             slot.row, slot.unread = self._after(slot.row, tokens[border:], prompt=tokens[:border]), total
 
-    def _after(self, row: Row, tokens: list[int], prompt: Sequence[int] = ()) -> Row:
+    def _after(self, row: FormatPosition, tokens: list[int], prompt: Sequence[int] = ()) -> FormatPosition:
         try:
             if prompt:
                 row = row._replace(formatter=after_prompt(row.formatter, prompt))
@@ -207,7 +209,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             _logger.exception("a request's format has failed, so its output ends here")
             return self._failed
 
-    def _mask(self, logits: torch.Tensor, rows: list[Row | None]) -> None:
+    def _mask(self, logits: torch.Tensor, rows: list[FormatPosition | None]) -> None:
         try:
             mask_rows(logits, rows)
         except ValueError:
@@ -221,7 +223,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
 @lru_cache(_CACHED_FORMATS)
 def _check(kind: str, text: str, max_tokens: int | None) -> None:
-    """The process that admits requests has no tokenizer at hand, so a budget must do at a byte a token."""
+    """Admission has no tokenizer at hand, so a budget is checked at one byte per token."""
     recipe = read_recipe(kind, text, max_tokens)
     if kind != "builder":  # Its sender has built it on the real vocabulary, whose special tokens it may name.
         recipe.builder.build(_BYTES, max_tokens=max_tokens)

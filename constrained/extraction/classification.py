@@ -23,7 +23,7 @@ from constrained.extraction.prompt import (
 )
 from constrained.generation import TextModel
 from constrained.generation.jump import tokens_after
-from constrained.generation.spelling import spellings_of
+from constrained.vocabulary.queries import tokens_starting_with
 
 _Spelling = tuple[int, ...]
 
@@ -117,7 +117,7 @@ def _log_probabilities(
 
 def _endings(model: TextModel) -> list[int]:
     """The tokens with which an answer is over: end tokens, and those that begin a new line."""
-    new_lines = [token for _, token in spellings_of(model.vocabulary).extending(b"\n")]
+    new_lines = tokens_starting_with(model.vocabulary, b"\n")
     if not (endings := [*model.vocabulary.eos_token_ids, *new_lines]):
         raise ValueError("the model has neither an end token nor a newline with which to end a label")
     return endings

@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 _RETRY_TEMPERATURE = 0.7
 
 
-class _Options(TypedDict, total=False):
+class _ExtractOptions(TypedDict, total=False):
     model: Any
     examples: Iterable[tuple[str, Any]]
     instructions: str | None
@@ -40,12 +40,12 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def extract(schema: type[_T], texts: str, /, **options: Unpack[_Options]) -> _T: ...  # type: ignore[overload-overlap]
+def extract(schema: type[_T], texts: str, /, **options: Unpack[_ExtractOptions]) -> _T: ...  # type: ignore[overload-overlap]
 @overload
-def extract(schema: type[_T], texts: Iterable[str], /, **options: Unpack[_Options]) -> list[_T]: ...
+def extract(schema: type[_T], texts: Iterable[str], /, **options: Unpack[_ExtractOptions]) -> list[_T]: ...
 @overload
-def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_Options]) -> Any: ...
-def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_Options]) -> Any:
+def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_ExtractOptions]) -> Any: ...
+def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_ExtractOptions]) -> Any:
     """Turn a text into a validated object, or a list of texts into a list of them.
 
     `schema` is any type that pydantic takes, a JSON Schema, or the `Path` of one. The options are those
@@ -54,7 +54,7 @@ def extract(schema: Any, texts: str | Iterable[str], /, **options: Unpack[_Optio
     return ExtractionTask(schema, **options)(texts)
 
 
-def extract_stream(schema: Any, text: str, /, **options: Unpack[_Options]) -> Iterator[Any]:
+def extract_stream(schema: Any, text: str, /, **options: Unpack[_ExtractOptions]) -> Iterator[Any]:
     """Yield the object as it grows, as plain data that is not validated, and last the validated one."""
     return ExtractionTask(schema, **options).stream(text)
 
@@ -126,7 +126,7 @@ class ExtractionTask:
         self._model = model
         self._sampler = sampler
         self._max_tokens = max_tokens
-        # An answer that the budget closes would be refused anyway, and without one more answers fit.
+        # "raise" needs no token budget, which would only turn some answers that fit into cut-short ones.
         self._budget = max_tokens if on_limit == "close" else None
         self._retries = retries
         self._batch_size = batch_size
@@ -232,18 +232,18 @@ class ExtractionTask:
                     self._run([attempt])
             return
         for attempt, request, result in zip(attempts, requests, results, strict=True):
-            self._judge(attempt, request, result)
+            self._record_result(attempt, request, result)
 
     def _pieces(self, attempt: Attempt) -> Iterator[str]:
         request = self._request(attempt)
         for chunk in stream(self._load()[0], request):
             if chunk.result is not None:
-                self._judge(attempt, request, chunk.result)
+                self._record_result(attempt, request, chunk.result)
             if chunk.result is None or attempt.error is not None:
                 yield chunk.text
 
-    def _judge(self, attempt: Attempt, request: Request, result: Result) -> None:
-        """Settle an attempt, or turn it into the next one."""
+    def _record_result(self, attempt: Attempt, request: Request, result: Result) -> None:
+        """Give an attempt its value or error, or set it up for a retry."""
         assert request.formatter is not None
         attempt.error, attempt.is_settled = None, True
         if not request.formatter.is_completed():

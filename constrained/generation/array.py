@@ -9,9 +9,10 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from constrained.formatter import Formatter
-from constrained.generation.draw import draw, naming_rows, require_rows, row_formatters
+from constrained.generation.draw import draw, renumbering_errors, require_rows, row_formatters
 from constrained.generation.request import require_count
 from constrained.sampling import Sampler
+from constrained.sampling.ending import end_reason
 
 _Next = Callable[[Any, Any, int], tuple[Any, Any, Any]]
 
@@ -56,10 +57,9 @@ class ArraySampler:
         formats = row_formatters(formatters, count)
         tokens = array_namespace(prompt).asarray(prompt, copy=True)
 
-        is_end = np.array(tokens.tolist()).reshape(count, length) == end_token_id
-        ended = (is_end & ~kept)[:, :index].any(axis=1) | [
-            f is not None and f.is_completed() for f in formats
-        ]
+        end_tokens = () if end_token_id is None else (end_token_id,)
+        is_end = np.isin(tokens.tolist(), end_tokens).reshape(count, length)
+        ended = (is_end & ~kept)[:, :index].any(axis=1) | [bool(end_reason(each)) for each in formats]
         for position in range(index, length):
             if ended.all():
                 break
@@ -71,7 +71,7 @@ class ArraySampler:
                 if formatter is not None:
                     formatter.accept_token(token)
                 tokens[row, position] = token
-                ended[row] = token == end_token_id or (formatter is not None and formatter.is_completed())
+                ended[row] = bool(end_reason(formatter, token, end_tokens))
         return tokens
 
     def get_next_token(self, probabilities: Any) -> Any:
@@ -86,7 +86,7 @@ class ArraySampler:
     def _choose(self, logits: Any, rows: list[int], formatters: list[Formatter | None]) -> list[int]:
         if not rows:
             return []
-        with naming_rows(rows):
+        with renumbering_errors(rows):
             probabilities = self._tempering.probabilities(logits[rows], (), [formatters[row] for row in rows])
         self._live_rows = rows  # Each row keeps its own random numbers, whichever others have ended.
         try:

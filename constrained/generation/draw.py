@@ -15,14 +15,14 @@ def draw(
     logits: Any, samplers: Sequence[Sampler], rows: Sequence[int], **by_row: Any
 ) -> list[tuple[int, bool]]:
     """For each row of logits, a token and whether it ends the row. `rows` are their numbers, for errors."""
-    with naming_rows(rows):
+    with renumbering_errors(rows):
         sample = Sampler.by_row(samplers).sample(logits, **by_row)
     return list(zip(sample.token.tolist(), sample.done.tolist(), strict=True))
 
 
 @contextmanager
-def naming_rows(rows: Sequence[int]) -> Iterator[None]:
-    """A sampler counts only the rows that go on; the caller needs the number that the row began with."""
+def renumbering_errors(rows: Sequence[int]) -> Iterator[None]:
+    """Make a `SamplingError` name the row's number in the whole batch, not among the unfinished rows."""
     try:
         yield
     except SamplingError as error:

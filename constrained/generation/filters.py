@@ -7,8 +7,8 @@ import operator
 from collections.abc import Iterable, Set
 
 from constrained.errors import GrammarError, TokenRejected
-from constrained.generation.spelling import spellings_of
 from constrained.vocabulary import Vocabulary
+from constrained.vocabulary.queries import prefix_tokens
 
 
 class TokenSetFilter:
@@ -23,15 +23,17 @@ class TokenSetFilter:
             raise ValueError(f"token id {min(self._allowed)} is negative")
 
     def begin(self, prefix: bytes = b"") -> None:
-        pass
+        """Does nothing, since this filter has no state."""
 
     def next(self) -> tuple[Set[int], Set[int]]:
+        """The allowed tokens, and those of them that end the row."""
         return self._allowed, self._ending
 
     def feed(self, token: int) -> None:
-        pass
+        """Does nothing, since this filter has no state."""
 
     def clone(self) -> TokenSetFilter:
+        """The filter itself, since it never changes."""
         return self
 
 
@@ -50,39 +52,45 @@ class ChoiceFilter:
         if not self._choices:
             raise GrammarError("there is nothing to choose from")
         for choice in sorted(self._choices):
-            if choice not in self._spellable_endings(choice) or not (choice or vocabulary.eos_token_ids):
+            if choice not in self._spellable_suffixes(choice) or not (choice or vocabulary.eos_token_ids):
                 raise GrammarError(f"the vocabulary cannot spell the choice {choice.decode()!r}")
         self.begin()
 
     def begin(self, prefix: bytes = b"") -> None:
         """Start afresh. `prefix` is the healed end of the prompt, which the first token repeats."""
-        self._rests = frozenset(prefix + choice for choice in self._choices)
-        self._spellable = frozenset().union(*map(self._spellable_endings, self._rests))
+        self._remaining = frozenset(prefix + choice for choice in self._choices)
+        self._spellable = frozenset().union(*map(self._spellable_suffixes, self._remaining))
 
     def next(self) -> tuple[Set[int], Set[int]]:
-        spellings, end_tokens = spellings_of(self._vocabulary), self._vocabulary.eos_token_ids
-        finishing, continuing = set(end_tokens if b"" in self._rests else ()), set[int]()
-        for rest in self._rests:
-            for data, token in spellings.beginning(rest):
-                if rest[len(data) :] in self._spellable:
-                    (finishing if data == rest else continuing).add(token)
+        """The tokens that lead to a choice, and those of them that end the row."""
+        end_tokens = self._vocabulary.eos_token_ids
+        finishing, continuing = set(end_tokens if b"" in self._remaining else ()), set[int]()
+        for rest in self._remaining:
+            for token, length in prefix_tokens(self._vocabulary, rest):
+                if rest[length:] in self._spellable:
+                    (finishing if length == len(rest) else continuing).add(token)
         return finishing | continuing, finishing - continuing if end_tokens else finishing
 
     def feed(self, token: int) -> None:
+        """Take the token that was drawn, or raise `TokenRejected`."""
         if token not in self.next()[0]:
             raise TokenRejected(f"token {token} leads to none of the choices")
         if data := self._vocabulary.tokens.get(token):
-            self._rests = frozenset(rest[len(data) :] for rest in self._rests if rest.startswith(data))
+            self._remaining = frozenset(
+                rest[len(data) :] for rest in self._remaining if rest.startswith(data)
+            )
         else:
-            self._rests = frozenset({b""})
+            self._remaining = frozenset({b""})
 
     def clone(self) -> ChoiceFilter:
+        """An independent filter at the same point."""
         return copy.copy(self)
 
-    def _spellable_endings(self, text: bytes) -> set[bytes]:
-        """The endings of a text that tokens can spell. Any other would be a dead end."""
-        spellings, endings = spellings_of(self._vocabulary), {b""}
+    def _spellable_suffixes(self, text: bytes) -> set[bytes]:
+        """The suffixes of a text that tokens can spell. Any other would be a dead end."""
+        suffixes = {b""}
         for start in reversed(range(len(text))):
-            if any(text[start + len(data) :] in endings for data, _ in spellings.beginning(text[start:])):
-                endings.add(text[start:])
-        return endings
+            suffix = text[start:]
+            if any(suffix[length:] in suffixes for _, length in prefix_tokens(self._vocabulary, suffix)):
+                suffixes.add(suffix)
+        return suffixes

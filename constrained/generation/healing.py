@@ -9,18 +9,19 @@ from numpy.typing import NDArray
 
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter
-from constrained.generation.spelling import spellings_of, to_bitmask
+from constrained.sampling.masks import bitmask_of
 from constrained.vocabulary import Vocabulary
+from constrained.vocabulary.queries import tokens_starting_with
 
 
-def healing_bitmask(vocabulary: Vocabulary, prefix: bytes, formatter: Formatter | None) -> NDArray[np.int32]:
-    """The tokens that begin with `prefix`, and whose other bytes the formatter takes."""
+def healing_tokens(vocabulary: Vocabulary, prefix: bytes, formatter: Formatter | None) -> dict[int, bytes]:
+    """Each token that starts with `prefix` and whose other bytes the formatter accepts, with those bytes."""
 
     @cache
     def fits(rest: bytes) -> bool:
         if formatter is None or not rest:
             return True
-        if len(rest) > 1 and not fits(rest[:1]):  # One refusal settles most candidates.
+        if len(rest) > 1 and not fits(rest[:1]):  # The first byte, which is cached, rules out most.
             return False
         try:
             formatter.clone().accept_bytes(rest)
@@ -28,7 +29,10 @@ def healing_bitmask(vocabulary: Vocabulary, prefix: bytes, formatter: Formatter 
             return False
         return True
 
-    allowed = np.zeros(vocabulary.size, dtype=np.bool_)
-    for data, token in spellings_of(vocabulary).extending(prefix):
-        allowed[token] = fits(data[len(prefix) :])
-    return to_bitmask(allowed)
+    tokens = vocabulary.tokens
+    rests = {token: tokens[token][len(prefix) :] for token in tokens_starting_with(vocabulary, prefix)}
+    return {token: rest for token, rest in rests.items() if fits(rest)}
+
+
+def healing_bitmask(vocabulary: Vocabulary, prefix: bytes, formatter: Formatter | None) -> NDArray[np.int32]:
+    return bitmask_of(healing_tokens(vocabulary, prefix, formatter), vocabulary.size)

@@ -10,9 +10,10 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 
+from constrained import bitmask
 from constrained.formatter import Formatter
 from constrained.generation.model import TextModel
-from constrained.generation.spelling import allowed_by, last_bytes, spellings_of
+from constrained.vocabulary.queries import last_bytes, longest_allowed
 
 _CONTEXT_TOKENS = 4
 
@@ -23,18 +24,18 @@ def forced_tokens(model: TextModel, formatter: Formatter, history: Sequence[int]
     if not forced:
         return []
     before = last_bytes(model.vocabulary, history, _CONTEXT_TOKENS).decode(errors="ignore")
-    # The model may have ended a token where the tokenizer would not; then the border needs another context.
+    # If the tokenizer would merge the forced text into the token before it, try a neutral context.
     candidates = (tokens_after(model, context, _whole_characters(forced)) for context in (before, "", "\n"))
     tokens = next(filter(None, candidates), [])
 
-    lengths = spellings_of(formatter.vocabulary).lengths
-    ahead, remaining = formatter.clone(), len(forced)
+    vocabulary, ahead, remaining = formatter.vocabulary, formatter.clone(), len(forced)
+    allowed = bitmask.zeros(vocabulary.size)
     for count, token in enumerate(tokens):
-        allowed = allowed_by(ahead)
-        if not allowed[token] or lengths[allowed].max() > remaining:
+        ahead.fill_bitmask(allowed)
+        if not bitmask.allows(allowed, token) or longest_allowed(vocabulary, allowed) > remaining:
             return tokens[:count]
         ahead.accept_token(token)
-        remaining -= lengths[token]
+        remaining -= len(vocabulary.tokens.get(token, b""))
     return tokens
 
 

@@ -8,7 +8,7 @@ from typing import Any, overload
 from constrained.generation.draw import draw, require_distinct, require_rows, row_samplers
 from constrained.generation.model import Model, continues_prompt
 from constrained.generation.request import Chunk, Request, Result
-from constrained.generation.row import Row
+from constrained.generation.row import ActiveRequest
 
 
 @overload
@@ -29,7 +29,7 @@ def stream(model: Model, requests: Request | Sequence[Request], /) -> Iterator[C
     return _run(model, _rows(model, [requests] if isinstance(requests, Request) else list(requests)))
 
 
-def _rows(model: Model, requests: list[Request]) -> list[Row]:
+def _rows(model: Model, requests: list[Request]) -> list[ActiveRequest]:
     if not isinstance(model, Model):
         raise TypeError(
             f"a {type(model).__name__} is not a Model; for one of transformers, use "
@@ -42,7 +42,7 @@ def _rows(model: Model, requests: list[Request]) -> list[Row]:
     rows = []
     for number, (request, sampler) in enumerate(zip(requests, samplers, strict=True)):
         try:
-            rows.append(Row(number, request, sampler, model))
+            rows.append(ActiveRequest(number, request, sampler, model))
         except (TypeError, ValueError) as error:
             if len(requests) > 1:
                 error.add_note(f"in row {number}")
@@ -50,7 +50,7 @@ def _rows(model: Model, requests: list[Request]) -> list[Row]:
     return rows
 
 
-def _run(model: Model, rows: list[Row]) -> Iterator[Chunk]:
+def _run(model: Model, rows: list[ActiveRequest]) -> Iterator[Chunk]:
     if continues_prompt(model):  # Else the first pass is the encoder's, and must hold the prompt alone.
         for row in rows:
             row.jump_forward()
@@ -69,11 +69,11 @@ def _run(model: Model, rows: list[Row]) -> Iterator[Chunk]:
         if 0 < len(going_on) < len(rows):
             batch.keep(going_on)
         rows = [rows[place] for place in going_on]
-        # Padding all rows to the longest jump would cost a CPU more than the jump saves.
+        # Feed each row as many tokens as the shortest has: padding would cost more than a jump saves.
         width = min((row.unfed for row in rows), default=0)
 
 
-def _step(model: Model, rows: list[Row], logits: Any) -> Iterator[Chunk]:
+def _step(model: Model, rows: list[ActiveRequest], logits: Any) -> Iterator[Chunk]:
     drawn = draw(
         logits,
         [row.sampler for row in rows],

@@ -10,6 +10,7 @@ from constrained.formatter import Formatter
 from constrained.sampling import Sampler
 
 FinishReason = Literal["format", "end_token", "stop_token", "stop_string", "filter", "length"]
+"""Why a row ended: its format, an end token, a stop token or string, a filter, or a limit on length."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Request:
     """One row of a run. Its formatter and its sampler are advanced in place."""
 
     prompt: str | Sequence[int]
+    """A text, which needs a `TextModel`, or token ids."""
     _: KW_ONLY
 
     formatter: Formatter | None = None
@@ -26,6 +28,7 @@ class Request:
     """Greedy by default. It also brings the row's filters and stop tokens."""
 
     max_tokens: int = 256
+    """The output is cut off after this many tokens."""
 
     stop_strings: Sequence[str] = ()
     """The text ends just before the first of these."""
@@ -53,14 +56,16 @@ class Result:
     """The whole output of one row."""
 
     text: str
+    """The output, without the prompt or a stop string."""
 
     tokens: tuple[int, ...]
     """Without the end token. With healing, the first one replaces the prompt's last."""
 
     finish_reason: FinishReason
+    """Why the row ended; `"length"` means that it was cut off."""
 
     stop_string: str | None = None
-    """The one that was met."""
+    """The stop string that ended the row, if any."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,11 @@ class Chunk:
     """What one step added to a row. A row's chunks join up to its result."""
 
     row: int
+    """The request's position in the batch."""
     text: str
+    """The new text, in whole characters."""
     tokens: tuple[int, ...]
+    """The new tokens, whose text may come in a later chunk."""
 
     result: Result | None = None
     """Set on the row's last chunk."""

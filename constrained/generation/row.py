@@ -1,4 +1,4 @@
-"""One row of a run: its tokens, its text, and the rules by which it ends."""
+"""One row of a run: the tokens and text that its request has produced so far."""
 
 from __future__ import annotations
 
@@ -12,20 +12,22 @@ from constrained.generation.healing import healing_bitmask
 from constrained.generation.jump import forced_tokens
 from constrained.generation.model import Model, TextModel, continues_prompt, output_room
 from constrained.generation.request import Chunk, FinishReason, Request, Result
-from constrained.generation.spelling import last_bytes
 from constrained.generation.text import TextStream
 from constrained.sampling import Sampler
+from constrained.sampling.ending import end_reason
+from constrained.vocabulary.queries import last_bytes
 
 
-class Row:
+class ActiveRequest:
+    """A request while the loop runs it."""
+
     def __init__(self, number: int, request: Request, sampler: Sampler, model: Model) -> None:
         self.number = number
         self.sampler = sampler
         self.formatter = request.formatter
         self.history = _prompt_tokens(request.prompt, model)
-        self.finish_reason: FinishReason | None = None
         self._vocabulary = model.vocabulary
-        self._jumper = _text_model(model, "jump_forward") if request.jump_forward else None
+        self._jump_model = _text_model(model, "jump_forward") if request.jump_forward else None
         self._check_formatter()
 
         # A character has at most three bytes before its last.
@@ -39,9 +41,8 @@ class Row:
         self._pieces: list[str] = []
         self._fed = 0
         self._reported_pieces, self._reported_tokens = 0, self.prompt_length
-        if self.formatter is not None and self.formatter.is_completed():
-            self.finish_reason = "format"
-        elif request.max_tokens == 0:
+        self.finish_reason: FinishReason | None = end_reason(self.formatter)
+        if self.finish_reason is None and request.max_tokens == 0:
             self.finish_reason = "length"
         sampler.begin(self._healed)
 
@@ -64,23 +65,28 @@ class Row:
         return tokens
 
     def take(self, token: int, *, ends_filter: bool = False) -> None:
-        """Add a token that the filters have had, and the formatter too unless it heals the prompt."""
-        formatter = self.formatter
-        if formatter is not None and token in formatter.vocabulary.eos_token_ids:
-            self.finish_reason = "format"
-            return
-        if token in self._vocabulary.eos_token_ids:
-            self.finish_reason = "end_token"
-            return
+        """Record a token. The filters have already been fed it; so has the formatter, except in healing."""
+        formatter, sampler, end_tokens = self.formatter, self.sampler, self._vocabulary.eos_token_ids
         data = self._vocabulary.tokens.get(token, b"")
         if self._healed:
             data, self._healed = data[len(self._healed) :], b""
             if formatter is not None:
                 formatter.accept_bytes(data)
+        elif formatter is not None:
+            end_tokens += formatter.vocabulary.eos_token_ids
 
-        is_completed = formatter is not None and formatter.is_completed()
-        is_stop = not is_completed and self._is_stop_token(token)
-        if not is_stop or self.sampler.keep_stop_token:
+        reason = self.finish_reason = end_reason(
+            formatter,
+            token,
+            end_tokens,
+            stop_tokens=sampler.stop_tokens,
+            min_tokens=sampler.min_tokens,
+            generated=len(self.history) - self.prompt_length,
+            ends_filter=ends_filter,
+        )
+        if token in end_tokens:
+            return
+        if reason != "stop_token" or sampler.keep_stop_token:
             self.history.append(token)
             self._pieces.append(self._text.push(data))
         elif formatter is not None:
@@ -88,21 +94,17 @@ class Row:
 
         if self._text.stop_string is not None:
             self.finish_reason = "stop_string"
-        elif is_completed:
-            self.finish_reason = "format"
-        elif is_stop or ends_filter:
-            self.finish_reason = "stop_token" if is_stop else "filter"
-            if formatter is not None and formatter.can_stop():
-                formatter.finish()
-        elif len(self.history) >= self._limit:
+        elif reason is None and len(self.history) >= self._limit:
             self.finish_reason = "length"
+        elif reason in ("stop_token", "filter") and formatter is not None and formatter.can_stop():
+            formatter.finish()
 
     def jump_forward(self) -> None:
         """Take the tokens that the format forces, as far as the bans and filters agree."""
-        if self._jumper is None or self.formatter is None or self.finish_reason or self._healed:
+        if self._jump_model is None or self.formatter is None or self.finish_reason or self._healed:
             return
         filters = self.sampler.filters
-        for token in forced_tokens(self._jumper, self.formatter, self.history):
+        for token in forced_tokens(self._jump_model, self.formatter, self.history):
             verdicts = [filter.next() for filter in filters]
             is_filtered = any(allowed is not None and token not in allowed for allowed, _ in verdicts)
             if self.finish_reason or is_filtered or token in self.sampler.banned_tokens:
@@ -124,10 +126,6 @@ class Row:
         tokens = tuple(self.history[self._reported_tokens :])
         self._reported_pieces, self._reported_tokens = len(self._pieces), len(self.history)
         return Chunk(self.number, text, tokens, result) if tokens or result else None
-
-    def _is_stop_token(self, token: int) -> bool:
-        generated = len(self.history) - self.prompt_length
-        return generated >= self.sampler.min_tokens and token in self.sampler.stop_tokens
 
     def _drop_last_token(self, model: Model) -> bytes:
         """The bytes to heal. A special token has none, and the model needs one token to go on from."""

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace, device
 
+from constrained.bitmask import pack
 from constrained.formatter import Formatter
 from constrained.generation.draw import draw, require_rows, row_formatters
-from constrained.generation.spelling import to_bitmask
 from constrained.sampling import Sampler
+from constrained.sampling.ending import end_reason
 
 
 class StepSampler:
@@ -88,7 +89,8 @@ class StepSampler:
                 bitmask=self._valid_tokens(logits.shape[1]),
             )
             for row, (token, done) in zip(rows, drawn, strict=True):
-                column[row], self._ended[row] = token, done or token in self.end_tokens
+                column[row] = token
+                self._ended[row] = done or bool(end_reason(formatters[row], token, self.end_tokens))
         arrays = array_namespace(tokens)
         appended = arrays.asarray(column, dtype=tokens.dtype, device=device(tokens))
         return arrays.concat([tokens, appended[:, None]], axis=1), mems
@@ -111,7 +113,7 @@ class StepSampler:
         valid = np.ones(width, dtype=np.bool_)
         for invalid in self.invalid_slices:
             valid[invalid] = False
-        return to_bitmask(valid)
+        return pack(valid)
 
 
 def _temperatures_of(sampler: Sampler) -> dict[str, float]:

@@ -16,7 +16,9 @@ from constrained.sampling.settings import as_plain, is_integer, is_number
 _NO_TOKENS = np.empty(0, np.int64)
 
 
-class Arguments:
+class StepArguments:
+    """The logits of one step. Each method turns another argument into a list with an entry per row."""
+
     def __init__(self, logits: Any) -> None:
         self._tensor = logits.detach() if is_tensor(logits) else None
         if self._tensor is None:

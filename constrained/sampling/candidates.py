@@ -1,8 +1,8 @@
 """What a stage works on: the tokens that can still be drawn, for some rows.
 
 A stage is array code over this interface, and so is written once. On the CPU the rows come one at a
-time and shrink as tokens are removed (`_cpu`); on other devices a whole batch comes at its full width
-(`_device`). The guarantees are kept here rather than by each stage: no change brings a token back,
+time and shrink as tokens are removed (cpu.py); on other devices a whole batch comes at its full width
+(device.py). The guarantees are kept here rather than by each stage: no change brings a token back,
 and none removes a row's last token.
 """
 
@@ -44,7 +44,9 @@ class Row:
     history: NDArray[np.int64]
     """The tokens so far, the prompt's included."""
     prompt_length: int
+    """How many tokens of the history are the prompt."""
     vocabulary: Vocabulary | None
+    """The one that `sample` was given, or else the formatter's; None without either."""
     end_tokens: tuple[int, ...]
     """The vocabulary's end tokens, and the sampler's stop tokens."""
     memory: dict[str, Any]
@@ -60,6 +62,7 @@ class Candidates(ABC):
     xp: Any
     """The array API namespace of the arrays."""
     rows: Sequence[Row]
+    """What is known of the output in each row."""
     width: int
     """The width of the model's logits."""
 
@@ -80,10 +83,12 @@ class Candidates(ABC):
 
     @property
     @abstractmethod
-    def probabilities(self) -> Array: ...
+    def probabilities(self) -> Array:
+        """The softmax of the logits."""
 
     @property
     def alive(self) -> Array:
+        """Whether each column holds a live token."""
         return self.logits > -np.inf
 
     @property
@@ -93,6 +98,7 @@ class Candidates(ABC):
 
     @property
     def log_probabilities(self) -> Array:
+        """The log-softmax of the logits."""
         return self.logits - self.peak + self.xp.log(self.xp.max(self.probabilities, axis=1, keepdims=True))
 
     @property
@@ -130,7 +136,8 @@ class Candidates(ABC):
         """A NumPy array, moved to where the logits are."""
 
     @abstractmethod
-    def copy(self) -> Self: ...
+    def copy(self) -> Self:
+        """Independent candidates with the same tokens and logits."""
 
     # The rest serves the chain and the cluster stage, and is not part of the public interface.
 

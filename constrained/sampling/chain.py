@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from constrained.bitmask import pack
 from constrained.sampling import stages
 from constrained.sampling.candidates import Candidates
 from constrained.sampling.errors import SettingError
-from constrained.sampling.masks import pack_bits
-from constrained.sampling.settings import Settings, integer, setting, switch
+from constrained.sampling.settings import CheckedSettings, integer, setting, switch
 from constrained.sampling.stages import Stage
 from constrained.sampling.tokens import Tokens, TokenSet, flag_tokens, read_ids, read_tokens
 
@@ -71,7 +71,7 @@ def _read_order(value: Any) -> tuple[str | Stage, ...]:
 
 
 @dataclass(frozen=True)
-class _Options(Settings):
+class _ChainOptions(CheckedSettings):
     """The settings that belong to no stage."""
 
     order: tuple[str | Stage, ...] = setting((), _read_order)
@@ -82,11 +82,11 @@ class _Options(Settings):
     keep_stop_token: bool = setting(False, switch)
 
 
-_OPTIONS = [field.name for field in fields(_Options)]
+_OPTIONS = [field.name for field in fields(_ChainOptions)]
 
 
 class Chain:
-    """All of a sampler that never changes."""
+    """The part of a sampler that never changes: its settings, stages and bans."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         for name in settings:
@@ -94,7 +94,7 @@ class Chain:
                 known = [*_STAGE_OF, *_OPTIONS, "seed", "filters"]
                 raise SettingError(f"there is no setting {name!r}{_suggestion(name, known)}")
         given = {name: value for name, value in settings.items() if value is not None}
-        self.options = _Options(**{name: given[name] for name in _OPTIONS if name in given})
+        self.options = _ChainOptions(**{name: given[name] for name in _OPTIONS if name in given})
         made = {
             stage: kind(**{name: value for name, value in given.items() if _STAGE_OF.get(name) == stage})
             for stage, kind in STAGES.items()
@@ -118,7 +118,7 @@ class Chain:
             if (highest := max(self.banned.ids, default=0)) >= width:
                 name = "banned_tokens" if highest in self.options.banned_tokens else "token_bias"
                 raise SettingError(f"{name} holds token {highest}, but there are only {width} logits")
-            self._unbanned[width] = pack_bits(~flag_tokens(self.banned.members, width))
+            self._unbanned[width] = pack(~flag_tokens(self.banned.members, width))
         return self._unbanned.get(width)
 
     def run(self, candidates: Candidates) -> None:
@@ -133,7 +133,7 @@ def penalties_only(settings: Mapping[str, Any]) -> dict[str, Any]:
         if name not in ("order", "temperature_last")
         and (name in _OPTIONS or STAGES[_STAGE_OF[name]].is_penalty)
     }
-    if order := _Options(order=settings.get("order") or ()).order:
+    if order := _ChainOptions(order=settings.get("order") or ()).order:
         entries = order if REST in order else (*order, REST)
         stage_of = (STAGES.get(entry) if isinstance(entry, str) else entry for entry in entries)
         kept["order"] = [
@@ -159,7 +159,7 @@ def _run(chain: Sequence[Stage], candidates: Candidates) -> None:
         return
 
 
-def _in_order(active: dict[str, Stage], options: _Options) -> tuple[Stage, ...]:
+def _in_order(active: dict[str, Stage], options: _ChainOptions) -> tuple[Stage, ...]:
     names = list(STAGES)
     if options.temperature_last:
         if "temperature" in options.order:
@@ -176,7 +176,7 @@ def _in_order(active: dict[str, Stage], options: _Options) -> tuple[Stage, ...]:
 
 
 def _top_k_early(chain: Sequence[Stage]) -> list[Stage]:
-    """Dividing by a temperature changes no rank, so a top-k just after it can spare it most of a row."""
+    """Swap a temperature with a top-k just after it: the result is the same, with only k divisions."""
     steps = list(chain)
     for i in range(len(steps) - 1):
         if type(steps[i]) is stages.Temperature and type(steps[i + 1]) is stages.TopK:

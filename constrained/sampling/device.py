@@ -140,7 +140,7 @@ class DeviceCandidates(Candidates):
         sums = p.cumsum(1)
         exact = np.float64 if self._sum_type is torch.float64 else np.float32
         targets = self.from_host(np.array(points, exact)[:, None]) * sums[:, -1:]
-        # A parallel sum may rise where a probability is 0, so such tokens are ruled out by name.
+        # A parallel sum may rise where a probability is 0, so such tokens are ruled out explicitly.
         passed = (sums > targets) & (p > 0)
         first = torch.where(passed.any(1), passed.byte().argmax(1), p.argmax(1))[:, None]
         answers = torch.cat([self._faults, order.gather(1, first), p.gather(1, first)], 1).tolist()

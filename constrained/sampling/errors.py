@@ -10,6 +10,9 @@ class SamplingError(ConstrainedError, ValueError):
 
     def __init__(self, reason: str, *, row: int, step: int) -> None:
         self.reason = reason
+        """The message, without the row and step."""
         self.row = row
+        """The row's number in the batch."""
         self.step = step
+        """How many tokens the row had generated."""
         super().__init__(f"row {row}, step {step}: {reason}")

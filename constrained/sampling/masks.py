@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from constrained.bitmask import pack, word_count
 from constrained.formatter import Formatter, fill_bitmasks
 from constrained.sampling.settings import as_plain
 
@@ -29,26 +30,15 @@ class Filter(Protocol):
         """An independent filter at the same point."""
 
 
-def word_count(width: int) -> int:
-    return (width + 31) // 32
-
-
-def pack_bits(flags: NDArray[np.bool_]) -> NDArray[np.int32]:
-    words = np.zeros(word_count(len(flags)), "<i4")
-    packed = np.packbits(flags, bitorder="little")
-    words.view(np.uint8)[: len(packed)] = packed
-    return words.astype(np.int32, copy=False)
-
-
 def bitmask_of(tokens: Iterable[int], width: int) -> NDArray[np.int32]:
-    """Tokens past the width have no logit, and so cannot be drawn."""
+    """The bitmask that allows these tokens. Those past the width have no logit, and are left out."""
     ids = tokens if isinstance(tokens, np.ndarray) else np.array(list(as_plain(tokens)))
     if len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0):
         raise ValueError(f"a filter must allow token ids, not {ids[ids.argmin()].item()!r}")
     flags = np.zeros(width, np.bool_)
     if len(ids):
         flags[ids[ids < width]] = True
-    return pack_bits(flags)
+    return pack(flags)
 
 
 def joint_bitmask(

@@ -11,7 +11,7 @@ import numpy as np
 
 from constrained.formatter import Formatter
 from constrained.sampling import presets
-from constrained.sampling.arguments import Arguments, read_filters
+from constrained.sampling.arguments import StepArguments, read_filters
 from constrained.sampling.candidates import Array
 from constrained.sampling.chain import Chain, penalties_only
 from constrained.sampling.config import from_json, to_json
@@ -19,7 +19,7 @@ from constrained.sampling.errors import SettingError
 from constrained.sampling.masks import Filter
 from constrained.sampling.settings import as_plain, is_integer
 from constrained.sampling.stages import Stage
-from constrained.sampling.step import RowState, Step
+from constrained.sampling.step import BatchStep, RowState
 from constrained.vocabulary import Vocabulary
 
 _Formatters = Formatter | Sequence[Formatter | None] | None
@@ -30,8 +30,9 @@ class Sample(NamedTuple):
     """An int, a float and a bool for one row; for a batch, arrays of the same library as the logits."""
 
     token: Any
+    """The id that was drawn."""
     probability: Any
-    """The token's, in the final distribution."""
+    """The token's probability in the final distribution."""
     done: Any
     """Whether the token completes the format, ends a filter, or is an end or stop token."""
 
@@ -105,9 +106,9 @@ class Sampler:
         vocabulary: Vocabulary | None = None,
     ) -> Array:
         """The distribution that `sample` would draw from, as float32. It changes nothing."""
-        arguments = Arguments(logits)
+        arguments = StepArguments(logits)
         states = self._states_for(arguments.count)
-        step = Step(arguments, states, history, formatter, prompt_length, filters, bitmask, vocabulary)
+        step = BatchStep(arguments, states, history, formatter, prompt_length, filters, bitmask, vocabulary)
         probabilities = step.probabilities()
         return probabilities if arguments.is_batch else probabilities[0]
 
@@ -135,9 +136,9 @@ class Sampler:
             point: In place of a random number, a point in [0, 1) on the cumulative distribution,
                 which starts with the likeliest token.
         """
-        arguments = Arguments(logits)
+        arguments = StepArguments(logits)
         states = self._states_for(arguments.count)
-        step = Step(arguments, states, history, formatter, prompt_length, filters, bitmask, vocabulary)
+        step = BatchStep(arguments, states, history, formatter, prompt_length, filters, bitmask, vocabulary)
         rows = step.sample(point)
         if not arguments.is_batch:
             return Sample(*rows[0])
@@ -168,7 +169,7 @@ class Sampler:
         view._states = {0: self._state(number)}
         if isinstance(self._seed, list):
             view._seed = view._entropy = self._seed[number]
-        elif number:  # Should the view serve a batch, its other rows must not repeat this sampler's.
+        elif number:  # A new seed, or the view's row 1 would repeat the draws of this sampler's row 1.
             view._seed, view._entropy = None, int(self._seed_of(number).generate_state(1, np.uint64)[0])
         return view
 
@@ -212,6 +213,7 @@ class Sampler:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """A new sampler with the settings that `get_config` returned."""
         settings = from_json(config)
         if settings.keys() == {"rows"}:
             return cls.by_row(map(cls.from_config, settings["rows"]))
@@ -229,22 +231,27 @@ class Sampler:
 
     @property
     def filters(self) -> tuple[Filter, ...]:
+        """The filters, in their current state."""
         return self._states[0].filters
 
     @property
     def banned_tokens(self) -> Container[int]:
+        """The tokens that are never drawn, by `banned_tokens` or by a bias of minus infinity."""
         return self._chain.banned
 
     @property
     def stop_tokens(self) -> tuple[int, ...]:
+        """The tokens that end a row, besides the vocabulary's end tokens."""
         return self._chain.options.stop_tokens
 
     @property
     def min_tokens(self) -> int:
+        """How many tokens a row must have before a stop token ends it."""
         return self._chain.options.min_tokens
 
     @property
     def keep_stop_token(self) -> bool:
+        """Whether the stop token that ends a row stays in its output."""
         return self._chain.options.keep_stop_token
 
     def __repr__(self) -> str:

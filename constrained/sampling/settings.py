@@ -18,7 +18,7 @@ LARGEST = 1e30
 """The bound on settings and on what they add to a logit, which keeps float32 arithmetic finite."""
 
 
-class Settings:
+class CheckedSettings:
     """The base of frozen dataclasses whose fields are made by `setting`."""
 
     def __post_init__(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from constrained.bitmask import unpack
 from constrained.formatter import Formatter
-from constrained.sampling.arguments import Arguments
+from constrained.sampling.arguments import StepArguments
 from constrained.sampling.candidates import NO_LIVE_TOKEN, Array, Candidates, Row, RowFailure
 from constrained.sampling.chain import Chain
 from constrained.sampling.cpu import CpuCandidates
+from constrained.sampling.ending import end_reason
 from constrained.sampling.errors import SamplingError
 from constrained.sampling.masks import Filter, bitmask_of, joint_bitmask
 from constrained.sampling.settings import as_plain
@@ -34,9 +36,9 @@ class RowState:
 
     def reseed(self, seed: np.random.SeedSequence) -> None:
         self._random = np.random.Generator(np.random.PCG64(seed))
-        self.roll()
+        self.next_point()
 
-    def roll(self) -> None:
+    def next_point(self) -> None:
         self.point: float = self._random.random()
         """The next draw's random number. It is made ahead, so a step that fails uses none up."""
 
@@ -48,33 +50,38 @@ class RowState:
 
 
 @dataclass(slots=True)
-class _Plan:
-    """One row at this step."""
+class _RowStep:
+    """One row's part in a `BatchStep`."""
 
     state: RowState
     row: Row
     formatter: Formatter | None
     filters: tuple[Filter, ...]
     masks: dict[str, NDArray[np.int32]]
-    """All but the formatter's, by what an error calls them."""
-    endings: list[Collection[int]]
+    """Every bitmask but the formatter's, under the name that error messages give it."""
+    ending: set[int]
+    """The tokens that would end one of the filters."""
 
     def advance(self, token: int, probability: float) -> bool:
         """Take the token, and say whether it ends the row."""
         row, formatter, options = self.row, self.formatter, self.state.chain.options
-        ends = any(token in ending for ending in self.endings)
-        if token in row.end_tokens:
-            ends |= row.vocabulary is not None and token in row.vocabulary.eos_token_ids
-            ends |= self.step >= options.min_tokens
         if formatter is not None:
             formatter.accept_token(token)
-            ends |= formatter.is_completed()
+        reason = end_reason(
+            formatter,
+            token,
+            () if row.vocabulary is None else row.vocabulary.eos_token_ids,
+            stop_tokens=options.stop_tokens,
+            min_tokens=options.min_tokens,
+            generated=self.step,
+            ends_filter=token in self.ending,
+        )
         for one in self.filters:
             one.feed(token)
         for stage in self.state.chain.stages:
             stage.observe(row, token, probability)
         self.state.steps += 1
-        return ends
+        return reason is not None
 
     @property
     def step(self) -> int:
@@ -83,10 +90,12 @@ class _Plan:
         return len(history) - self.row.prompt_length if len(history) else self.state.steps
 
 
-class Step:
+class BatchStep:
+    """One call of `sample` or `probabilities`."""
+
     def __init__(
         self,
-        arguments: Arguments,
+        arguments: StepArguments,
         states: Sequence[RowState],
         history: Any,
         formatter: Any,
@@ -106,41 +115,41 @@ class Step:
             arguments.bitmasks(bitmask),
             strict=True,
         )
-        self._plans = [self._plan(vocabulary, *parts) for parts in by_row]
+        self._row_steps = [self._prepare(vocabulary, *values) for values in by_row]
         self._bitmask = joint_bitmask(
-            formatters, [plan.masks.values() for plan in self._plans], arguments.width
+            formatters, [part.masks.values() for part in self._row_steps], arguments.width
         )
 
     def probabilities(self) -> Array:
         arguments = self._arguments
-        spreads, order = [], []
+        distributions, order = [], []
         for numbers in self._groups():
-            with self._naming_failures(numbers):
+            with self._failures_as_errors(numbers):
                 candidates = self._run(numbers)
                 candidates._check()
-            spreads.append(candidates._spread())
+            distributions.append(candidates._spread())
             order += numbers
-        if not spreads:
+        if not distributions:
             return arguments.like_logits(np.empty((0, arguments.width), np.float32))
-        joined = spreads[0] if len(spreads) == 1 else candidates.xp.concat(spreads)
+        joined = distributions[0] if len(distributions) == 1 else candidates.xp.concat(distributions)
         if not arguments.on_device:
             return arguments.like_logits(joined)
-        return joined if len(spreads) == 1 else joined[candidates.from_host(np.argsort(order))]
+        return joined if len(distributions) == 1 else joined[candidates.from_host(np.argsort(order))]
 
     def sample(self, point: Any) -> list[tuple[int, float, bool]]:
-        plans, is_given = self._plans, point is not None
-        points = self._arguments.points(point) if is_given else [plan.state.point for plan in plans]
+        parts, is_given = self._row_steps, point is not None
+        points = self._arguments.points(point) if is_given else [part.state.point for part in parts]
         draws: dict[int, tuple[int, float]] = {}
         for numbers in self._groups():
-            with self._naming_failures(numbers):
+            with self._failures_as_errors(numbers):
                 drawn = self._run(numbers)._draw([points[number] for number in numbers], is_given)
             draws.update(zip(numbers, drawn, strict=True))
         if not is_given:
-            for plan in plans:
-                plan.state.roll()
-        return [(*draws[number], plan.advance(*draws[number])) for number, plan in enumerate(plans)]
+            for part in parts:
+                part.state.next_point()
+        return [(*draws[number], part.advance(*draws[number])) for number, part in enumerate(parts)]
 
-    def _plan(
+    def _prepare(
         self,
         vocabulary: Vocabulary | None,
         state: RowState,
@@ -149,43 +158,45 @@ class Step:
         formatter: Formatter | None,
         filters: tuple[Filter, ...],
         bitmask: NDArray[np.int32] | None,
-    ) -> _Plan:
+    ) -> _RowStep:
         if vocabulary is None and formatter is not None:
             vocabulary = formatter.vocabulary
         end_tokens = state.chain.options.stop_tokens + (
             () if vocabulary is None else vocabulary.eos_token_ids
         )
         row = Row(history, prompt_length, vocabulary, end_tokens, state.memory)
-        plan, width = _Plan(state, row, formatter, state.filters + filters, {}, []), self._arguments.width
-        for number, one in enumerate(plan.filters):
+        part = _RowStep(state, row, formatter, state.filters + filters, {}, set())
+        width = self._arguments.width
+        for number, one in enumerate(part.filters):
             allowed, ending = one.next()
-            plan.endings.append(() if ending is None else frozenset(as_plain(ending)))
+            if ending is not None:
+                part.ending.update(as_plain(ending))
             if allowed is not None:
-                plan.masks[f"filter {number} ({type(one).__name__})"] = bitmask_of(allowed, width)
+                part.masks[f"filter {number} ({type(one).__name__})"] = bitmask_of(allowed, width)
         if bitmask is not None:
-            plan.masks["the bitmask"] = bitmask
+            part.masks["the bitmask"] = bitmask
         if (unbanned := state.chain.unbanned(width)) is not None:
-            plan.masks["the bans"] = unbanned
-        return plan
+            part.masks["the bans"] = unbanned
+        return part
 
     def _groups(self) -> list[list[int]]:
         """The rows that go through the chain together: on a device all with the same settings."""
         if not self._arguments.on_device:
-            return [[number] for number in range(len(self._plans))]
+            return [[number] for number in range(len(self._row_steps))]
         by_chain: dict[Chain, list[int]] = {}
-        for number, plan in enumerate(self._plans):
-            by_chain.setdefault(plan.state.chain, []).append(number)
+        for number, part in enumerate(self._row_steps):
+            by_chain.setdefault(part.state.chain, []).append(number)
         return list(by_chain.values())
 
     def _run(self, numbers: list[int]) -> Candidates:
-        logits, bitmask, first = self._arguments.logits, self._bitmask, self._plans[numbers[0]]
+        logits, bitmask, first = self._arguments.logits, self._bitmask, self._row_steps[numbers[0]]
         candidates: Candidates
         if self._arguments.on_device:
             from constrained.sampling.device import DeviceCandidates
 
             if len(numbers) < len(logits):
                 logits = logits[self._arguments.like_logits(np.array(numbers))]
-            rows = [self._plans[number].row for number in numbers]
+            rows = [self._row_steps[number].row for number in numbers]
             candidates = DeviceCandidates(logits, None if bitmask is None else bitmask[numbers], rows)
         else:
             mask = None if bitmask is None else bitmask[numbers[0]]
@@ -195,22 +206,21 @@ class Step:
         return candidates
 
     @contextmanager
-    def _naming_failures(self, numbers: list[int]) -> Iterator[None]:
+    def _failures_as_errors(self, numbers: list[int]) -> Iterator[None]:
         try:
             yield
         except RowFailure as failure:
             number, reason = numbers[failure.position], failure.reason
-            plan = self._plans[number]
+            part = self._row_steps[number]
             if reason == NO_LIVE_TOKEN:
                 reason = f"{reason}: {self._why_none_is_left(number)}"
-            raise SamplingError(reason, row=number, step=plan.step) from None
+            raise SamplingError(reason, row=number, step=part.step) from None
 
     def _why_none_is_left(self, number: int) -> str:
-        plan = self._plans[number]
-        sources = " and ".join([*(["the formatter"] if plan.formatter else []), *plan.masks])
+        part = self._row_steps[number]
+        sources = " and ".join([*(["the formatter"] if part.formatter else []), *part.masks])
         if self._bitmask is None or not sources:
             return "every logit is minus infinity"
-        allowed = np.unpackbits(self._bitmask[number].view(np.uint8), bitorder="little")
-        if allowed[: self._arguments.width].any():
+        if unpack(self._bitmask[number], self._arguments.width).any():
             return f"every token allowed by {sources} has a logit of minus infinity"
         return f"none of the {self._arguments.width} tokens is allowed by {sources}"

@@ -1,4 +1,4 @@
-"""What each token of a model stands for, and the cache that all its formats share."""
+"""A model's tokens as bytes: read them from a tokenizer, hold them, and look them up."""
 
 from constrained.vocabulary.vocabulary import Vocabulary
 

@@ -1,4 +1,4 @@
-"""What each token of a model stands for, and the cache that all its formats share."""
+"""`Vocabulary`: a checked table of each token's bytes, with the trie and cache that its formats share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Vocabulary:
         special_tokens: Ids by name. Like empty tokens and unused ids, they are never allowed as text.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_eos_token_ids", "_size", "_special_tokens", "_tokens")
+    __slots__ = ("__weakref__", "_cache", "_eos_token_ids", "_index", "_size", "_special_tokens", "_tokens")
 
     def __init__(
         self,
@@ -46,7 +46,8 @@ class Vocabulary:
         if not all(ordinary.values()):
             ordinary = {token: data for token, data in ordinary.items() if data}
         self._tokens = ordinary
-        self._cache = _native.Cache(_native.TokenIndex(ordinary, self._eos_token_ids, self._size))
+        self._index = _native.TokenIndex(ordinary, self._eos_token_ids, self._size)
+        self._cache = _native.Cache(self._index)
 
     @classmethod
     def from_tokenizer(
@@ -72,6 +73,7 @@ class Vocabulary:
 
     @property
     def eos_token_ids(self) -> tuple[int, ...]:
+        """The tokens that end the output."""
         return self._eos_token_ids
 
     @property
@@ -81,6 +83,7 @@ class Vocabulary:
 
     @property
     def special_tokens(self) -> Mapping[str, int]:
+        """The ids of the special tokens, by name."""
         return MappingProxyType(self._special_tokens)
 
     def _fits(self, width: int) -> bool:

@@ -90,7 +90,7 @@ class Settings:
     _ending: dict[int, int] = field(default_factory=dict, init=False, repr=False)
     """By row, the token just drawn where it ends a filter. The row has ended once that is fed."""
     _ended: frozenset[int] = field(default=frozenset(), init=False, repr=False)
-    _made: tuple[object, Sampler] | None = field(default=None, init=False, repr=False)
+    _cached: tuple[object, Sampler] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self._sampler(None, None)  # Refuses a bad setting now.
@@ -101,7 +101,7 @@ class Settings:
         twin.token_bias, twin.mirostat_mu = copy.deepcopy((self.token_bias, self.mirostat_mu))
         twin.dry_sequence_breakers = copy.copy(self.dry_sequence_breakers)
         twin.xtc_ignore_tokens = copy.copy(self.xtc_ignore_tokens)
-        twin.extra, twin.filters, twin._made = dict(self.extra), _cloned(self.filters), None
+        twin.extra, twin.filters, twin._cached = dict(self.extra), _cloned(self.filters), None
         twin._clones = {row: _cloned(filters) for row, filters in self._clones.items()}
         return twin
 
@@ -118,6 +118,7 @@ class Settings:
         return twin
 
     def disallow_tokens(self, tokenizer: Any, tokens: Iterable[int]) -> None:
+        """Ban tokens, by giving them a `token_bias` of minus infinity."""
         if self.token_bias is None:
             self.token_bias = torch.zeros(vocabulary_of(tokenizer).size)
         tokens = list(tokens)
@@ -132,14 +133,14 @@ class Settings:
             prefix_str = [prefix_str or ""] * (len(self.filters) if self._has_rows else 1)
         for filters, prefix in zip(self._filters_for(len(prefix_str)), prefix_str, strict=True):
             for one in filters:
-                one.begin(prefix if is_exllamas(one) else prefix.encode())
+                one.begin(prefix if is_exllama_filter(one) else prefix.encode())
 
     def feed_filters(self, feed_token: Any) -> None:
         """Give each row's filters its token, from the `[batch, 1]` that `sample` returned."""
         tokens = torch.as_tensor(feed_token).reshape(-1, 1, 1)
         for row, filters in enumerate(self._filters_for(len(tokens))):
             for one in filters:
-                one.feed(tokens[row] if is_exllamas(one) else int(tokens[row]))
+                one.feed(tokens[row] if is_exllama_filter(one) else int(tokens[row]))
             if self._ending.get(row) == int(tokens[row]):
                 self._ended |= {row}
 
@@ -163,7 +164,7 @@ class Settings:
 
     @contextmanager
     def _sampling(self, vocabulary: Vocabulary, batch: int, width: int) -> Iterator[Sampler]:
-        """Lends the sampler Mirostat's state, whose home is a field that callers read and reset."""
+        """The sampler for one step. Mirostat's state is copied from `mirostat_mu` before, and back after."""
         sampler = self._sampler(vocabulary, width)
         memories = [sampler._state(row).memory for row in range(batch)]
         for memory in memories:
@@ -194,14 +195,14 @@ class Settings:
         settings |= self.extra
         order = settings.pop("order", None)  # A custom stage may not pickle.
         version = pickle.dumps(settings), list(order or ())
-        if self._made is None or self._made[0] != version:
+        if self._cached is None or self._cached[0] != version:
             try:
-                self._made = version, Sampler(**settings, order=order)
+                self._cached = version, Sampler(**settings, order=order)
             except SettingError as error:
                 name, _, rest = str(error).partition(" ")
                 theirs = next((theirs for theirs, ours in _RENAMED.items() if ours == name), name)
                 raise SettingError(f"{name if name in self.extra else theirs} {rest}") from None
-        return self._made[1]
+        return self._cached[1]
 
 
 def vocabulary_of(tokenizer: Any) -> Vocabulary:
@@ -216,7 +217,7 @@ def vocabulary_of(tokenizer: Any) -> Vocabulary:
     return create_engine_vocabulary(tokenizer)
 
 
-def is_exllamas(filter: Any) -> bool:
+def is_exllama_filter(filter: Any) -> bool:
     """ExLlama's filters take text and tensors, where ours take bytes and integers."""
     return hasattr(filter, "get_next")
 

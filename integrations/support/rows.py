@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from constrained.bitmask import word_count
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, fill_bitmasks
 from constrained.masking import apply_bitmask
+from constrained.sampling.ending import end_reason
 
 
-class Row(NamedTuple):
-    """One output so far. It never changes, so beams and drafts may share it."""
+class FormatPosition(NamedTuple):
+    """Where one row's output is in its format. It never changes, so beams and drafts may share it."""
 
     formatter: Formatter
     ends: tuple[int, ...]
@@ -25,33 +27,33 @@ class Row(NamedTuple):
     """Whether it holds a forbidden token, as dead beams and wrong drafts do."""
 
     @classmethod
-    def start(cls, formatter: Formatter, host_ends: Iterable[int] = ()) -> Row:
+    def start(cls, formatter: Formatter, host_ends: Iterable[int] = ()) -> FormatPosition:
         vocabulary = formatter.vocabulary
         return cls(formatter, tuple(dict.fromkeys([*vocabulary.eos_token_ids, *host_ends])))
 
     @property
     def is_over(self) -> bool:
-        return self.is_broken or self.formatter.is_completed()
+        return self.is_broken or end_reason(self.formatter) is not None
 
-    def after(self, tokens: Iterable[int]) -> Row:
-        """What follows the end, such as padding, is passed over."""
+    def after(self, tokens: Iterable[int]) -> FormatPosition:
+        """The position after these tokens. Any that follow the end, such as padding, are ignored."""
         if self.is_over:
             return self
         formatter = self.formatter.clone()
         for token in tokens:
-            if token in self.ends and formatter.can_stop():
+            if end_reason(formatter, token, self.ends) and formatter.can_stop():
                 formatter.finish()
                 break
             try:
                 if formatter.accept_token(token):
                     break
             except TokenRejected:
-                return Row(formatter, self.ends, is_broken=True)
-        return Row(formatter, self.ends)
+                return FormatPosition(formatter, self.ends, is_broken=True)
+        return FormatPosition(formatter, self.ends)
 
 
 def special_among(tokens: Iterable[int], text_tokens: Collection[int]) -> list[int]:
-    """A host may also stop at a token of text, but to write one would add to the output."""
+    """The stop tokens that can end a format. One that has text cannot, since it would add to the output."""
     return [token for token in tokens if token not in text_tokens]
 
 
@@ -66,10 +68,10 @@ def after_prompt(formatter: Formatter, prompt: Iterable[int]) -> Formatter:
     return formatter
 
 
-def bitmask_of(rows: Sequence[Row | None], width: int) -> NDArray[np.int32]:
-    """None allows every token, and a row that is over only its end tokens."""
+def batch_bitmask(rows: Sequence[FormatPosition | None], width: int) -> NDArray[np.int32]:
+    """A bitmask for each row. A row that is None allows every token; one that is over, its end tokens."""
     sizes = [max(row.formatter.vocabulary.size - 1, *row.ends, 0) + 1 for row in rows if row]
-    bitmask = np.empty((len(rows), (max([width, *sizes]) + 31) // 32), dtype=np.int32)
+    bitmask = np.empty((len(rows), word_count(max([width, *sizes]))), dtype=np.int32)
     fill_bitmasks([None if row is None or row.is_over else row.formatter for row in rows], bitmask)
     for row, words in zip(rows, bitmask.view(np.uint32), strict=True):
         if row and row.is_over:
@@ -80,19 +82,31 @@ def bitmask_of(rows: Sequence[Row | None], width: int) -> NDArray[np.int32]:
     return bitmask
 
 
-def mask_rows(logits: Any, rows: Sequence[Row | None]) -> None:
-    """Mask a matrix in place. Where the host has banned all that a format allows, the format wins."""
-    bitmask = bitmask_of(rows, logits.shape[1])
+def mask_rows(
+    logits: Any, rows: Sequence[FormatPosition | None], model_logits: Callable[[], Any] = lambda: None
+) -> None:
+    """Mask a matrix in place. Where the host has banned all that a format allows, the format wins.
+
+    The format's tokens then get back the logits that the model gave them: `model_logits` returns the
+    matrix as it was before the bans. If it returns None, as the host keeps no copy, they get equal logits.
+    """
+    bitmask = batch_bitmask(rows, logits.shape[1])
     apply_bitmask(logits, bitmask)
-    if stuck := _stuck(logits, rows):
+    stuck = _stuck_rows(logits, rows)
+    if stuck and (unbanned := model_logits()) is not None:
+        logits[stuck] = unbanned[stuck]
+        apply_bitmask(logits, bitmask, stuck)
+        stuck = _stuck_rows(logits, rows)
+    if stuck:
         logits[stuck] = 0.0
         apply_bitmask(logits, bitmask, stuck)
-        if _stuck(logits, rows):
+        if _stuck_rows(logits, rows):
             raise ValueError(
                 f"the format needs a token past the {logits.shape[1]} logits; is it the model's tokenizer?"
             )
 
 
-def _stuck(logits: Any, rows: Sequence[Row | None]) -> list[int]:
+def _stuck_rows(logits: Any, rows: Sequence[FormatPosition | None]) -> list[int]:
+    """The numbers of the rows that have a format and no token left."""
     best = logits.max(1) if isinstance(logits, np.ndarray) else logits.amax(1)
     return [number for number, logit in enumerate(best.tolist()) if logit == -math.inf and rows[number]]

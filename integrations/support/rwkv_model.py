@@ -25,8 +25,8 @@ class RwkvModel:
         self.vocabulary = vocabulary
         self._network, self._tokenizer, self._chunk_len, self._state = network, tokenizer, chunk_len, state
 
-    def start(self) -> _Batch:
-        return _Batch(self._network, self._chunk_len, self._state)
+    def start(self) -> _RwkvBatch:
+        return _RwkvBatch(self._network, self._chunk_len, self._state)
 
     def encode(self, text: str, /) -> list[int]:
         return self._encode_as_text(text)
@@ -48,7 +48,7 @@ class RwkvModel:
         return lambda text: plain.encode(text).ids
 
 
-class _Batch:
+class _RwkvBatch:
     """`forward` changes the state that it is given, so no two rows, and no caller, may share one."""
 
     def __init__(self, network: Any, chunk_len: int, state: Any) -> None:

@@ -4,18 +4,30 @@ A processor is told neither when a call begins nor which token ends it, and toke
 it: the next turn of a chat looks like the next step of the last one. So the processor looks up the
 running call on the stack, and leaves its state among that call's stopping criteria, where it sees
 the last token too. Driven by any other loop, it goes by the tokens.
+
+transformers has no public way to reach the running call, so its local variables are read by name, in
+this file only. A version that has renamed them is refused, since the checks on settings need them.
 """
 
 from __future__ import annotations
 
 import inspect
+import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from types import FrameType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
-from transformers import GenerationConfig, GenerationMixin, LogitsProcessor, StoppingCriteria
+from transformers import GenerationConfig, LogitsProcessor, StoppingCriteria
 
-_GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
+_CALL_VARIABLES = ("generation_config", "prepared_logits_processor", "prepared_stopping_criteria")
+_SCORE_VARIABLES = {
+    "GenerationMixin._sample": lambda variables: variables["next_token_logits"],
+    "GenerationMixin._beam_search": lambda variables: variables["log_probs"],
+    "GenerationMixin._assisted_decoding": lambda variables: variables["next_token_logits"][:, variables["i"]],
+}
+"""For each decoding loop, where it keeps the scores that it passes to the first processor."""
 
 
 class Call(NamedTuple):
@@ -59,12 +71,15 @@ _Run = TypeVar("_Run", bound=Run)
 
 
 class RunProcessor(LogitsProcessor, ABC, Generic[_Run]):
+    """A logits processor that begins a new `Run` for each call of `generate`."""
+
     _latest: _Run | None = None
 
     @abstractmethod
     def _begin(self, prompts: torch.Tensor, width: int, call: Call) -> _Run: ...
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        """The processed scores, as a new tensor. `generate` calls this at each step."""
         call = running_call()
         run = self._run_in(call)
         if call.is_drafting:
@@ -86,13 +101,46 @@ class RunProcessor(LogitsProcessor, ABC, Generic[_Run]):
 
 
 def running_call() -> Call:
-    frame, is_drafting = inspect.currentframe(), False
-    while frame is not None:
-        if frame.f_code is _GENERATE and "prepared_stopping_criteria" in (variables := frame.f_locals):
-            config = variables["generation_config"]
-            if not config.is_assistant:
-                processors = variables["prepared_logits_processor"]
-                return Call(config, processors, variables["prepared_stopping_criteria"], is_drafting)
-            is_drafting = True
-        frame = frame.f_back
+    """The innermost call of `generate` on the stack that is not an assistant model's."""
+    is_drafting = False
+    for frame in _frames():
+        code = frame.f_code
+        if code.co_qualname != "GenerationMixin.generate":
+            continue
+        if missing := set(_CALL_VARIABLES).difference(code.co_varnames, code.co_cellvars):
+            raise RuntimeError(_unsupported(code.co_qualname, min(missing)))
+        config, processors, criteria = map(frame.f_locals.get, _CALL_VARIABLES)
+        if config is None or criteria is None:  # This call has handed over to a custom loop.
+            continue
+        if not config.is_assistant:
+            return Call(config, processors, criteria, is_drafting)
+        is_drafting = True
     return Call()
+
+
+def unprocessed_scores(scores: torch.Tensor) -> torch.Tensor | None:
+    """The model's scores at this step, before any ban; None outside the decoding loops of transformers."""
+    for frame in _frames():
+        if frame.f_code.co_qualname != "LogitsProcessorList.__call__" or (loop := frame.f_back) is None:
+            continue
+        if read := _SCORE_VARIABLES.get(loop.f_code.co_qualname):
+            try:
+                unprocessed: torch.Tensor = read(loop.f_locals)
+            except KeyError as error:  # The format holds without them.
+                warnings.warn(_unsupported(loop.f_code.co_qualname, error.args[0]), stacklevel=1)
+                return None
+            return unprocessed.to(scores) if unprocessed.shape == scores.shape else None
+    return None
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame is not None and (frame := frame.f_back) is not None:
+        yield frame
+
+
+def _unsupported(function: str, variable: str) -> str:
+    return (
+        f"this version of transformers is not supported: {function} has no variable {variable!r}, "
+        "which constrained reads; upgrade constrained, or install an older transformers"
+    )

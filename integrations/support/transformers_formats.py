@@ -16,8 +16,14 @@ from transformers import StoppingCriteria
 from constrained.config import EngineGenerationConfig
 from constrained.errors import IncompleteOutput
 from constrained.formatter import Formatter
-from constrained.integrations.support.rows import Row, after_prompt, mask_rows, special_among
-from constrained.integrations.support.transformers_calls import Call, Run, RunProcessor, running_call
+from constrained.integrations.support.rows import FormatPosition, after_prompt, mask_rows, special_among
+from constrained.integrations.support.transformers_calls import (
+    Call,
+    Run,
+    RunProcessor,
+    running_call,
+    unprocessed_scores,
+)
 from constrained.integrations.support.vocabularies import end_tokens
 
 
@@ -28,11 +34,11 @@ class _FormatsRun(Run):
         super().__init__(owner, prompts, width, call)
         self._formatters = owner._formatters
         self._starts = self.rows = owner._starts(prompts, call)
-        self._known: dict[tuple[Row, bytes], Row] = {}
+        self._known: dict[tuple[FormatPosition, bytes], FormatPosition] = {}
 
     def process(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         masked = scores.clone()
-        mask_rows(masked, self.advance(input_ids))
+        mask_rows(masked, self.advance(input_ids), lambda: unprocessed_scores(scores))
         return masked
 
     def __call__(self, input_ids: torch.Tensor, scores: Any, **kwargs: Any) -> Any:
@@ -42,7 +48,7 @@ class _FormatsRun(Run):
         ended = [row is not None and row.is_over and token in row.ends for row, token in rows]
         return input_ids.new_tensor(ended, dtype=torch.bool)
 
-    def advance(self, input_ids: torch.Tensor) -> list[Row | None]:
+    def advance(self, input_ids: torch.Tensor) -> list[FormatPosition | None]:
         self.rows = self.read(input_ids)
         if self.beams == 1:  # Formatron programs read the formatters that they passed in.
             firsts = self.rows[:: len(self.rows) // len(self._formatters)]
@@ -51,7 +57,7 @@ class _FormatsRun(Run):
                     formatter._move_to(row.formatter)
         return self.rows
 
-    def read(self, input_ids: torch.Tensor) -> list[Row | None]:
+    def read(self, input_ids: torch.Tensor) -> list[FormatPosition | None]:
         """The state of each row: one token on from a row of the last step, or else read afresh."""
         outputs = input_ids[:, self.prompts.shape[1] :].cpu().numpy()
         earlier, self._known, rows = self._known, {}, []
@@ -125,7 +131,7 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
         for formatter in filter(None, self._formatters):
             formatter.reset()
 
-    def _rows_of(self, sequences: Any) -> list[Row | None]:
+    def _rows_of(self, sequences: Any) -> list[FormatPosition | None]:
         sequences = getattr(sequences, "sequences", sequences)
         if self._latest is None or sequences.ndim > 2:
             raise ValueError(
@@ -151,18 +157,18 @@ class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):
             raise ValueError("token_healing adds text to the prompt that no format checks; leave it out")
         return _FormatsRun(self, prompts, width, call)
 
-    def _starts(self, prompts: torch.Tensor, call: Call) -> list[Row | None]:
+    def _starts(self, prompts: torch.Tensor, call: Call) -> list[FormatPosition | None]:
         rows, formats, beams = len(prompts), len(self._formatters), call.config.num_beams or 1
         copies = max(beams, call.config.num_return_sequences or 1)
         if formats not in (1, rows // copies) and (formats != rows or beams > 1):
             raise ValueError(f"there are {formats} formats for {rows // copies} prompts; give 1, or 1 each")
         model_ends = end_tokens(call.config.eos_token_id)
-        starts: list[Row | None] = []
+        starts: list[FormatPosition | None] = []
         for row in range(0, rows, beams):  # The beams of a prompt share a start, so they can trade places.
             number, start = row * formats // rows, None
             if formatter := self._formatters[number]:
                 ends = [*self._end_tokens, *special_among(model_ends, formatter.vocabulary.tokens)]
-                start = Row.start(_at_start(formatter, self.configs[number], prompts[row]), ends)
+                start = FormatPosition.start(_at_start(formatter, self.configs[number], prompts[row]), ends)
             starts += [start] * beams
         return starts
 
@@ -176,6 +182,7 @@ class FormattersStoppingCriteria(StoppingCriteria):
         self._processor = processor
 
     def __call__(self, input_ids: torch.Tensor, scores: Any, **kwargs: Any) -> Any:
+        """Whether each row's format is completed. `generate` calls this after each token."""
         run = self._processor._run_in(running_call())
         if run is None:
             raise ValueError("this criterion's processor is not running; pass it as logits_processor too")

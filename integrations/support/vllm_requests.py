@@ -1,17 +1,18 @@
 """How a format travels to vLLM's workers: as plain values among a request's `extra_args`.
 
 Anyone who reaches a server can set those. A schema, regex, grammar or choice is only data. A builder
-may hold code, so it travels as a pickle with a signature, and is loaded only if that holds.
+may hold code, so it travels as a pickle with a signature, and is loaded only if the signature is right.
 """
 
 from __future__ import annotations
 
 import base64
+import hashlib
 import hmac
 import json
+import multiprocessing
 import os
 import pickle
-import secrets
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -23,18 +24,18 @@ from constrained.integrations.support.vocabularies import VocabProcessors
 PREFIX = "constrained_"
 _BUDGET = f"{PREFIX}max_tokens"
 _KEY_VARIABLE = "CONSTRAINED_VLLM_KEY"
-if not os.environ.get(_KEY_VARIABLE):
-    os.environ[_KEY_VARIABLE] = secrets.token_hex(32)  # The workers that vLLM starts inherit it.
-_KEY = os.environ[_KEY_VARIABLE].encode()
 
 
 class Recipe(NamedTuple):
+    """All that a worker needs to build a request's formatter."""
+
     builder: FormatterBuilder
     read_prompt: bool = False
     vocab_processors: VocabProcessors = None
     max_tokens: int | None = None
 
     def as_arguments(self) -> dict[str, str]:
+        os.environ[_KEY_VARIABLE] = _key()  # For workers that are started later, and not by multiprocessing.
         payload = base64.b64encode(cloudpickle.dumps(self)).decode()
         return {f"{PREFIX}builder": f"{_signature(payload)}:{payload}"}
 
@@ -91,4 +92,19 @@ def read_recipe(kind: str, text: str, max_tokens: int | None = None) -> Recipe:
 
 
 def _signature(payload: str) -> str:
-    return hmac.new(_KEY, payload.encode(), "sha256").hexdigest()
+    return hmac.new(_key().encode(), payload.encode(), "sha256").hexdigest()
+
+
+def _key() -> str:
+    """The secret in the environment, or else one that this process shares with its workers.
+
+    vLLM starts them with multiprocessing, which passes each child its parent's random `authkey`.
+    """
+    if key := os.environ.get(_KEY_VARIABLE):
+        return key
+    authkey = multiprocessing.current_process().authkey
+    if len(authkey) < 32:
+        raise ValueError(
+            f"multiprocessing's authkey is too short to sign with; set {_KEY_VARIABLE} to a secret"
+        )
+    return hashlib.sha256(_KEY_VARIABLE.encode() + authkey).hexdigest()

@@ -14,7 +14,7 @@ VocabProcessors = Sequence[Callable[[dict[bytes, bytes]], None]] | None
 _known: WeakKeyDictionary[Any, tuple[object, Vocabulary]] = WeakKeyDictionary()
 
 
-def remembered(owner: object, version: object, read: Callable[[], Vocabulary]) -> Vocabulary:
+def cached_vocabulary(owner: object, version: object, read: Callable[[], Vocabulary]) -> Vocabulary:
     """What `read` gave, for as long as its owner lives and the version is the same."""
     if owner not in _known or _known[owner][0] != version:
         _known[owner] = (version, read())
@@ -26,7 +26,7 @@ def of_transformers(tokenizer: Any, processors: VocabProcessors = None) -> Vocab
     if processors is not None:
         return _respelled(tokenizer.get_vocab(), processors, special_tokens_of(tokenizer), ends)
     version = (len(tokenizer), ends, tokenizer.all_special_ids)
-    return remembered(tokenizer, version, lambda: Vocabulary.from_tokenizer(tokenizer))
+    return cached_vocabulary(tokenizer, version, lambda: Vocabulary.from_tokenizer(tokenizer))
 
 
 def of_tokenizers(owner: object, tokenizer: Any, ends: list[int], processors: VocabProcessors) -> Vocabulary:
@@ -35,7 +35,7 @@ def of_tokenizers(owner: object, tokenizer: Any, ends: list[int], processors: Vo
         added = tokenizer.get_added_tokens_decoder()
         special = {entry.content: token for token, entry in added.items() if entry.special}
         return _respelled(tokenizer.get_vocab(), processors, special, ends)
-    return remembered(owner, ends, lambda: Vocabulary.from_tokenizer(tokenizer, eos_token_ids=ends))
+    return cached_vocabulary(owner, ends, lambda: Vocabulary.from_tokenizer(tokenizer, eos_token_ids=ends))
 
 
 def end_tokens(*settings: int | Iterable[int | None] | None) -> list[int]:

@@ -1,5 +1,6 @@
 """The real `generate`, mostly on tiny random models, which try to leave a format at every step."""
 
+import inspect
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -379,3 +380,34 @@ def test_misuse_of_the_sampler_is_refused(generate, processor):
         generate([SamplerLogitsProcessor(Sampler()), processor])
     with pytest.raises(ValueError, match="need draw=True"):
         SamplerLogitsProcessor(Sampler(mirostat_tau=5.0), draw=False)
+
+
+@pytest.mark.parametrize("mode", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 2}])
+def test_the_model_still_chooses_where_bans_leave_the_format_no_token(generate, tokenizer, mode):
+    processor = create_formatter_logits_processor(tokenizer, template(lambda f: f.regex("[0-9]{6}")))
+    digits = tokenizer.convert_tokens_to_ids(list("0123456789"))
+    unbanned = generate(processor, **mode)[1]
+    assert len(set(unbanned[0])) > 1  # Equal logits would give one digit six times.
+    assert generate(processor, suppress_tokens=digits, **mode)[1] == unbanned
+
+
+def rename_a_variable(monkeypatch, method, variable):
+    """Run a method of transformers as a later version might write it."""
+    source = inspect.getsource(getattr(transformers.GenerationMixin, method))
+    names = dict(vars(transformers.generation.utils))
+    exec("class GenerationMixin:\n" + re.sub(rf"\b{variable}\b", "renamed", source), names)
+    monkeypatch.setattr(transformers.GenerationMixin, method, getattr(names["GenerationMixin"], method))
+
+
+@pytest.mark.parametrize("variable", ["prepared_stopping_criteria", "prepared_logits_processor"])
+def test_a_transformers_that_hides_its_call_is_refused(generate, processor, monkeypatch, variable):
+    rename_a_variable(monkeypatch, "generate", variable)
+    with pytest.raises(RuntimeError, match=f"not supported: .*generate has no variable '{variable}'"):
+        generate(processor)
+
+
+def test_a_transformers_that_hides_its_logits_warns_and_keeps_the_format(generate, tokenizer, monkeypatch):
+    rename_a_variable(monkeypatch, "_sample", "next_token_logits")
+    processor = create_formatter_logits_processor(tokenizer, template(lambda f: "short"))
+    with pytest.warns(UserWarning, match="no variable 'next_token_logits'"):
+        assert generate(processor, min_new_tokens=20)[1] == ["short"]

@@ -2,10 +2,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from constrained.sampling.candidates import Candidates, Row
-from constrained.sampling.settings import Settings
+from constrained.sampling.settings import CheckedSettings
 
 
-class Stage(Settings, ABC):
+class Stage(CheckedSettings, ABC):
     """One step of the sampler chain. Rows and clones share it, so its state belongs in `Row.memory`."""
 
     is_penalty: ClassVar[bool] = False

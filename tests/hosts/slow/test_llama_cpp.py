@@ -181,3 +181,11 @@ def test_the_example_runs(model_path):
     example = Path(__file__).parents[3] / "examples" / "with_llama_cpp.py"
     printed = subprocess.check_output([sys.executable, example, model_path], text=True)
     assert re.match(r"\{'mood': '(happy|sad|angry)', 'stars': .* match='[1-5]'", printed)
+
+
+def test_the_model_still_chooses_where_bans_leave_the_format_no_token(llama):
+    processor = create_formatter_logits_processor(llama, template(lambda f: f.regex("[f-s]{8}")))
+    bans = {NAMES.index(f"<0x{byte:02X}>"): -np.inf for byte in range(ord("f"), ord("s") + 1)}
+    free, banned = (complete(llama, processor, temperature=0, logit_bias=bias) for bias in (None, bans))
+    assert len(set(free["choices"][0]["text"])) > 1  # Equal logits would give one letter eight times.
+    assert banned["choices"][0]["text"] == free["choices"][0]["text"]

@@ -4,6 +4,7 @@ Its model runner and its token buffers need CUDA, so a small loop over plain ten
 """
 
 import json
+import multiprocessing
 import random
 import subprocess
 import sys
@@ -285,3 +286,31 @@ def test_an_engine_without_the_processor_is_refused(llm):
     llm.model_config = SimpleNamespace(logits_processors=None)
     with pytest.raises(ValueError, match="would ignore the formats"):
         create_formatters_logits_processor(llm, order())
+
+
+EARLY_WORKER = """
+import multiprocessing, os
+from concurrent.futures import ProcessPoolExecutor
+
+import constrained.integrations.vllm
+from constrained import FormatterBuilder
+from constrained.integrations.support.vllm_requests import Recipe, read_recipe
+
+assert "CONSTRAINED_VLLM_KEY" not in os.environ
+with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+    worker.submit(int).result()  # As in vLLM, it runs before there is any format.
+    signed = Recipe(FormatterBuilder(), max_tokens=7).as_arguments()["constrained_builder"]
+    print(worker.submit(read_recipe, "builder", signed).result().max_tokens)
+"""
+
+
+def test_importing_sets_no_key_and_yet_workers_have_it(monkeypatch):
+    monkeypatch.delenv("CONSTRAINED_VLLM_KEY", raising=False)
+    assert subprocess.check_output([sys.executable, "-c", EARLY_WORKER], text=True).split()[-1] == "7"
+
+
+def test_a_guessable_key_signs_nothing(llm, monkeypatch):
+    monkeypatch.delenv("CONSTRAINED_VLLM_KEY", raising=False)
+    monkeypatch.setattr(multiprocessing.current_process(), "authkey", b"abc")
+    with pytest.raises(ValueError, match="set CONSTRAINED_VLLM_KEY"):
+        create_formatters_logits_processor(llm, order()).sampling_params(SamplingParams())
