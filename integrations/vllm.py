@@ -148,6 +148,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
+        """Raise `ValueError` for a request whose format is bad. vLLM calls this at admission."""
         if argument := format_argument(sampling_params.extra_args):
             for setting in _CONFLICTING_SETTINGS:
                 if getattr(sampling_params, setting, None) is not None:
@@ -155,6 +156,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             _check(*argument)
 
     def add_request(self, req_idx: int, sampling_params: Any) -> bool:
+        """Start the format of the request in a slot, and return whether it has one."""
         self._slots.pop(req_idx, None)
         try:
             if not (argument := format_argument(sampling_params.extra_args)):
@@ -171,6 +173,7 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         return True
 
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
+        """Mask the rows of the requests that have a format, in place, and return the logits."""
         if numbers := [number for number in ctx.idx_mapping_np.tolist() if number in self._slots]:
             self._read_new_tokens(numbers)
             layout = torch.stack([ctx.expanded_idx_mapping, ctx.expanded_local_pos, ctx.input_ids]).T.tolist()
