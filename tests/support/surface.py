@@ -33,7 +33,7 @@ def python_names(package):
 
 
 def sampler_settings():
-    for owner in [*chain.STAGES.values(), chain._Options]:
+    for owner in [*chain.STAGES.values(), type(chain.Chain({}).options)]:
         yield from (f"setting {field.name}: default {field.default!r}" for field in dataclasses.fields(owner))
     yield from (f"stage {name}" for name in chain.STAGES)
 
