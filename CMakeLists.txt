@@ -13,7 +13,8 @@ find_package(Threads REQUIRED)
 
 # One compiled module of the package. A release build defines NDEBUG, so only the others check assertions.
 function(add_package_module name)
-  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN})
+  nanobind_add_module(${name} NOMINSIZE ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${Python_INCLUDE_DIRS} ${NB_DIR}/include)  # No warnings from these.
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/native)
   if(MSVC)
     target_compile_options(${name} PRIVATE /utf-8 /permissive-)

@@ -23,4 +23,5 @@ def draw(results: dict[str, dict[str, float]], path: Path) -> None:
         panel.set_title(title, fontsize=10)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
