@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from referencing import Registry
@@ -8,6 +9,8 @@ from support.texts import build, matches
 from constrained import LimitError, Limits, SchemaError
 
 WORD = {"type": "string", "maxLength": 2}
+# From Python 3.13, `json` points at a trailing comma, and not at the brace after it.
+TRAILING_COMMA_COLUMN = 9 if sys.version_info >= (3, 13) else 10
 
 
 def takes_short_words(schema, **options):
@@ -67,7 +70,7 @@ def test_an_error_in_another_file_names_it(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.json", '{"type":\n"string",}', "line 2, column 10: not JSON"),
+        ("a.json", '{"type":\n"string",}', f"line 2, column {TRAILING_COMMA_COLUMN}: not JSON"),
         ("a.json", '{"type": "string", "type": "null"}', "'type' twice"),
         ("a.json", "[]", "object or a boolean"),
         ("a.yaml", "type: [", "not YAML"),

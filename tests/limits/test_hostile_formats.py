@@ -1,5 +1,6 @@
 """Formats made to blow up end in a result or a LimitError. `benchmarks/limits.py` times them all."""
 
+import sys
 import time
 
 import pytest
@@ -25,6 +26,8 @@ MALFORMED = {
     "100,000 bad escapes",
     "unclosed comments",
 }
+if sys.version_info >= (3, 12):  # `repr` may get through the nesting, so the real fault is reported.
+    MALFORMED.add("tuples for a type, 10,000 deep")
 SLOW_TO_MAKE = ("1,000,000", "100 MB", "100 kB", "300,000", "20,000 obj", "20,000 keys", "a YAML file")
 
 
