@@ -1,4 +1,4 @@
-// What the core owes the Python process around it: an ear for Ctrl-C, and a clean state at a fork.
+// How the core cooperates with the Python process: it polls for Ctrl-C, and holds no lock at a fork.
 #pragma once
 
 #include <nanobind/nanobind.h>

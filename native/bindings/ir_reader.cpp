@@ -169,7 +169,7 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
     case Class::Sealed:
       return body();
     default:
-      throw nb::type_error("a regular node holds one of the parser's nodes");
+      throw nb::type_error("a regular node features one of the parser's nodes");
   }
 }
 

@@ -27,20 +27,20 @@ struct StateHandle {
 
 struct BudgetHandle {
   std::shared_ptr<Budget> budget;
-  Spent at;
+  BudgetedState at;
 
-  std::optional<BudgetHandle> moved(std::optional<Spent> next) const {
+  std::optional<BudgetHandle> moved(std::optional<BudgetedState> next) const {
     return next ? std::optional(BudgetHandle{budget, *next}) : std::nullopt;
   }
 };
 
-// A vocabulary's current arena. Past the budget, new grammars get a fresh one; the old one goes with
+// A vocabulary's current arena. Past the capacity, new grammars get a fresh one; the old one goes with
 // the last of its states.
 struct Cache {
   std::shared_ptr<Arena> arena;
 
-  const std::shared_ptr<Arena>& within(size_t budget) {
-    if (arena->pool.bytes() > budget) arena = std::make_shared<Arena>(arena->index);
+  const std::shared_ptr<Arena>& within(size_t capacity) {
+    if (arena->pool.bytes() > capacity) arena = std::make_shared<Arena>(arena->index);
     return arena;
   }
 };
@@ -48,25 +48,25 @@ struct Cache {
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 std::optional<StateHandle> compile(Cache& cache, nb::handle grammar, uint64_t work, uint64_t bytes,
-                                   size_t budget) {
-  auto parser = std::make_shared<Parser>(cache.within(budget), work, bytes);
+                                   size_t capacity) {
+  auto parser = std::make_shared<Parser>(cache.within(capacity), work, bytes);
   auto locked = parser->lock();
   const State* start = parser->start(GrammarReader(cache.arena->exprs, parser->grammar()).read(grammar));
   return start ? std::optional(StateHandle{parser, start}) : std::nullopt;
 }
 
-uint64_t count_texts(Cache& cache, nb::handle regular, uint32_t ceiling, uint64_t work, size_t budget) {
+uint64_t count_texts(Cache& cache, nb::handle regular, uint32_t ceiling, uint64_t work, size_t capacity) {
   Allowance allowance{work};
-  Arena::Lock locked(*cache.within(budget), allowance);
+  Arena::Lock locked(*cache.within(capacity), allowance);
   return cache.arena->exprs.count_texts(ExprReader(cache.arena->exprs).read(regular), ceiling);
 }
 
 using Automaton = std::vector<std::pair<bool, std::vector<std::tuple<uint32_t, uint32_t, size_t>>>>;
 
 std::optional<Automaton> automaton(Cache& cache, nb::handle regular, size_t max_states, uint64_t work,
-                                   size_t budget) {
+                                   size_t capacity) {
   Allowance allowance{work};
-  Arena::Lock locked(*cache.within(budget), allowance);
+  Arena::Lock locked(*cache.within(capacity), allowance);
   Exprs& exprs = cache.arena->exprs;
   std::vector<Expr*> states{ExprReader(exprs).read(regular)};
   std::unordered_map<Expr*, size_t> numbers{{states[0], 0}};

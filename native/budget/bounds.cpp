@@ -13,13 +13,14 @@ Bounds::Bounds(Arena& arena) : arena_(arena) {
   for (unsigned byte = ' '; byte < 0xC0; ++byte) has_common_bytes_ &= single_bytes_[byte] || byte == 0x7F;
 }
 
-uint32_t Bounds::farthest(const Lexeme* lexeme) {
+uint32_t Bounds::ending_bound(const DfaState* dfa_state) {
   if (!has_common_bytes_) return kUnbounded;
-  uint64_t bytes = lexeme->missing_bytes ? after_any(lexeme->expr->edges) : farthest(lexeme->expr, {});
+  uint64_t bytes =
+      dfa_state->missing_bytes ? after_any(dfa_state->expr->edges) : ending_bound(dfa_state->expr, {});
   return static_cast<uint32_t>(std::min<uint64_t>(bytes + kRestOfCharacter, kUnbounded));
 }
 
-uint64_t Bounds::farthest(Expr* expr, Spelling spelling) {
+uint64_t Bounds::ending_bound(Expr* expr, Spelling spelling) {
   if (auto known = known_.find({expr, spelling}); known != known_.end()) return known->second;
   uint64_t bytes = std::min<uint64_t>(compute(expr, spelling), kUnbounded);
   return known_[{expr, spelling}] = bytes;
@@ -27,7 +28,7 @@ uint64_t Bounds::farthest(Expr* expr, Spelling spelling) {
 
 uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
   arena_.work.spend(1 + expr->parts.size() + expr->edges.size());
-  if (expr->holds & kAssertion) return kUnbounded;
+  if (expr->features & kAssertion) return kUnbounded;
   uint64_t bytes = 0;
   switch (expr->kind) {
     case Kind::Empty:
@@ -42,16 +43,16 @@ uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
       for (; expr->kind == Kind::Concat; expr = expr->tail()) {
         arena_.work.spend(1);
         Expr* head = expr->head();
-        bytes += head->kind == Kind::Table ? compute(head, spelling) : farthest(head, spelling);
+        bytes += head->kind == Kind::Table ? compute(head, spelling) : ending_bound(head, spelling);
       }
-      return bytes + farthest(expr, spelling);
+      return bytes + ending_bound(expr, spelling);
     case Kind::Alt:
-      for (Expr* part : expr->parts) bytes = std::max(bytes, farthest(part, spelling));
+      for (Expr* part : expr->parts) bytes = std::max(bytes, ending_bound(part, spelling));
       return bytes;
     case Kind::Repeat:
-      return farthest(expr->body(), spelling) * std::max(expr->least(), 1u);
+      return ending_bound(expr->body(), spelling) * std::max(expr->least(), 1u);
     case Kind::Shortest:
-      return farthest(expr->body(), spelling);
+      return ending_bound(expr->body(), spelling);
     case Kind::Not:
     case Kind::And:
       if (spelling.narrow) return kUnbounded;
@@ -60,7 +61,7 @@ uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
     case Kind::JsonBody:
     case Kind::JsonEscape:
       if (spelling != Spelling()) return kUnbounded;
-      return kLongestEscape + farthest(expr->body(), {true, false}) + 1;
+      return kLongestEscape + ending_bound(expr->body(), {true, false}) + 1;
     case Kind::JsonHex:
       return spelling != Spelling() ? kUnbounded : kLongestEscape + after_any(expr->body()->edges);
     default:
@@ -71,16 +72,18 @@ uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
 uint64_t Bounds::by_lengths(Expr* expr, Spelling spelling) {
   // Any text that is longer than all the excluded ones will do.
   if (expr->kind == Kind::Not) return uint64_t{expr->body()->max_length} + 1;
-  // Where every character has a narrow stand-in, an ending of the right length has one too.
+  // A pattern under a length bound. If each character class in it has a one-byte member, every ending has a
+  // twin of the same length in one-byte characters, which the length bound takes too.
   if (expr->parts.size() != 2) return kUnbounded;
   Expr *bound = expr->parts[0], *pattern = expr->parts[1];
   if (!arena_.exprs.is_length_bound(bound)) std::swap(bound, pattern);
   if (!arena_.exprs.is_length_bound(bound)) return kUnbounded;
-  uint64_t bytes = farthest(pattern, {spelling.in_json, true});
+  uint64_t bytes = ending_bound(pattern, {spelling.in_json, true});
   return bytes == kUnbounded || !bound->least() ? bytes : expr->max_length;
 }
 
-// Follows an intersection or complement until it has become something plainer, if that is soon.
+// Builds the automaton of an intersection or complement, if it is small, and takes its longest distance to
+// an accepting state. Derivatives that have a bound of their own are not followed further.
 uint64_t Bounds::explore(Expr* start, Spelling spelling) {
   constexpr size_t kMostStates = 600;
   if (!arena_.exprs.alive(start)) return 0;
@@ -93,7 +96,7 @@ uint64_t Bounds::explore(Expr* start, Spelling spelling) {
       if (to_end.contains(target)) continue;
       bool is_open = (target->kind == Kind::And || target->kind == Kind::Not) &&
                      !known_.contains({target, spelling}) && by_lengths(target, spelling) >= kUnbounded;
-      to_end[target] = is_open ? kUnbounded : farthest(target, spelling);
+      to_end[target] = is_open ? kUnbounded : ending_bound(target, spelling);
       if (is_open) open.push_back({target, {}});
     }
     open[at].second = std::move(edges);
@@ -113,7 +116,7 @@ uint64_t Bounds::explore(Expr* start, Spelling spelling) {
 
 uint64_t Bounds::after_any(Edges edges) {
   uint64_t bytes = 0;
-  for (const Edge& edge : edges) bytes = std::max(bytes, farthest(edge.target, {}));
+  for (const Edge& edge : edges) bytes = std::max(bytes, ending_bound(edge.target, {}));
   return bytes;
 }
 

@@ -1,6 +1,7 @@
-// How far from its end a terminal can ever get, whatever is written next.
+// An upper bound on the shortest ending of every state that a DFA state can reach. For `[a-z]*;` it is 1:
+// whatever is written, one `;` ends the terminal.
 //
-// The bound is read off the expression, with no walk of the trie. That is why an ample budget is free.
+// It is computed from the expression's structure, with no walk of the trie, so an ample budget is cheap.
 #pragma once
 
 #include <bitset>
@@ -16,8 +17,8 @@ class Bounds {
   explicit Bounds(Arena& arena);
 
   bool is_token(uint8_t byte) const { return single_bytes_[byte]; }
-  // From any lexeme that this one leads to, so many one-byte tokens reach an end. kUnbounded if unsure.
-  uint32_t farthest(const Lexeme* lexeme);
+  // In bytes that are tokens on their own. kUnbounded if no bound is known.
+  uint32_t ending_bound(const DfaState* dfa_state);
 
  private:
   struct Spelling {
@@ -26,7 +27,7 @@ class Bounds {
     auto operator<=>(const Spelling&) const = default;
   };
 
-  uint64_t farthest(Expr* expr, Spelling spelling);
+  uint64_t ending_bound(Expr* expr, Spelling spelling);
   uint64_t compute(Expr* expr, Spelling spelling);
   uint64_t by_lengths(Expr* expr, Spelling spelling);
   uint64_t explore(Expr* start, Spelling spelling);

@@ -7,10 +7,11 @@ const Witness* Budget::first_witness(const State* start) {
   return witnesses_.search(start);
 }
 
-bool Budget::fill(const Spent& at, std::span<uint32_t> row) {
+bool Budget::fill(const BudgetedState& at, std::span<uint32_t> row) {
   if (!at.left || at.state->items.empty()) return parser_->fill(parser_->stopped(), row);
   if (is_ample(at.state, at.left)) return parser_->fill(at.state, row);
 
+  assert(at.witness && at.witness->tokens <= at.left);
   std::ranges::fill(row, 0);
   bool any = at.state->can_stop && parser_->fill(parser_->stopped(), row);
   for (const Price& price : prices_.list(at.state)) {
@@ -18,6 +19,7 @@ bool Budget::fill(const Spent& at, std::span<uint32_t> row) {
     price.of->add_to(row.data());
     any = true;
   }
+  // The tokens that begin the witness, and leave enough for the rest of it.
   auto allow = [&](TokenId token) { row[token / 32] |= 1u << token % 32, any = true; };
   const TokenIndex& index = parser_->index();
   if (int32_t symbol = at.witness->symbol; symbol >= Parser::kFirstTokenSymbol)
@@ -27,23 +29,27 @@ bool Budget::fill(const Spent& at, std::span<uint32_t> row) {
     rest = rest->rest;
     if (rest->tokens < at.left) index.for_each_token(*node, allow);
   }
+  assert((any || at.state->can_stop) && "the witness always leaves a way on");
   return any;
 }
 
-std::optional<Spent> Budget::after_token(const Spent& at, TokenId token) {
+std::optional<BudgetedState> Budget::after_token(const BudgetedState& at, TokenId token) {
   if (at.state->can_stop && std::ranges::binary_search(parser_->index().end_tokens(), token))
     return stopped(at);
   const State* state = at.left ? parser_->after_token(at.state, token) : nullptr;
   if (!state) return std::nullopt;
-  Spent next{state, at.left - 1, nullptr, at.was_forced};
+  BudgetedState next{state, at.left - 1, nullptr, at.was_forced};
   if (is_ample(at.state, at.left) && is_ample(state, next.left)) return next;
   next.witness = witness_after(at, token);
-  if (next.witness->tokens > next.left) return std::nullopt;
+  if (next.witness->tokens > next.left) {
+    assert(!is_ample(at.state, at.left) && "no price exceeds the ceiling");
+    return std::nullopt;
+  }
   next.was_forced = at.was_forced || is_narrowed(at) || (!next.left && !state->items.empty());
   return next;
 }
 
-std::optional<Spent> Budget::after_bytes(const Spent& at, std::string_view bytes) {
+std::optional<BudgetedState> Budget::after_bytes(const BudgetedState& at, std::string_view bytes) {
   if (bytes.empty()) return at;
   const State* state = at.left ? parser_->after_bytes(at.state, bytes) : nullptr;
   if (!state) return std::nullopt;
@@ -51,20 +57,21 @@ std::optional<Spent> Budget::after_bytes(const Spent& at, std::string_view bytes
   const Witness* witness = witnesses_.after_bytes(at.state, bytes);
   if (at.witness) witness = cheaper(witness, at.witness->after(bytes));
   if (witness->tokens > at.left) return std::nullopt;
-  return Spent{state, at.left, witness, at.was_forced};
+  return BudgetedState{state, at.left, witness, at.was_forced};
 }
 
-Spent Budget::stopped(const Spent& at) {
+BudgetedState Budget::stopped(const BudgetedState& at) {
   return {parser_->stopped(), at.left, &kNothingLeft, at.was_forced || is_narrowed(at)};
 }
 
-bool Budget::is_narrowed(const Spent& at) {
+// Whether the budget takes a token out of this state's mask.
+bool Budget::is_narrowed(const BudgetedState& at) {
   if (at.was_forced || at.state->items.empty() || is_ample(at.state, at.left)) return false;
   PriceList prices = prices_.list(at.state);
   return !prices.empty() && prices.back().tokens >= at.left;
 }
 
-const Witness* Budget::witness_after(const Spent& at, TokenId token) {
+const Witness* Budget::witness_after(const BudgetedState& at, TokenId token) {
   auto locked = parser_->lock();
   const Witness* fresh = witnesses_.after_token(at.state, token);
   if (!at.witness) return fresh;

@@ -1,18 +1,22 @@
-// A token budget that is a guarantee.
+// A token budget that is a guarantee: after every allowed token, the output can be finished in time.
 //
-// While the tokens left exceed a state's ceiling, its mask is the usual one. Below that, a token is
-// allowed if its price fits, or if it is the next of the witness that let the previous token in.
-// So some token is always allowed, however rough the prices are.
+// A *witness* is a concrete text that finishes the output, and a token's *price* is the number of tokens that
+// spell the witness after it. The invariant is that a witness of the current state fits in the tokens left.
+// A token is allowed if its price fits, or if it begins the current witness. The second rule means that some
+// token is always allowed, even though witnesses are not the shortest possible.
+//
+// Prices are costly, so each state also has a *ceiling*, a cheap upper bound on all its prices. While the
+// ceiling fits, the budget is *ample* and the mask is the usual one. docs/engine.md argues why that is sound.
 #pragma once
 
 #include "budget/prices.hpp"
 
 namespace constrained {
 
-struct Spent {
+struct BudgetedState {
   const State* state;
   uint32_t left;
-  const Witness* witness;  // May be missing while the budget is ample.
+  const Witness* witness;  // Null only while the budget is ample.
   bool was_forced;         // The budget has taken a token out of some mask on the way here.
 };
 
@@ -28,15 +32,16 @@ class Budget {
   const std::shared_ptr<Parser>& parser() const { return parser_; }
   const Witness* first_witness(const State* start);
 
-  bool fill(const Spent& at, std::span<uint32_t> row);
-  std::optional<Spent> after_token(const Spent& at, TokenId token);
-  std::optional<Spent> after_bytes(const Spent& at, std::string_view bytes);  // They cost no token.
-  Spent stopped(const Spent& at);
+  bool fill(const BudgetedState& at, std::span<uint32_t> row);
+  std::optional<BudgetedState> after_token(const BudgetedState& at, TokenId token);
+  std::optional<BudgetedState> after_bytes(const BudgetedState& at,
+                                           std::string_view bytes);  // They cost no token.
+  BudgetedState stopped(const BudgetedState& at);
 
  private:
   bool is_ample(const State* state, uint32_t left) { return prices_.ceiling(state) < left; }
-  bool is_narrowed(const Spent& at);
-  const Witness* witness_after(const Spent& at, TokenId token);
+  bool is_narrowed(const BudgetedState& at);
+  const Witness* witness_after(const BudgetedState& at, TokenId token);
 
   std::shared_ptr<Parser> parser_;
   Pool pool_;

@@ -8,8 +8,8 @@
 namespace constrained {
 namespace {
 
-// How many things an object still owes. Writing a member that it needs makes this smaller.
-uint64_t debt(const Progress& progress) {
+// An estimate of the members that an object still needs. It guides the search, and is 0 where it may end.
+uint64_t members_owed(const Progress& progress) {
   uint32_t missing = progress.spec->least - std::min(progress.spec->least, progress.count);
   uint32_t members =
       std::max({progress.required, missing, uint32_t{progress.phase == Progress::kAfterSeparator}});
@@ -45,7 +45,7 @@ Plan Plans::compute(Node* node) {
     case Node::kEnd:
       return {0};
     case Node::kTerminal:
-      return {endings_.weight(node->lexeme)};
+      return {endings_.weight(node->dfa_state)};
     case Node::kRepeat:
       return node->least ? Plan{times(of(node->body).weight, node->least), {node->body}, node->least}
                          : Plan{0};
@@ -71,7 +71,7 @@ Plan Plans::joined(std::vector<Node*> parts) {
 
 // The usual way to end an object, which needs no search and makes no nodes.
 std::optional<Plan> Plans::only_required(const Progress& progress) {
-  if (debt(progress) > progress.required) return std::nullopt;
+  if (members_owed(progress) > progress.required) return std::nullopt;
   const MembersSpec& spec = *progress.spec;
   std::vector<Node*> parts;
   for (uint32_t index = 0, left = progress.required; left; ++index) {
@@ -86,38 +86,39 @@ std::optional<Plan> Plans::only_required(const Progress& progress) {
   return joined(std::move(parts));
 }
 
-// Goes first where the least is owed. No arc leads to a dead end, so it only turns back at parts that
-// have no plan yet. It soon gives up on those: the next round may have one.
+// A greedy best-first search over the object's nodes, by members owed. No arc leads to a dead end, so it only
+// backtracks at a value that has no plan yet, as in a recursive schema. It soon gives up then, since the next
+// round of the fixed point may have that plan.
 Plan Plans::search_members(Node* start) {
-  struct Step {
+  struct MemberPath {
     Node *node, *head, *value;
     bool has_distinct_key;
     Weight weight;
     size_t before;
   };
   if (auto plan = only_required(*start->progress)) return *plan;
-  std::vector<Step> steps{{start, nullptr, nullptr, false, 0, 0}};
+  std::vector<MemberPath> paths{{start, nullptr, nullptr, false, 0, 0}};
   std::unordered_set<Node*> visited;
   using Entry = std::tuple<uint64_t, Weight, size_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
-  queue.emplace(debt(*start->progress), 0, 0);
+  queue.emplace(members_owed(*start->progress), 0, 0);
   bool has_turned_back = false;
-  auto add = [&](Step step) {
-    arena_.work.spend(Work::kNewObject / 4 + step.node->progress->spec->clauses);
-    step.weight = plus(steps[step.before].weight, plus(of(step.head).weight, of(step.value).weight));
-    has_turned_back |= step.weight == kNever;
-    if (step.weight == kNever) return;
-    queue.emplace(debt(*step.node->progress), step.weight, steps.size());
-    steps.push_back(step);
+  auto add = [&](MemberPath path) {
+    arena_.work.spend(Work::kNewObject / 4 + path.node->progress->spec->clauses);
+    path.weight = plus(paths[path.before].weight, plus(of(path.head).weight, of(path.value).weight));
+    has_turned_back |= path.weight == kNever;
+    if (path.weight == kNever) return;
+    queue.emplace(members_owed(*path.node->progress), path.weight, paths.size());
+    paths.push_back(path);
   };
-  auto key_text = [&](Node* key) { return endings_.bytes(key->lexeme); };
+  auto key_text = [&](Node* key) { return endings_.bytes(key->dfa_state); };
 
   const size_t patience =
       16 + 2 * (start->progress->spec->slots.size() + start->progress->spec->extras.size());
   for (uint64_t least_owed = UINT64_MAX, in_vain = 0; !queue.empty() && in_vain < patience;) {
     auto [owed, _, at] = queue.top();
     queue.pop();
-    Node* node = steps[at].node;
+    Node* node = paths[at].node;
     if (!visited.insert(node).second) continue;
     in_vain = owed < least_owed ? 0 : in_vain + has_turned_back;
     least_owed = std::min(least_owed, owed);
@@ -126,10 +127,10 @@ Plan Plans::search_members(Node* start) {
       if (rest->weight == kNever) continue;
       std::vector<Node*> parts(rest->parts.rbegin(), rest->parts.rend());
       Expr* keys = nullptr;
-      for (; at; at = steps[at].before) {
-        parts.insert(parts.end(), {steps[at].value, steps[at].head});
-        if (!steps[at].has_distinct_key) continue;
-        keys = either(keys, arena_.exprs.json_spellings(decode_utf8(key_text(steps[at].head)).value()));
+      for (; at; at = paths[at].before) {
+        parts.insert(parts.end(), {paths[at].value, paths[at].head});
+        if (!paths[at].has_distinct_key) continue;
+        keys = either(keys, arena_.exprs.json_spellings(decode_utf8(key_text(paths[at].head)).value()));
       }
       Plan plan = joined({parts.rbegin(), parts.rend()});
       plan.keys = keys;
@@ -152,7 +153,8 @@ Expr* Plans::either(Expr* keys, Expr* more) {
 
 const Route& Plans::of(Context* context) {
   if (auto known = routes_.find(context); known != routes_.end()) return known->second;
-  // Contexts lie as deep as the output is nested, and left recursion ties them in loops.
+  // Bellman-Ford over the contexts that have no route yet. Left recursion makes cycles, and nesting can be
+  // too deep for recursion.
   std::unordered_map<Context*, Route> fresh{{context, {}}};
   std::vector<Context*> order{context};
   for (size_t at = 0; at < order.size(); ++at) {

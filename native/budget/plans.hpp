@@ -1,4 +1,6 @@
-// A short way to match each node of a grammar, and to close all that a context has open.
+// A *plan* is a short way to match a node: the lightest of its arcs, found as a least fixed point over the
+// grammar. A *route* is a short way to finish all that a context has open: a shortest path through the graph
+// of contexts to the top, where each frame weighs as much as its node's plan.
 #pragma once
 
 #include "budget/terminal_endings.hpp"
@@ -7,17 +9,17 @@
 
 namespace constrained {
 
-// A terminal has no parts: it is written as its lexeme's ending.
+// A terminal has no parts: it is written as its DFA state's ending.
 struct Plan {
   Weight weight = kNever;
   std::vector<Node*> parts = {};
-  uint32_t rounds = 1;
-  Expr* keys = nullptr;  // The spellings of the distinct keys that it counts on being unused.
+  uint32_t rounds = 1;   // How often the parts are repeated.
+  Expr* keys = nullptr;  // The distinct keys that it writes, which must still be unused.
 };
 
 struct Route {
   Weight weight = kNever;
-  Frame frame = {};  // The top context has none.
+  Frame frame = {};  // The first frame of the path. The top context has none.
   Expr* keys = nullptr;
 };
 

@@ -2,16 +2,16 @@
 
 namespace constrained {
 
-Prices::Quote& Prices::quote(const State* state) {
+Prices::Entry& Prices::entry(const State* state) {
   Hash hash = Hash().add(state);
-  auto equal = [&](const Quote& known) { return known.state == state; };
-  if (Quote* known = quotes_.find(hash, equal)) return *known;
+  auto equal = [&](const Entry& known) { return known.state == state; };
+  if (Entry* known = entries_.find(hash, equal)) return *known;
   auto locked = parser_.lock();
-  return *quotes_.intern(hash, equal, [&] { return pool_.make<Quote>(state, compute_ceiling(state)); });
+  return *entries_.intern(hash, equal, [&] { return pool_.make<Entry>(state, compute_ceiling(state)); });
 }
 
 PriceList Prices::list(const State* state) {
-  auto& slot = quote(state).list;
+  auto& slot = entry(state).list;
   if (const PriceList* known = slot.load(std::memory_order_acquire)) return *known;
   auto locked = parser_.lock();
   if (!slot.load(std::memory_order_relaxed))
@@ -19,7 +19,8 @@ PriceList Prices::list(const State* state) {
   return *slot.load(std::memory_order_relaxed);
 }
 
-// Counts a token for each byte.
+// A token of a step ends somewhere inside that step's terminal. Its witness is an ending of the terminal
+// and then the context's route, and needs at most a token for each byte.
 uint32_t Prices::compute_ceiling(const State* state) {
   uint64_t highest = 0;
   std::vector<const TokenSet*> exceptions;
@@ -28,10 +29,10 @@ uint32_t Prices::compute_ceiling(const State* state) {
     bool is_first = step.from == parser_.arena().steps.root();
     if (!is_first && knowledge != KeyKnowledge::kExact) return exceptions.push_back(step.tokens);
     Weight after = witnesses_.route(without_key(item, exceptions)).weight;
-    highest = std::max(highest, bounds_.farthest(item.lexeme) + after / kByte);
+    highest = std::max(highest, bounds_.ending_bound(item.dfa_state) + after / kByte);
   });
   if (highest >= Witness::kUnspellable) return Witness::kUnspellable;
-  for (TokenId token : singled_out(state, exceptions))
+  for (TokenId token : priced_one_by_one(state, exceptions))
     highest = std::max<uint64_t>(highest, witnesses_.after_token(state, token)->tokens);
   return static_cast<uint32_t>(highest);
 }
@@ -44,9 +45,9 @@ PriceList Prices::compute_list(const State* state) {
   parser_.for_each_step(state, [&](const Step& step, const Item& item, KeyKnowledge) {
     if (!step.tokens) return;
     if (step.from != parser_.arena().steps.root()) return exceptions.push_back(step.tokens);
-    price_inside(item.lexeme, without_key(item, exceptions));
+    price_inside(item.dfa_state, without_key(item, exceptions));
   });
-  for (TokenId token : singled_out(state, exceptions))
+  for (TokenId token : priced_one_by_one(state, exceptions))
     note(token, witnesses_.after_token(state, token)->tokens, true);
 
   std::map<uint32_t, std::vector<TokenId>> by_price;
@@ -54,28 +55,29 @@ PriceList Prices::compute_list(const State* state) {
   by_price.erase(Witness::kUnspellable);
   std::vector<Price> prices;
   for (auto& [price, tokens] : by_price) prices.push_back({price, sets_.of(tokens)});
+  assert((prices.empty() || prices.back().tokens <= entry(state).ceiling) && "the ceiling is sound");
   return pool_.copy(prices);
 }
 
-// The tokens that end inside the terminal. Those that lead to the same lexeme have the same price.
-void Prices::price_inside(Lexeme* start, Context* context) {
+// The tokens that end inside the terminal. Those that lead to the same DFA state have the same price.
+void Prices::price_inside(DfaState* start, Context* context) {
   const TokenIndex& index = parser_.index();
-  std::unordered_map<Lexeme*, uint32_t> known;
-  std::pair<Lexeme*, uint32_t> latest{};
+  std::unordered_map<DfaState*, uint32_t> known;
+  std::pair<DfaState*, uint32_t> latest{};
   size_t visited = 0;
-  for (std::vector<std::pair<const TrieNode*, Lexeme*>> pending{{&index.trie().nodes[0], start}};
+  for (std::vector<std::pair<const TrieNode*, DfaState*>> pending{{&index.trie().nodes[0], start}};
        !pending.empty(); ++visited) {
-    auto [node, lexeme] = pending.back();
+    auto [node, dfa_state] = pending.back();
     pending.pop_back();
-    if (node->token != kNoToken && lexeme != latest.first) {
-      if (!known.contains(lexeme)) known.emplace(lexeme, witnesses_.of(lexeme, context)->tokens);
-      latest = {lexeme, known[lexeme]};
+    if (node->token != kNoToken && dfa_state != latest.first) {
+      if (!known.contains(dfa_state)) known.emplace(dfa_state, witnesses_.of(dfa_state, context)->tokens);
+      latest = {dfa_state, known[dfa_state]};
     }
     index.for_each_token(*node, [&](TokenId token) { note(token, latest.second, false); });
     if (!node->child_count) continue;
-    const Moves& moves = parser_.arena().lexemes.moves(lexeme);
+    const Transitions& transitions = parser_.arena().dfa.transitions(dfa_state);
     for (const TrieNode& child : index.trie().children(*node)) {
-      if (Lexeme* next = moves.after(child.byte)) pending.emplace_back(&child, next);
+      if (DfaState* next = transitions.after(child.byte)) pending.emplace_back(&child, next);
     }
   }
   parser_.arena().work.spend(visited);
@@ -87,14 +89,14 @@ void Prices::note(TokenId token, uint32_t price, bool replaces) {
   noted = replaces ? price : std::min(noted, price);
 }
 
-// The item's context, whatever its key turns out to be. The tokens that head for a key which the
-// plan from there counts on are exceptions.
+// The context after the item, whatever its key turns out to be. If the plan from there writes distinct keys
+// of its own, the tokens that lead towards one of those would spoil it, so they become exceptions.
 Context* Prices::without_key(const Item& item, std::vector<const TokenSet*>& exceptions) {
   if (!item.context->wants_key) return item.context;
   Arena& arena = parser_.arena();
   Context* then = parser_.given_key(item.context, std::nullopt);
   Expr* keys = witnesses_.route(then).keys;
-  if (Lexeme* planned = keys ? arena.lexemes.after(arena.lexemes.of(keys), spelled(item.key)) : nullptr) {
+  if (DfaState* planned = keys ? arena.dfa.after(arena.dfa.of(keys), spelled(item.key)) : nullptr) {
     if (const TokenSet* tokens = arena.steps.step(arena.steps.root(), planned, true).tokens)
       exceptions.push_back(tokens);
   }
@@ -102,7 +104,7 @@ Context* Prices::without_key(const Item& item, std::vector<const TokenSet*>& exc
 }
 
 // The tokens to be priced one by one: the allowed ones among these sets, and special ones.
-std::vector<TokenId> Prices::singled_out(const State* state, std::span<const TokenSet* const> sets) {
+std::vector<TokenId> Prices::priced_one_by_one(const State* state, std::span<const TokenSet* const> sets) {
   const TokenIndex& index = parser_.index();
   std::vector<TokenId> tokens;
   if (!sets.empty()) {
@@ -113,7 +115,7 @@ std::vector<TokenId> Prices::singled_out(const State* state, std::span<const Tok
     for_each_token(bits, [&](TokenId token) { tokens.push_back(token); });
   }
   for (const Item& item : state->items) {
-    TokenId token = item.lexeme->special_token;
+    TokenId token = item.dfa_state->special_token;
     if (token < index.size() && index.bytes(token).empty()) tokens.push_back(token);
   }
   return tokens;

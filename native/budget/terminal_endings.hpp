@@ -1,4 +1,5 @@
-// The shortest way to end a terminal, by A* over its lexemes.
+// An *ending* is a text that takes a DFA state to an accepting one. A* finds a shortest, with the
+// expression's `min_length` as its heuristic.
 #pragma once
 
 #include "budget/bounds.hpp"
@@ -17,14 +18,14 @@ class TerminalEndings {
  public:
   TerminalEndings(Arena& arena, Pool& pool, Bounds& bounds) : arena_(arena), pool_(pool), bounds_(bounds) {}
 
-  // Never less than the ending's. A long one is not searched for until it is needed.
-  Weight weight(Lexeme* lexeme);
-  const Ending* of(Lexeme* lexeme);
-  std::string bytes(Lexeme* lexeme);
+  // At least the ending's weight. A long ending is only estimated here, and searched for when it is needed.
+  Weight weight(DfaState* dfa_state);
+  const Ending* of(DfaState* dfa_state);
+  std::string bytes(DfaState* dfa_state);
 
  private:
-  struct Step {
-    Lexeme* lexeme;
+  struct BytePath {
+    DfaState* dfa_state;
     uint64_t length;
     size_t before;
     uint8_t byte;
@@ -35,17 +36,19 @@ class TerminalEndings {
     uint64_t least = 0;
   };
 
-  Weight compute_weight(Lexeme* lexeme);
-  Found find(Lexeme* lexeme, uint64_t longest);
-  Found search(Lexeme* start, uint64_t longest, bool is_patient, bool is_greedy);
-  const Ending* trace(std::span<const Step> steps, size_t last, const Ending* rest);
+  Weight compute_weight(DfaState* dfa_state);
+  Found find(DfaState* dfa_state, uint64_t longest);
+  Found search(DfaState* start, uint64_t longest, bool is_patient, bool is_greedy);
+  const Ending* trace(std::span<const BytePath> paths, size_t last, const Ending* rest);
 
   Arena& arena_;
   Pool& pool_;
   Bounds& bounds_;
-  std::unordered_map<Lexeme*, Weight> weights_;
-  // A straight ending is as short as the lexeme's own estimate, so any search that meets it would take it.
-  std::unordered_map<Lexeme*, const Ending*> endings_, straight_;
+  std::unordered_map<DfaState*, Weight> weights_;
+  std::unordered_map<DfaState*, const Ending*> endings_;
+  // An ending is *tight* if it is exactly as long as the heuristic says. No path through its state can beat
+  // it, so a search that reaches the state stops there, with the result that it would have found anyway.
+  std::unordered_map<DfaState*, const Ending*> tight_endings_;
 };
 
 }  // namespace constrained

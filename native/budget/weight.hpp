@@ -1,4 +1,5 @@
-// How long a text is to write, as a number that adds up and gives ties one order.
+// The weight of a text: its length in bytes, scaled so that the low bits can break ties between equally long
+// texts. Weights add up, and saturate instead of overflowing.
 #pragma once
 
 #include <algorithm>
@@ -9,11 +10,11 @@ namespace constrained {
 
 using Weight = uint64_t;
 
-// A byte weighs this plus its value, so that a choice among equally long texts rests on no address.
+// A byte weighs this plus its value, so that the lighter of two texts is the same in every run.
 inline constexpr Weight kByte = Weight{1} << 20;
 // A byte that is no token on its own outweighs any budget. Longer tokens may still spell it.
-inline constexpr Weight kAwkwardByte = Weight{1} << 54;
-inline constexpr Weight kNever = UINT64_MAX;
+inline constexpr Weight kNonTokenByte = Weight{1} << 54;
+inline constexpr Weight kNever = UINT64_MAX;  // No text is known.
 
 inline Weight plus(Weight one, Weight other) {
   if (one == kNever || other == kNever) return kNever;
@@ -26,6 +27,6 @@ inline Weight times(Weight weight, uint32_t count) {
 }
 
 // At least the number of bytes.
-inline uint64_t length_of(Weight weight) { return weight % kAwkwardByte / kByte + weight / kAwkwardByte; }
+inline uint64_t length_of(Weight weight) { return weight % kNonTokenByte / kByte + weight / kNonTokenByte; }
 
 }  // namespace constrained

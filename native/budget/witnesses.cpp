@@ -4,39 +4,42 @@
 
 namespace constrained {
 
-const Witness* Witnesses::of(Lexeme* lexeme, Context* context) {
-  Weight weight = plus(endings_.weight(lexeme), plans_.of(context).weight);
+const Witness* Witnesses::of(DfaState* dfa_state, Context* context) {
+  assert(!context->wants_key);
+  Weight weight = plus(endings_.weight(dfa_state), plans_.of(context).weight);
   if (weight == kNever) return &kNoWitness;
   if (uint64_t length = length_of(weight); length > longest_) {
     return pool_.make<Witness>(static_cast<uint32_t>(std::min<uint64_t>(length, Witness::kUnspellable - 1)));
   }
-  return prepend(lexeme, of(context));
+  return prepend(dfa_state, of(context));
 }
 
-// The plan that is made without a look at the key holds for all keys but those that it writes itself.
-const Witness* Witnesses::of(Lexeme* lexeme, Context* context, const std::string& key) {
-  if (!context->wants_key) return of(lexeme, context);
+// Inside a distinct key. One plan serves all keys, except those that the plan itself goes on to write.
+const Witness* Witnesses::of(DfaState* dfa_state, Context* context, const std::string& key) {
+  if (!context->wants_key) return of(dfa_state, context);
   Context* then = parser_.given_key(context, std::nullopt);
   if (Expr* keys = plans_.of(then).keys) {
-    std::string whole = key + endings_.bytes(lexeme);
-    Lexeme* planned = parser_.arena().lexemes.after(parser_.arena().lexemes.of(keys), whole);
+    std::string whole = key + endings_.bytes(dfa_state);
+    DfaState* planned = parser_.arena().dfa.after(parser_.arena().dfa.of(keys), whole);
     if (planned && planned->accepting) then = parser_.given_key(context, whole);
   }
-  return of(lexeme, then);
+  return of(dfa_state, then);
 }
 
 const Witness* Witnesses::at(const State* state) {
   const Witness* best = state->can_stop ? &kNothingLeft : &kNoWitness;
-  for (auto [lexeme, context, key] : state->items) best = cheaper(best, of(lexeme, context, spelled(key)));
+  for (auto [dfa_state, context, key] : state->items)
+    best = cheaper(best, of(dfa_state, context, spelled(key)));
   return best;
 }
 
-// The last byte is taken by each item alone, as a walk of the trie takes it, so both get one price.
+// The last byte is scanned without a closure, as in Prices::price_inside, so that mask and accept agree.
 const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes) {
   const Witness* best = &kNoWitness;
-  for (auto [lexeme, context, key] : parser_.after_bytes(state, bytes.substr(0, bytes.size() - 1))->items) {
+  for (auto [dfa_state, context, key] :
+       parser_.after_bytes(state, bytes.substr(0, bytes.size() - 1))->items) {
     parser_.arena().work.spend(1);
-    if (Lexeme* next = parser_.arena().lexemes.after(lexeme, bytes.substr(bytes.size() - 1)))
+    if (DfaState* next = parser_.arena().dfa.after(dfa_state, bytes.substr(bytes.size() - 1)))
       best = cheaper(best, of(next, context, spelled(key) + bytes.back()));
   }
   return best;
@@ -49,25 +52,25 @@ const Witness* Witnesses::after_token(const State* state, TokenId token) {
 
 const Witness* Witnesses::search(const State* start) {
   constexpr size_t kMostStates = 2000;
-  struct Step {
+  struct TokenPath {
     const State* state;
     TokenId token;
     size_t before;
   };
-  std::vector<Step> steps{{start, kNoToken, 0}};
+  std::vector<TokenPath> paths{{start, kNoToken, 0}};
   std::unordered_set<const State*> seen{start};
   Bits allowed(parser_.index().words());
-  for (size_t at = 0; at < steps.size(); ++at) {
-    if (const Witness* found = this->at(steps[at].state); found->tokens != Witness::kUnspellable) {
-      for (; at; at = steps[at].before) found = prepend_token(steps[at].token, found);
+  for (size_t at = 0; at < paths.size(); ++at) {
+    if (const Witness* found = this->at(paths[at].state); found->tokens != Witness::kUnspellable) {
+      for (; at; at = paths[at].before) found = prepend_token(paths[at].token, found);
       return found;
     }
-    if (steps.size() > kMostStates) continue;
-    parser_.fill(steps[at].state, allowed);
+    if (paths.size() > kMostStates) continue;
+    parser_.fill(paths[at].state, allowed);
     for_each_token(allowed, [&](TokenId token) {
       parser_.arena().work.spend(4);
-      const State* next = parser_.after_token(steps[at].state, token);
-      if (seen.insert(next).second) steps.push_back({next, token, at});
+      const State* next = parser_.after_token(paths[at].state, token);
+      if (seen.insert(next).second) paths.push_back({next, token, at});
     });
   }
   return &kNoWitness;
@@ -92,20 +95,20 @@ const Witness* Witnesses::prepend(Node* node, const Witness* rest) {
     const Plan& plan = plans_.of(node);
     if (!plan.weight) continue;
     parser_.arena().work.spend(1 + plan.parts.size() * plan.rounds);
-    if (node->kind == Node::kTerminal) rest = prepend(node->lexeme, rest);
+    if (node->kind == Node::kTerminal) rest = prepend(node->dfa_state, rest);
     for (uint32_t round = 0; round < plan.rounds; ++round)
       pending.insert(pending.end(), plan.parts.begin(), plan.parts.end());
   }
   return rest;
 }
 
-const Witness* Witnesses::prepend(Lexeme* lexeme, const Witness* rest) {
-  if (lexeme->special_token != kNoToken) return prepend_token(lexeme->special_token, rest);
+const Witness* Witnesses::prepend(DfaState* dfa_state, const Witness* rest) {
+  if (dfa_state->special_token != kNoToken) return prepend_token(dfa_state->special_token, rest);
   std::vector<const Ending*> fresh;
-  const Ending* left = endings_.of(lexeme);
+  const Ending* left = endings_.of(dfa_state);
   for (; left && !prepended_.contains({left, rest}); left = left->rest) fresh.push_back(left);
   const Witness* witness = left ? prepended_[{left, rest}] : rest;
-  constexpr size_t kWorthSharing = 32;  // The lexemes along a long ending each need its rest.
+  constexpr size_t kWorthSharing = 32;  // The DFA states along a long ending each need its rest.
   for (size_t at = fresh.size(); at--;) {
     witness = prepend_byte(fresh[at]->byte, witness);
     if (!at || fresh.size() > kWorthSharing) prepended_[{fresh[at], rest}] = witness;

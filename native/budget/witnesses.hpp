@@ -1,4 +1,8 @@
-// A witness is a concrete text that completes the output, with the fewest tokens that spell it.
+// A witness is a concrete text that finishes the output: a shortest ending of the current terminal, then the
+// plan of each frame on the context's route. In `{"a":[tr`, it is `ue` + `]` + `}`.
+//
+// It is built back to front, and each suffix notes the fewest tokens that spell it: dynamic programming over
+// the token trie.
 #pragma once
 
 #include "budget/plans.hpp"
@@ -49,19 +53,19 @@ class Witnesses {
   const Route& route(Context* context) { return plans_.of(context); }
 
   // The context must want no key.
-  const Witness* of(Lexeme* lexeme, Context* context);
+  const Witness* of(DfaState* dfa_state, Context* context);
   // These take the cheapest of a state's items; the bytes or the token must be allowed.
   const Witness* at(const State* state);
   const Witness* after_bytes(const State* state, std::string_view bytes);
   const Witness* after_token(const State* state, TokenId token);
-  // Tries token after token, for a vocabulary that can't spell the shortest sentence.
+  // The start's witness. If the vocabulary can't spell that, a breadth-first search over tokens finds one.
   const Witness* search(const State* start);
 
  private:
-  const Witness* of(Lexeme* lexeme, Context* context, const std::string& key);
+  const Witness* of(DfaState* dfa_state, Context* context, const std::string& key);
   const Witness* of(Context* context);
   const Witness* prepend(Node* node, const Witness* rest);
-  const Witness* prepend(Lexeme* lexeme, const Witness* rest);
+  const Witness* prepend(DfaState* dfa_state, const Witness* rest);
   const Witness* prepend_byte(uint8_t byte, const Witness* rest);
   const Witness* prepend_token(TokenId token, const Witness* rest);
 

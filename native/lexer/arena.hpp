@@ -14,8 +14,10 @@ struct Arena {
   Pool pool;
   Work work{pool};
   Exprs exprs{pool, work};
-  Lexemes lexemes{pool, work, exprs};
-  Steps steps{*index, pool, work, exprs, lexemes};
+  Dfa dfa{pool, work, exprs};
+  Steps steps{*index, pool, work, exprs, dfa};
+
+  bool is_locked() const { return holders_ > 0; }
 
   // Held while anything in the arena or in one of its grammars is computed. What has been published
   // is read without it. The outermost holder gets a fresh allowance of work.

@@ -1,5 +1,5 @@
-// A step is a walk of the token trie. A dense state would visit nearly all of it, so there are three
-// ways round: a stand-in with smaller counters, the differences from a similar state, and slices.
+// A step is a walk of the token trie. A state such as a string's body would visit nearly all of it, so
+// three shortcuts come first: clamped counts, the difference from a wider state, and slices.
 #include "lexer/steps.hpp"
 
 #include <bit>
@@ -31,12 +31,12 @@ size_t size_of(const TokenSet* set) {
 
 }  // namespace
 
-Steps::Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Lexemes& lexemes)
+Steps::Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Dfa& dfa)
     : index_(index),
       pool_(pool),
       work_(work),
       exprs_(exprs),
-      lexemes_(lexemes),
+      dfa_(dfa),
       sets_(pool, index.words()),
       steps_(pool),
       frontiers_(pool) {
@@ -44,38 +44,39 @@ Steps::Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Lexe
   root_ = intern_frontier(exits_);
 }
 
-const Step& Steps::step(const Frontier* from, Lexeme* lexeme, bool is_last) {
+const Step& Steps::step(const Frontier* from, DfaState* state, bool is_last) {
   return *steps_.intern(
-      Hash().add(from).add(lexeme).add(is_last),
+      Hash().add(from).add(state).add(is_last),
       [&](const Step& known) {
-        return known.from == from && known.lexeme == lexeme && known.is_last == is_last;
+        return known.from == from && known.state == state && known.is_last == is_last;
       },
       [&] {
         work_.spend(Work::kNewObject);
-        Step found = compute(from, lexeme, is_last);
-        return pool_.make<Step>(from, lexeme, is_last, found.tokens, found.next, found.has_repeats);
+        Step found = compute(from, state, is_last);
+        return pool_.make<Step>(from, state, is_last, found.tokens, found.next, found.has_overlap);
       });
 }
 
-Step Steps::compute(const Frontier* from, Lexeme* lexeme, bool is_last) {
-  if (lexeme->missing_bytes) return walk_frontier(from, lexeme, is_last);
-  Expr* expr = lexeme->expr;
+Step Steps::compute(const Frontier* from, DfaState* state, bool is_last) {
+  if (state->missing_bytes) return walk_frontier(from, state, is_last);
+  Expr* expr = state->expr;
   if (Expr* clamped = exprs_.clamped(expr, index_.longest_token()); clamped != expr) {
-    return step(from, lexemes_.of(clamped), is_last);
+    return step(from, dfa_.of(clamped), is_last);
   }
   if (Expr* wider = exprs_.without_exclusions(expr); wider != expr) {
-    Lexeme* base = lexemes_.of(wider);
-    // With repeats, what one way through the trie loses, another may still reach.
+    DfaState* base = dfa_.of(wider);
+    // Subtracting is only right if the base reached each token by one path. After `a+`, the token `aab`
+    // enters as `ab` and as `b`; if only `ab` is excluded, the token must stay in the mask.
     const Step& base_step = step(from, base, is_last);
-    if (!base_step.has_repeats) return walk_differences(base_step, base, lexeme);
+    if (!base_step.has_overlap) return walk_differences(base_step, base, state);
   }
   if (from == root_) {
     for (const Slice& slice : index_.slices()) {
       if (auto length = run_length(slice, expr, is_last))
-        return walk_beside_slice(slice, *length, lexeme, is_last);
+        return walk_beside_slice(slice, *length, state, is_last);
     }
   }
-  return walk_frontier(from, lexeme, is_last);
+  return walk_frontier(from, state, is_last);
 }
 
 // The length up to which the state takes every run of the slice's characters, provided that it takes
@@ -107,42 +108,46 @@ std::optional<size_t> Steps::run_length(const Slice& slice, Expr* start, bool is
   return Slice::kLongest;
 }
 
-Step Steps::walk_frontier(const Frontier* from, Lexeme* lexeme, bool is_last) {
+Step Steps::walk_frontier(const Frontier* from, DfaState* state, bool is_last) {
   begin_walk();
-  for (const Moves::Range& range : lexemes_.moves(lexeme).ranges) {
+  for (const Transitions::Range& range : dfa_.transitions(state).ranges) {
     visit_entries(from, range.first, range.last, range.target, nullptr);
   }
   walk(index_.trie(), is_last);
   const TokenSet* tokens = sets_.of(tokens_);
-  if (from == root_) return {from, lexeme, is_last, tokens, intern_frontier(exits_)};
+  if (from == root_) return {from, state, is_last, tokens, intern_frontier(exits_)};
   size_t reached = tokens_.size() + exits_.size();
   exits_.erase(std::unique(exits_.begin(), exits_.end()), exits_.end());
-  return {from, lexeme, is_last, tokens, intern_frontier(exits_), size_of(tokens) + exits_.size() < reached};
+  return {from, state, is_last, tokens, intern_frontier(exits_), size_of(tokens) + exits_.size() < reached};
 }
 
-Step Steps::walk_beside_slice(const Slice& slice, size_t length, Lexeme* lexeme, bool is_last) {
+Step Steps::walk_beside_slice(const Slice& slice, size_t length, DfaState* state, bool is_last) {
   begin_walk();
-  const Moves& moves = lexemes_.moves(lexeme);
+  const Transitions& transitions = dfa_.transitions(state);
   for (const TrieNode& node : slice.others.children(slice.others.nodes[0])) {
-    if (Lexeme* next = moves.after(node.byte)) pending_.push_back({&node, next, nullptr});
+    if (DfaState* next = transitions.after(node.byte)) pending_.push_back({&node, next, nullptr});
   }
   walk(slice.others, is_last);
   bits_.resize(index_.words());
   std::ranges::transform(slice.tokens, index_.no_longer_than(length), bits_.begin(), std::bit_and());
-  return {root_, lexeme, is_last, sets_.flipped(bits_, tokens_), intern_frontier(exits_)};
+  return {root_, state, is_last, sets_.xor_of(bits_, tokens_), intern_frontier(exits_)};
 }
 
-// Runs both lexemes side by side, and leaves each branch of the trie as soon as they meet.
-Step Steps::walk_differences(const Step& base, Lexeme* base_lexeme, Lexeme* lexeme) {
-  static const Moves kNoMoves = {};
-  auto moves_of = [&](Lexeme* state) -> const Moves& { return state ? lexemes_.moves(state) : kNoMoves; };
+// The base's step, less what `state` does not reach. Runs both side by side, and leaves a branch of the
+// trie as soon as they are in the same DFA state.
+Step Steps::walk_differences(const Step& base, DfaState* base_state, DfaState* state) {
+  static const Transitions kNoTransitions = {};
+  auto transitions_of = [&](DfaState* state) -> const Transitions& {
+    return state ? dfa_.transitions(state) : kNoTransitions;
+  };
   begin_walk();
-  const Moves &own_moves = moves_of(lexeme), &base_moves = moves_of(base_lexeme);
-  for (const Moves::Range& range : base_moves.ranges) {  // The base takes all that the lexeme does.
+  const Transitions &own_transitions = transitions_of(state), &base_transitions = transitions_of(base_state);
+  for (const Transitions::Range& range :
+       base_transitions.ranges) {  // The base takes all that the DFA state does.
     for (unsigned byte = range.first; byte <= range.last;) {
-      uint8_t own_range = own_moves.range_by_byte[byte], first = static_cast<uint8_t>(byte);
-      uint8_t last = own_range ? std::min(range.last, own_moves.ranges[own_range - 1].last) : first;
-      if (Lexeme* own = own_moves.after(first); own != range.target) {
+      uint8_t own_range = own_transitions.range_by_byte[byte], first = static_cast<uint8_t>(byte);
+      uint8_t last = own_range ? std::min(range.last, own_transitions.ranges[own_range - 1].last) : first;
+      if (DfaState* own = own_transitions.after(first); own != range.target) {
         visit_entries(base.from, first, last, own, range.target);
       }
       byte = last + 1u;
@@ -156,10 +161,10 @@ Step Steps::walk_differences(const Step& base, Lexeme* base_lexeme, Lexeme* lexe
     if (!node->child_count) continue;
     auto children = index_.trie().children(*node);
     if (!base.is_last && (own && own->accepting) != other->accepting) add_exits(children);
-    const Moves &after_own = moves_of(own), &after_other = moves_of(other);
+    const Transitions &after_own = transitions_of(own), &after_other = transitions_of(other);
     for (const TrieNode& child : children) {
       Visit visit{&child, after_own.after(child.byte), after_other.after(child.byte)};
-      if (visit.lexeme != visit.other) pending_.push_back(visit);
+      if (visit.state != visit.other) pending_.push_back(visit);
     }
   }
 
@@ -167,7 +172,7 @@ Step Steps::walk_differences(const Step& base, Lexeme* base_lexeme, Lexeme* lexe
   if (!tokens_.empty()) {
     bits_.assign(index_.words(), 0);
     base.tokens->add_to(bits_.data());
-    result.tokens = sets_.flipped(bits_, tokens_);
+    result.tokens = sets_.xor_of(bits_, tokens_);
   }
   if (!exits_.empty()) {
     sort_entries(exits_);
@@ -187,24 +192,25 @@ void Steps::begin_walk() {
 void Steps::walk(const Trie& trie, bool is_last) {
   size_t visited = 0;
   for (; !pending_.empty(); ++visited) {
-    auto [node, lexeme, _] = pending_.back();
+    auto [node, state, _] = pending_.back();
     pending_.pop_back();
     add_tokens(*node);
     if (!node->child_count) continue;
-    if (lexeme->accepting && !is_last) add_exits(trie.children(*node));
-    const Moves& moves = lexemes_.moves(lexeme);
+    if (state->accepting && !is_last) add_exits(trie.children(*node));
+    const Transitions& transitions = dfa_.transitions(state);
     for (const TrieNode& child : trie.children(*node)) {
-      if (Lexeme* next = moves.after(child.byte)) pending_.push_back({&child, next, nullptr});
+      if (DfaState* next = transitions.after(child.byte)) pending_.push_back({&child, next, nullptr});
     }
   }
   work_.spend(visited);
   sort_entries(exits_);
 }
 
-void Steps::visit_entries(const Frontier* from, uint8_t first, uint8_t last, Lexeme* lexeme, Lexeme* other) {
+void Steps::visit_entries(const Frontier* from, uint8_t first, uint8_t last, DfaState* state,
+                          DfaState* other) {
   auto entry = std::ranges::lower_bound(from->entries, uint32_t{first} << 24);
   for (; entry != from->entries.end() && *entry >> 24 <= last; ++entry) {
-    pending_.push_back({&index_.trie().nodes[*entry & kNodeMask], lexeme, other});
+    pending_.push_back({&index_.trie().nodes[*entry & kNodeMask], state, other});
   }
 }
 

@@ -1,58 +1,59 @@
 // The one cached function that masks are made of:
 //
-//     step(frontier, lexeme) -> (tokens that end inside the terminal, next frontier)
+//     step(frontier, DFA state) -> (tokens that end inside the terminal, next frontier)
 //
 // It knows no grammar, so a vocabulary pays for each string body, number or key only once.
 #pragma once
 
 #include <optional>
 
-#include "lexer/lexeme.hpp"
+#include "lexer/dfa.hpp"
 #include "lexer/token_set.hpp"
 
 namespace constrained {
 
-// The trie nodes that hold the next byte of the tokens still in play.
+// Where a walk of the trie starts: the nodes that hold the next byte of the tokens still in play. For the
+// token `12,` and a terminal that takes `12`, the next frontier has the node of the comma.
 struct Frontier {
   std::span<const uint32_t> entries;  // byte << 24 | node, ascending
   ByteSet bytes;
-  uint32_t first_node;  // A step's next frontier has a greater one.
+  uint32_t first_node;  // The least node index. It grows with each step, which orders frontiers.
 };
 
 struct Step {
   const Frontier* from;
-  const Lexeme* lexeme;
+  const DfaState* state;
   bool is_last;
   const TokenSet* tokens;  // null if none
   const Frontier* next;    // null if no token goes past an end of the terminal
-  // A frontier may hold both a node and one below it, and so lead to a token or an exit twice.
-  bool has_repeats = false;
+  // Some token or exit was reached twice, since the frontier holds both a node and one of its descendants.
+  bool has_overlap = false;
 };
 
 class Steps {
  public:
-  Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Lexemes& lexemes);
+  Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Dfa& dfa);
 
   // Where every token starts; null in a vocabulary without any.
   const Frontier* root() const { return root_; }
   // `is_last` says that nothing follows the terminal, so that no next frontier is needed.
-  const Step& step(const Frontier* from, Lexeme* lexeme, bool is_last);
+  const Step& step(const Frontier* from, DfaState* state, bool is_last);
 
  private:
   struct Visit {
     const TrieNode* node;
-    Lexeme *lexeme, *other;
+    DfaState *state, *other;
   };
 
-  Step compute(const Frontier* from, Lexeme* lexeme, bool is_last);
-  Step walk_frontier(const Frontier* from, Lexeme* lexeme, bool is_last);
-  Step walk_beside_slice(const Slice& slice, size_t length, Lexeme* lexeme, bool is_last);
-  Step walk_differences(const Step& base, Lexeme* base_lexeme, Lexeme* lexeme);
+  Step compute(const Frontier* from, DfaState* state, bool is_last);
+  Step walk_frontier(const Frontier* from, DfaState* state, bool is_last);
+  Step walk_beside_slice(const Slice& slice, size_t length, DfaState* state, bool is_last);
+  Step walk_differences(const Step& base, DfaState* base_state, DfaState* state);
   std::optional<size_t> run_length(const Slice& slice, Expr* start, bool is_last);
 
   void begin_walk();
   void walk(const Trie& trie, bool is_last);
-  void visit_entries(const Frontier* from, uint8_t first, uint8_t last, Lexeme* lexeme, Lexeme* other);
+  void visit_entries(const Frontier* from, uint8_t first, uint8_t last, DfaState* state, DfaState* other);
   void add_tokens(const TrieNode& node);
   void add_exits(std::span<const TrieNode> children);
   const Frontier* intern_frontier(std::span<const uint32_t> entries);
@@ -61,7 +62,7 @@ class Steps {
   Pool& pool_;
   Work& work_;
   Exprs& exprs_;
-  Lexemes& lexemes_;
+  Dfa& dfa_;
   TokenSets sets_;
   InternTable<Step> steps_;
   InternTable<Frontier> frontiers_;
@@ -70,7 +71,7 @@ class Steps {
   // The walk in progress.
   std::vector<Visit> pending_;
   std::vector<TokenId> tokens_;
-  std::vector<uint32_t> exits_;
+  std::vector<uint32_t> exits_;  // The entries of the next frontier.
   Bits bits_;
 };
 

@@ -38,7 +38,7 @@ TokenIndex::TokenIndex(std::vector<Entry> tokens, std::vector<TokenId> end_token
     return entry.first.empty() || std::ranges::binary_search(end_tokens_, entry.second);
   });
 
-  next_twin_.resize(size, kNoToken);
+  next_duplicate_.resize(size, kNoToken);
   spans_.resize(size);
   for (auto [bytes, token] : tokens) {
     if (text_.size() + bytes.size() > UINT32_MAX) throw std::invalid_argument("the tokens are too long");
@@ -64,8 +64,8 @@ void TokenIndex::build_trie(std::span<const Entry> sorted) {
     auto [node, depth, tokens] = pending.back();
     pending.pop_back();
     for (; !tokens.empty() && tokens[0].first.size() == depth; tokens = tokens.subspan(1)) {
-      nodes[node].has_twins = nodes[node].token != kNoToken;
-      next_twin_[tokens[0].second] = nodes[node].token;
+      nodes[node].has_duplicates = nodes[node].token != kNoToken;
+      next_duplicate_[tokens[0].second] = nodes[node].token;
       nodes[node].token = tokens[0].second;
     }
     nodes[node].first_child = static_cast<uint32_t>(nodes.size());

@@ -1,4 +1,4 @@
-// A vocabulary laid out for walking. It never changes, so every arena and thread shares it.
+// The token trie, and the slices that spare most walks of it. It never changes, so all threads share it.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ struct TrieNode {
   uint32_t place = 0;  // The same prefix's node in the whole trie.
   uint16_t child_count = 0;
   uint8_t byte = 0;
-  bool has_twins = false;  // Other tokens have the same bytes.
+  bool has_duplicates = false;  // Other tokens have the same bytes.
 };
 
 struct Trie {
@@ -73,7 +73,8 @@ class TokenIndex {
   const Bits& no_longer_than(size_t characters) const { return by_length_[characters]; }
 
   void for_each_token(const TrieNode& node, auto visit) const {
-    for (TokenId token = node.token; token != kNoToken; token = node.has_twins ? next_twin_[token] : kNoToken)
+    for (TokenId token = node.token; token != kNoToken;
+         token = node.has_duplicates ? next_duplicate_[token] : kNoToken)
       visit(token);
   }
 
@@ -89,7 +90,7 @@ class TokenIndex {
 
   size_t size_;
   uint32_t longest_token_ = 0;
-  std::vector<TokenId> end_tokens_, next_twin_;
+  std::vector<TokenId> end_tokens_, next_duplicate_;
   std::string text_;
   std::vector<std::pair<uint32_t, uint32_t>> spans_;
   Trie trie_;

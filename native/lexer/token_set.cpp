@@ -7,7 +7,7 @@ const TokenSet* TokenSets::of(std::vector<TokenId>& tokens) {
   if (tokens.size() * 32 > words_) {  // Sorting these would take longer than a pass over a bitmask.
     Bits bits(words_);
     for (TokenId token : tokens) bits[token / 32] |= 1u << token % 32;
-    return flipped(bits, {});
+    return xor_of(bits, {});
   }
   std::ranges::sort(tokens);
   sparse_.clear();
@@ -18,7 +18,7 @@ const TokenSet* TokenSets::of(std::vector<TokenId>& tokens) {
   return pool_.make<TokenSet>(std::span<const uint32_t>(), pool_.copy(sparse_));
 }
 
-const TokenSet* TokenSets::flipped(Bits& bits, std::span<const TokenId> tokens) {
+const TokenSet* TokenSets::xor_of(Bits& bits, std::span<const TokenId> tokens) {
   for (TokenId token : tokens) bits[token / 32] ^= 1u << token % 32;
   uint32_t used = 0;
   for (uint32_t word : bits) used += word != 0;

@@ -29,8 +29,8 @@ class TokenSets {
   TokenSets(Pool& pool, size_t words) : pool_(pool), words_(words), table_(pool) {}
 
   const TokenSet* of(std::vector<TokenId>& tokens);
-  // The set in which `tokens` are the other way round than in `bits`. Both are used up.
-  const TokenSet* flipped(Bits& bits, std::span<const TokenId> tokens);
+  // `bits` XOR `tokens`. It overwrites `bits`.
+  const TokenSet* xor_of(Bits& bits, std::span<const TokenId> tokens);
 
  private:
   Pool& pool_;

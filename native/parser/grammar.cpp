@@ -5,7 +5,7 @@
 namespace constrained {
 namespace {
 
-bool is_open(const Arc& arc) { return (!arc.head || arc.head->productive) && arc.tail->productive; }
+bool is_usable_arc(const Arc& arc) { return (!arc.head || arc.head->productive) && arc.tail->productive; }
 
 void for_each_part(const Node* node, auto visit) {
   for (const Arc& arc : node->arcs) {
@@ -46,14 +46,14 @@ Node* Grammar::terminal(Expr* expr) {
   if (!node) {
     bool alive = arena_.exprs.alive(expr);
     node = pool_.make<Node>(Node::kTerminal, alive);
-    if (alive) node->lexeme = arena_.lexemes.of(expr);
+    if (alive) node->dfa_state = arena_.dfa.of(expr);
   }
   return node;
 }
 
 Node* Grammar::special_token(TokenId token) {
   Node*& node = special_tokens_[token];
-  if (!node) node = pool_.make<Node>(Node{.kind = Node::kTerminal, .lexeme = arena_.lexemes.special(token)});
+  if (!node) node = pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = arena_.dfa.special(token)});
   return node;
 }
 
@@ -62,11 +62,12 @@ bool Grammar::is_productive(Node* node) {
   if (node->kind == Node::kRepeat)
     return node->least <= node->most && (!node->least || node->body->productive);
   arena_.work.spend(node->arcs.size());
-  return std::ranges::any_of(node->arcs, is_open);
+  return std::ranges::any_of(node->arcs, is_usable_arc);
 }
 
 void Grammar::prune() {
-  // Parts are mostly declared after their parents, so most nodes are settled at the first look.
+  // A least fixed point with a worklist. Parts are mostly declared after their parents, so in reverse order
+  // most nodes are found productive at the first look.
   std::unordered_multimap<Node*, Node*> waiting_for;
   std::vector<Node*> pending;
   for (Node* node : declared_ | std::views::reverse) {
@@ -85,8 +86,8 @@ void Grammar::prune() {
     });
   }
   for (Node* node : declared_) {
-    if (node->kind == Node::kMembers) members_.is_productive(node);  // Its tallies must be the final ones.
-    auto dropped = std::ranges::remove_if(node->arcs, std::not_fn(is_open));
+    if (node->kind == Node::kMembers) members_.is_productive(node);  // Recounts its usable slots.
+    auto dropped = std::ranges::remove_if(node->arcs, std::not_fn(is_usable_arc));
     node->arcs = node->arcs.first(node->arcs.size() - dropped.size());
   }
 }
@@ -108,6 +109,7 @@ void Grammar::expand(Node* node) {
       arcs.push_back({node->body, rest});
     }
   }
+  assert(!arcs.empty() && std::ranges::all_of(arcs, is_usable_arc));
   define_rule(node, arcs);
 }
 

@@ -1,4 +1,5 @@
-// Owns a grammar's nodes, and knows which of them match anything and what their arcs are.
+// Owns a grammar's nodes. It removes every arc into a node that matches nothing (an unproductive one), which
+// is what makes masks exact: whatever the parser predicts can be finished.
 #pragma once
 
 #include "lexer/arena.hpp"
@@ -12,7 +13,7 @@ class Grammar {
       : arena_(arena),
         pool_(pool),
         end_(pool.make<Node>(Node::kEnd)),
-        members_(pool, arena.exprs, arena.lexemes, arena.work, end_) {}
+        members_(pool, arena.exprs, arena.dfa, arena.work, end_) {}
 
   Node* end() const { return end_; }
   std::span<Node* const> declared() const { return declared_; }
@@ -29,6 +30,7 @@ class Grammar {
   void prune();
 
   std::span<const Arc> arcs(Node* node) {
+    assert(node->productive && node->kind != Node::kAfterKey);
     if (!node->expanded) expand(node);
     return node->arcs;
   }

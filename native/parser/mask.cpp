@@ -1,10 +1,11 @@
-// A state's mask: take each terminal's step from the trie's root, and wherever tokens run past a
-// terminal's end, go on from that frontier with the terminals that may follow.
+// A state's mask: take each item's step from the trie's root. Where tokens run past a terminal's end, go on
+// from that frontier with the closure of the item's context, until no token is left in play.
 #include "parser/parser.hpp"
 
 namespace constrained {
 namespace {
 
+// Tokens that have left a terminal, and the context in which their next bytes must fit.
 struct Continuation {
   const Frontier* frontier;
   KeyKnowledge knowledge;
@@ -33,20 +34,22 @@ bool Parser::fill(const State* state, std::span<uint32_t> row) {
 
 void Parser::for_each_step(const State* state,
                            const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit) {
+  assert(arena_->is_locked());
   Steps& steps = arena_->steps;
-  std::vector<Continuation> pending;  // A heap. The earliest frontier first, so each is taken only once.
+  std::vector<Continuation> pending;  // A min-heap by first node, so that all ways into a frontier merge.
 
   auto step_all = [&](const Frontier* frontier, const State* from, KeyKnowledge so_far) {
     arena_->work.spend(from->items.size());
     for (const Item& item : from->items) {
-      auto [lexeme, context, _] = item;
-      if (!moves(lexeme).bytes.overlaps(frontier->bytes)) continue;
-      const Step& step = steps.step(frontier, lexeme, context == states_.top());
+      auto [dfa_state, context, _] = item;
+      if (!transitions(dfa_state).bytes.overlaps(frontier->bytes)) continue;
+      const Step& step = steps.step(frontier, dfa_state, context == states_.top());
       KeyKnowledge knowledge = so_far;
       if (context->wants_key)
         knowledge = so_far == KeyKnowledge::kExact ? KeyKnowledge::kUnknown : KeyKnowledge::kToVerify;
       visit(step, item, knowledge);
       if (!step.next) continue;
+      assert(step.next->first_node > frontier->first_node && "each step goes deeper, so the loop ends");
       arena_->work.spend(Work::kNewObject / 2);
       pending.push_back(
           {step.next, knowledge, context->wants_key ? given_key(context, std::nullopt) : context});
@@ -61,7 +64,7 @@ void Parser::for_each_step(const State* state,
       std::pop_heap(pending.begin(), pending.end());
     }
     sort_unique(frames);
-    step_all(first.frontier, opening(states_.context(frames)), first.knowledge);
+    step_all(first.frontier, closure(states_.context(frames)), first.knowledge);
   }
 }
 
@@ -75,7 +78,7 @@ const Mask* Parser::compute_mask(const State* state) {
   std::vector<TokenId> special;
   if (state->can_stop) special.assign(index().end_tokens().begin(), index().end_tokens().end());
   for (const Item& item : state->items) {
-    TokenId token = item.lexeme->special_token;
+    TokenId token = item.dfa_state->special_token;
     if (token < index().size() && index().bytes(token).empty()) special.push_back(token);
   }
   sort_unique(special);
@@ -90,6 +93,7 @@ const Mask* Parser::compute_mask(const State* state) {
   return mask;
 }
 
+// The candidates that the parser accepts, byte by byte.
 const TokenSet* Parser::verified(const State* state, std::span<const TokenSet* const> candidates) {
   if (candidates.empty()) return nullptr;
   Bits bits(index().words());

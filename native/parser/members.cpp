@@ -41,7 +41,7 @@ void Members::define(Node* node, MembersSpec given) {
 
 bool Members::is_productive(Node* start) {
   work_.spend(start->progress->spec->slots.size());
-  Draft progress(*start->progress);
+  MutableProgress progress(*start->progress);
   progress.required = progress.room = 0;
   for (const auto& slot : progress.spec->slots) {
     if (slot.required && !is_usable(slot)) return false;
@@ -53,7 +53,7 @@ bool Members::is_productive(Node* start) {
 }
 
 std::vector<Arc> Members::arcs(const Node* node) {
-  Draft progress(*node->progress);
+  MutableProgress progress(*node->progress);
   const MembersSpec& spec = *progress.spec;
   std::vector<Arc> arcs;
   if (progress.phase != Progress::kAfterSeparator && can_end(progress)) arcs.push_back({nullptr, end_});
@@ -66,7 +66,7 @@ std::vector<Arc> Members::arcs(const Node* node) {
     if (!progress.is_settled(slot)) add_slot_arcs(progress, slot, arcs);
   }
   // Each ordered slot may be written, or else passed over for good.
-  for (Draft passing(progress); passing.next_ordered < spec.ordered;) {
+  for (MutableProgress passing(progress); passing.next_ordered < spec.ordered;) {
     uint32_t index = passing.next_ordered++;
     const auto& slot = spec.slots[index];
     add_slot_arcs(passing, index, arcs);
@@ -82,7 +82,7 @@ void Members::add_slot_arcs(const Progress& before, uint32_t index, std::vector<
   const MembersSpec& spec = *before.spec;
   const auto& slot = spec.slots[index];
   if (!is_usable(slot)) return;
-  Draft after(before);
+  MutableProgress after(before);
   count_member(after);
   after.required -= slot.required;
   --after.room;
@@ -94,7 +94,7 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
   const auto& extra = before.spec->extras[index];
   const Progress::Keys& keys = before.keys[index];
   if (!extra.key->productive || !keys.left) return;
-  Draft after(before);
+  MutableProgress after(before);
   count_member(after);
   if (extra.capacity != kUnbounded) --after.keys[index].left;
   Node* value = values(after, extra.options);
@@ -102,14 +102,15 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
   if (extra.capacity == kUnbounded) return arcs.push_back({extra.key, value});
 
   Expr* seen = exprs_.alt(exprs_.json_string(keys.strings), keys.others);
-  Expr* unseen = exprs_.intersect(extra.key->lexeme->expr, exprs_.complement(seen));
+  Expr* unseen = exprs_.intersect(extra.key->dfa_state->expr, exprs_.complement(seen));
   if (!exprs_.alive(unseen)) return;
-  Node* key = pool_.make<Node>(Node{.kind = Node::kTerminal, .lexeme = lexemes_.of(unseen)});
+  Node* key = pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = dfa_.of(unseen)});
   arcs.push_back({key, node_for(after, Node::kAfterKey, index)});
 }
 
 Node* Members::after_key(const Node* node, std::optional<std::string_view> key) {
-  Draft progress(*node->progress);
+  assert(node->kind == Node::kAfterKey);
+  MutableProgress progress(*node->progress);
   if (key) {
     std::u32string decoded = decode_utf8(*key).value();
     std::u32string_view text = decoded;
@@ -128,7 +129,7 @@ Node* Members::values(const Progress& after_key, std::span<const MembersSpec::Op
   std::vector<Arc> arcs;
   for (const auto& option : options) {
     if (!option.body->productive) continue;
-    Draft after(after_key);
+    MutableProgress after(after_key);
     after.satisfy(option.satisfies);
     if (can_complete(after, false, work_)) arcs.push_back({option.body, node_for(after)});
   }
@@ -143,6 +144,7 @@ Node* Members::values(const Progress& after_key, std::span<const MembersSpec::Op
 }
 
 Node* Members::node_for(const Progress& progress, Node::Kind kind, uint32_t extra) {
+  assert(progress.count <= progress.spec->most && progress.required <= progress.room);
   work_.spend(Work::kNewObject + progress.bits.size());
   Hash hash = Hash().add(progress.spec).add(progress.phase).add(progress.count).add(progress.next_ordered);
   auto equal = [&](const Node& node) {

@@ -1,7 +1,12 @@
-// Objects and sets: members in a given or any order, under counts and clauses.
+// The members of a JSON object or set, in a given or any order, under counts and clauses.
 //
-// A grammar for these would be exponential, so each node is made when the output reaches it. A node
-// stands for the progress so far, and is only made if a search finds a way to finish from there.
+// A *slot* is a named member that comes at most once. An *extra* is a family of members, such as
+// `additionalProperties` or a set's items. A *clause* is a condition that some member, or some slot's
+// absence, must satisfy: `dependentRequired: {a: [b]}` is the clause "a is absent, or b is present".
+//
+// Written out, such a grammar needs a rule for each subset of the slots. So a node is made only when the
+// output reaches it. It stands for the progress so far, and the invariant is that the object can still be
+// finished from every node.
 #pragma once
 
 #include <deque>
@@ -46,14 +51,14 @@ struct MembersSpec {
 struct Progress {
   enum Phase : uint32_t { kFirst, kAfterMember, kAfterSeparator };
   struct Keys {
-    Expr *strings, *others;  // seen so far
-    uint64_t left;
+    Expr *strings, *others;  // The keys seen so far: decoded strings, and the spellings of other values.
+    uint64_t left;           // How many more keys the extra has room for.
     bool operator==(const Keys&) const = default;
   };
 
   const MembersSpec* spec;
   Phase phase;
-  uint32_t count;            // of members, as far as it matters
+  uint32_t count;            // of members; with no maximum it stops at `least`, so that states recur
   uint32_t next_ordered;     // The ordered slots before this one are settled.
   uint32_t required, room;   // unsettled slots that must, and that can, still be written
   std::span<uint32_t> bits;  // a bit for each satisfied clause, and then for each unordered slot used
@@ -71,12 +76,14 @@ struct Progress {
 };
 
 // A Progress that can be changed without touching the one that it was copied from.
-class Draft : public Progress {
+class MutableProgress : public Progress {
  public:
-  Draft(const Progress& source) { *this = source; }
-  Draft(const Draft& source) : Draft(static_cast<const Progress&>(source)) {}
-  Draft& operator=(const Draft& source) { return *this = static_cast<const Progress&>(source); }
-  Draft& operator=(const Progress& source) {
+  MutableProgress(const Progress& source) { *this = source; }
+  MutableProgress(const MutableProgress& source) : MutableProgress(static_cast<const Progress&>(source)) {}
+  MutableProgress& operator=(const MutableProgress& source) {
+    return *this = static_cast<const Progress&>(source);
+  }
+  MutableProgress& operator=(const Progress& source) {
     Progress::operator=(source);
     own_bits_.assign(source.bits.begin(), source.bits.end());
     own_keys_.assign(source.keys.begin(), source.keys.end());
@@ -90,7 +97,7 @@ class Draft : public Progress {
   std::vector<Keys> own_keys_;
 };
 
-// completion.cpp
+// feasibility.cpp
 bool is_usable(const MembersSpec::Slot& slot);
 // Whether more members can be chosen so that counts and clauses hold; with `at_least_one`, some must be.
 bool can_complete(const Progress& progress, bool at_least_one, Work& work);
@@ -100,15 +107,15 @@ bool can_end(const Progress& progress);
 
 class Members {
  public:
-  Members(Pool& pool, Exprs& exprs, Lexemes& lexemes, Work& work, Node* end)
-      : pool_(pool), exprs_(exprs), lexemes_(lexemes), work_(work), end_(end), table_(pool) {}
+  Members(Pool& pool, Exprs& exprs, Dfa& dfa, Work& work, Node* end)
+      : pool_(pool), exprs_(exprs), dfa_(dfa), work_(work), end_(end), table_(pool) {}
 
   // Makes `node` the start of these members.
   void define(Node* node, MembersSpec spec);
   // Whether the start matches anything, given what is known to be productive so far.
   bool is_productive(Node* start);
   std::vector<Arc> arcs(const Node* node);
-  // Where to go on from a kAfterKey node. Without the key, as if it could come again.
+  // What a kAfterKey node stands for, given its key. With no key given, none is added to those seen.
   Node* after_key(const Node* node, std::optional<std::string_view> key);
 
  private:
@@ -120,7 +127,7 @@ class Members {
 
   Pool& pool_;
   Exprs& exprs_;
-  Lexemes& lexemes_;
+  Dfa& dfa_;
   Work& work_;
   Node* end_;
   std::deque<MembersSpec> specs_;

@@ -1,8 +1,12 @@
-// A grammar as the parser sees it. Each node means "match this": a terminal, or any one of its arcs.
-// Nodes for counts and for sets of members get their arcs on first use.
+// A grammar as the parser sees it: a graph of nodes, each of which matches a terminal or any one of its arcs.
+// A node stands for the rest of a rule, like the part after the dot in an Earley item:
+//
+//     list ::= "[" item "]"     is     list -> ("[", rest)    rest -> (item, "]")
+//
+// Nodes for counted repeats and for objects get their arcs on first use.
 #pragma once
 
-#include "lexer/lexeme.hpp"
+#include "lexer/dfa.hpp"
 
 namespace constrained {
 
@@ -19,11 +23,11 @@ struct Arc {
 struct Node {
   enum Kind : uint8_t {
     kEnd,       // the empty text
-    kTerminal,  // a lexeme
+    kTerminal,  // a DFA state
     kRule,      // the arcs as given
     kRepeat,    // `body`, `least` to `most` times
     kMembers,   // the rest of an object or set, after `progress`
-    kAfterKey,  // the same, but first it must be told which key of the extra `extra` was just read
+    kAfterKey,  // a placeholder for the node after a distinct key, until the key's text is known
   };
 
   Kind kind;
@@ -31,13 +35,13 @@ struct Node {
   bool expanded = false;
   std::span<Arc> arcs = {};
 
-  Lexeme* lexeme = nullptr;
+  DfaState* dfa_state = nullptr;
   Node* body = nullptr;
   uint32_t least = 0, most = 0;
   const Progress* progress = nullptr;
-  uint32_t extra = 0;
+  uint32_t extra = 0;  // For kAfterKey: the index of the `Extra` whose key it follows.
 
-  // Scratch space of the prediction that is numbered `seen_in`.
+  // The predictor's scratch space, valid during the closure that is numbered `seen_in`.
   uint32_t call = 0;
   uint64_t seen_in = 0;
   uintptr_t first_parent = 0;

@@ -7,7 +7,7 @@ const State* Parser::start(Node* root) {
   grammar_.prune();
   if (!root->productive) return nullptr;
   std::vector<Frame> frames{{root, states_.top()}};
-  return opening(states_.context(frames));
+  return closure(states_.context(frames));
 }
 
 const State* Parser::after_token(const State* state, TokenId token) {
@@ -30,7 +30,7 @@ const State* Parser::after_bytes(const State* state, std::string_view bytes) {
 std::string Parser::next_bytes(const State* state) {
   std::string bytes;
   for (const Item& item : state->items) {
-    for (const Moves::Range& range : moves(item.lexeme).ranges) {
+    for (const Transitions::Range& range : transitions(item.dfa_state).ranges) {
       for (unsigned byte = range.first; byte <= range.last; ++byte) bytes.push_back(static_cast<char>(byte));
     }
   }
@@ -45,7 +45,7 @@ std::string Parser::forced_bytes(const State* state) {
   for (Cursor& cursor = cursor_at(state); !cursor.can_stop && forced.size() < kEnough;) {
     int only = -1;
     for (const Item& item : cursor.items) {
-      auto ranges = moves(item.lexeme).ranges;
+      auto ranges = transitions(item.dfa_state).ranges;
       if (ranges.size() != 1 || ranges[0].first != ranges[0].last) return forced;
       if (only >= 0 && only != ranges[0].first) return forced;
       only = ranges[0].first;
@@ -73,39 +73,43 @@ Parser::Cursor& Parser::cursor_at(const State* state) {
   return cursor;
 }
 
+// Scans one symbol, and adds the closure of the terminals that it ends. False if the symbol is not allowed.
 bool Parser::advance(Cursor& cursor, int32_t symbol) {
   cursor.next.clear();
   cursor.ended.clear();
   for (Item item : cursor.items) {
     if (symbol < 0 || symbol >= kFirstTokenSymbol) {
-      bool matches = int64_t{item.lexeme->special_token} + kFirstTokenSymbol == symbol;
+      bool matches = int64_t{item.dfa_state->special_token} + kFirstTokenSymbol == symbol;
       if (matches) cursor.ended.push_back({grammar_.end(), item.context});
       continue;
     }
-    item.lexeme = moves(item.lexeme).after(static_cast<uint8_t>(symbol));
-    if (!item.lexeme) continue;
+    assert((!item.key || item.context->wants_key) && "only distinct keys are recorded");
+    item.dfa_state = transitions(item.dfa_state).after(static_cast<uint8_t>(symbol));
+    if (!item.dfa_state) continue;
     Context* then = item.context;
     if (item.context->wants_key) {
       auto locked = lock();
       item.key = states_.key(item.key, static_cast<uint8_t>(symbol));
-      if (item.lexeme->accepting) then = given_key(item.context, spelled(item.key));
+      if (item.dfa_state->accepting) then = given_key(item.context, spelled(item.key));
     }
-    if (item.lexeme->accepting) cursor.ended.push_back({grammar_.end(), then});
-    if (!item.lexeme->accepting || !moves(item.lexeme).ranges.empty()) cursor.next.push_back(item);
+    if (item.dfa_state->accepting) cursor.ended.push_back({grammar_.end(), then});
+    if (!item.dfa_state->accepting || !transitions(item.dfa_state).ranges.empty())
+      cursor.next.push_back(item);
   }
 
   cursor.can_stop = false;
   if (!cursor.ended.empty()) {
-    // All that end here go on together, or an ambiguous grammar's contexts would multiply.
+    // One closure for all of them, so that their calls share contexts. Separate closures would make the
+    // contexts of an ambiguous grammar multiply.
     Context* context = cursor.ended[0].parent;
     if (cursor.ended.size() > 1) {
       sort_unique(cursor.ended);
       auto locked = lock();
       context = states_.context(cursor.ended);
     }
-    const State* opened = opening(context);
-    cursor.next.insert(cursor.next.end(), opened->items.begin(), opened->items.end());
-    cursor.can_stop = opened->can_stop;
+    const State* next = closure(context);
+    cursor.next.insert(cursor.next.end(), next->items.begin(), next->items.end());
+    cursor.can_stop = next->can_stop;
   }
   if (cursor.next.size() > 1) sort_unique(cursor.next);
   cursor.items.swap(cursor.next);
@@ -118,16 +122,16 @@ const State* Parser::settle(Cursor& cursor) {
   return states_.state(cursor.items, cursor.can_stop);
 }
 
-const Moves& Parser::moves(Lexeme* lexeme) {
-  if (const Moves* known = lexeme->moves.load(std::memory_order_acquire)) return *known;
+const Transitions& Parser::transitions(DfaState* dfa_state) {
+  if (const Transitions* known = dfa_state->transitions.load(std::memory_order_acquire)) return *known;
   auto locked = lock();
-  return arena_->lexemes.moves(lexeme);
+  return arena_->dfa.transitions(dfa_state);
 }
 
-const State* Parser::opening(Context* context) {
-  if (const State* known = context->opening.load(std::memory_order_acquire)) return known;
+const State* Parser::closure(Context* context) {
+  if (const State* known = context->closure.load(std::memory_order_acquire)) return known;
   auto locked = lock();
-  return predictor_.opening(context);
+  return predictor_.closure(context);
 }
 
 Context* Parser::given_key(Context* context, std::optional<std::string_view> key) {

@@ -1,4 +1,8 @@
-// One compiled grammar: moves from state to state, and gives each state's mask.
+// One compiled grammar: an Earley recognizer whose terminals run on the lazy DFA.
+//
+// A byte moves each item of a state along the DFA (Earley's scan). Where a terminal may end, the closure of
+// its context adds the terminals that may follow. So the parser works only at the ends of terminals, and
+// there is no longest-match rule: a terminal that may end and may go on does both.
 //
 // Any thread may call it. What is already cached is read without a lock.
 #pragma once
@@ -9,9 +13,13 @@
 
 namespace constrained {
 
-// Steps are shared, so they can't note which key a token completes. That only matters to a token
-// that reaches into the next key as well; those few are tried one by one.
-enum class KeyKnowledge { kExact, kUnknown, kToVerify };
+// How much a step knows of the distinct keys that its tokens pass through. Steps handle many tokens at once,
+// so they can't record which key a token completes. In a set of strings, after `["a`:
+enum class KeyKnowledge {
+  kExact,     // No distinct key lies on the way.
+  kUnknown,   // One does, as for `",`. What follows a key is the same whichever it was.
+  kToVerify,  // Two do, as for `","a"`, so the second may repeat the first. Such tokens are run one by one.
+};
 
 class Parser {
  public:
@@ -36,7 +44,7 @@ class Parser {
 
   std::string next_bytes(const State* state);
   std::string forced_bytes(const State* state);
-  // After how many of the symbols the output is a sentence, each time that it is.
+  // The length of each prefix of the symbols after which the output is a sentence.
   std::vector<size_t> ends(const State* state, std::span<const int32_t> symbols);
 
   // mask.cpp. The row has at least the vocabulary's words. Says whether any token is allowed.
@@ -45,11 +53,11 @@ class Parser {
   // These need the lock. The tokens of a state's steps are its mask, but for special tokens.
   void for_each_step(const State* state,
                      const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit);
-  // Where to go on once a key is whole. Without the key, as if it could come again.
+  // The context after a whole distinct key. With no key given, none is added to those seen.
   Context* given_key(Context* context, std::optional<std::string_view> key);
 
  private:
-  // A state on its way through a token; only the last one is worth interning.
+  // A mutable state, for the bytes inside a token. Only the state after the last byte is interned.
   struct Cursor {
     std::vector<Item> items, next;
     std::vector<Frame> ended;
@@ -59,8 +67,8 @@ class Parser {
   static Cursor& cursor_at(const State* state);
   bool advance(Cursor& cursor, int32_t symbol);
   const State* settle(Cursor& cursor);
-  const Moves& moves(Lexeme* lexeme);
-  const State* opening(Context* context);
+  const Transitions& transitions(DfaState* dfa_state);
+  const State* closure(Context* context);
 
   const Mask* compute_mask(const State* state);
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);

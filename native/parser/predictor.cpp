@@ -2,8 +2,10 @@
 
 namespace constrained {
 
-const State* Predictor::opening(Context* context) {
-  if (const State* known = context->opening.load(std::memory_order_relaxed)) return known;
+const State* Predictor::closure(Context* context) {
+  if (const State* known = context->closure.load(std::memory_order_relaxed)) return known;
+  assert(arena_.is_locked());
+  assert(!context->wants_key && "Parser::given_key comes first");
   ++number_;
   can_stop_ = false;
   pending_.clear();
@@ -26,16 +28,17 @@ const State* Predictor::opening(Context* context) {
   for (uint32_t at = 0; at < calls_.size(); ++at) {
     if (calls_[at].head->kind != Node::kTerminal) continue;
     finish(at);
-    Lexeme* lexeme = calls_[at].head->lexeme;
-    bool only_empty = lexeme->accepting && arena_.lexemes.moves(lexeme).ranges.empty();
-    if (!only_empty) items_.push_back({lexeme, calls_[at].context});
+    DfaState* dfa_state = calls_[at].head->dfa_state;
+    bool only_empty = dfa_state->accepting && arena_.dfa.transitions(dfa_state).ranges.empty();
+    if (!only_empty) items_.push_back({dfa_state, calls_[at].context});
   }
   sort_unique(items_);
   const State* state = states_.state(items_, can_stop_);
-  context->opening.store(state, std::memory_order_release);
+  context->closure.store(state, std::memory_order_release);
   return state;
 }
 
+// Clears the scratch space that an earlier closure left on the node.
 void Predictor::touch(Node* node) {
   if (node->seen_in == number_) return;
   node->seen_in = number_;
@@ -76,7 +79,7 @@ void Predictor::call(Node* head, Task then) {
   if (head->call == kNone) {
     head->call = static_cast<uint32_t>(calls_.size());
     bool is_terminal = head->kind == Node::kTerminal;
-    calls_.push_back({.head = head, .matched_empty = is_terminal && head->lexeme->accepting});
+    calls_.push_back({.head = head, .matched_empty = is_terminal && head->dfa_state->accepting});
     if (!is_terminal) add({head, Parent{head->call} << 1 | 1});
   }
   Call& call = calls_[head->call];
@@ -85,6 +88,7 @@ void Predictor::call(Node* head, Task then) {
   if (call.matched_empty) add(then);
 }
 
+// Earley's completion: the callers go on.
 void Predictor::resume(Parent parent) {
   if (parent & 1) {
     Call& call = calls_[parent >> 1];
@@ -99,6 +103,7 @@ void Predictor::resume(Parent parent) {
   }
 }
 
+// Gives a call its context, with a frame for each caller.
 void Predictor::finish(uint32_t index) {
   frames_.clear();
   for (uint32_t at = calls_[index].first_caller; at != kNone; at = callers_[at].next) {

@@ -1,7 +1,9 @@
-// Earley's prediction and completion: from a context to the terminals that may come next.
+// The Earley closure (prediction and completion): from the context of a part that has just ended, to the
+// terminals that may come next.
 //
-// An arc's head is a call. All who wait for the same head at this point share one context, which
-// keeps ambiguity polynomial and lets left recursion end. An arc's tail is no call and leaves no frame.
+// Matching an arc's head is a *call*, and the arc's tail is what its *caller* does next. All callers of one
+// head at this position share one context, as in a GLL parser, which keeps ambiguity polynomial and lets left
+// recursion end. A tail is a tail call and leaves no frame, so right recursion needs no stack.
 #pragma once
 
 #include <set>
@@ -16,14 +18,15 @@ class Predictor {
   Predictor(Arena& arena, Pool& pool, Grammar& grammar, States& states)
       : arena_(arena), pool_(pool), grammar_(grammar), states_(states) {}
 
-  const State* opening(Context* context);
+  const State* closure(Context* context);
 
  private:
-  // A finished context, or an odd number for a call of this prediction, whose callers are still coming.
+  // Where a task goes on: a Context*, or else 2 * index + 1 for a call of this closure, which has no
+  // context yet because more callers may come.
   using Parent = uintptr_t;
   static constexpr uint32_t kNone = UINT32_MAX;
 
-  struct Task {
+  struct Task {  // An Earley item: match `node`, then resume `parent`.
     Node* node;
     Parent parent;
     auto operator<=>(const Task&) const = default;
@@ -35,7 +38,7 @@ class Predictor {
   struct Call {
     Node* head;
     uint32_t first_caller = kNone;
-    bool matched_empty = false;
+    bool matched_empty = false;  // The head is nullable, so callers that come later go on at once.
     Context* context = nullptr;
   };
 
@@ -51,11 +54,11 @@ class Predictor {
   Grammar& grammar_;
   States& states_;
 
-  // The prediction in progress.
+  // The closure in progress.
   uint64_t number_ = 0;
   bool can_stop_ = false;
   std::vector<Task> pending_;
-  std::set<Task> seen_again_;  // A node's first parent is noted on the node itself.
+  std::set<Task> seen_again_;  // Tasks done, beside each node's first, which the node itself notes.
   std::vector<Call> calls_;
   std::vector<Caller> callers_;
   std::vector<Frame> frames_;

@@ -1,7 +1,10 @@
-// The parser's states: Earley sets whose items point to interned contexts, never to positions.
+// The parser's states are Earley sets, with one change. An Earley item records the position at which its
+// rule began, to look up who waits for it there. Ours points to those who wait directly: to a *context*,
+// a node of a graph-structured stack. In `[[12`, the number's context reads "the rest of an array, then the
+// rest of an array, then the end".
 //
-// So a state depends only on what may still follow. It recurs along a list or a string, its mask can
-// be cached, and keeping an old one is all that cloning and rolling back need.
+// Contexts and states are hash-consed and hold no position, so a state depends only on what may still
+// follow. It recurs along a list or a string, its mask can be cached, and a clone only copies a pointer.
 #pragma once
 
 #include "lexer/token_set.hpp"
@@ -14,18 +17,18 @@ struct State;
 
 struct Frame {
   Node* node;       // Match this,
-  Context* parent;  // and go on there. Null is the frame's own context, as left recursion has it.
+  Context* parent;  // and then go on in this context. Null means the frame's own: left recursion.
   auto operator<=>(const Frame&) const = default;
 };
 
-// All that may follow some part of the grammar: a node of the graph of parser stacks.
+// All that may follow some part of the grammar: any one of the frames.
 struct Context {
   std::span<const Frame> frames;
-  bool wants_key = false;                       // Some frame is a kAfterKey node.
-  std::atomic<const State*> opening = nullptr;  // The state at the moment that the part ends.
+  bool wants_key = false;                       // The part is a distinct key: a frame is kAfterKey.
+  std::atomic<const State*> closure = nullptr;  // The Earley closure: the state once the part has ended.
 };
 
-// The bytes of a key so far, last first.
+// The bytes so far of a key that must differ from the others in its object or set, last first.
 struct Key {
   const Key* before;
   uint8_t byte;
@@ -37,15 +40,15 @@ inline std::string spelled(const Key* key) {
   return {bytes.rbegin(), bytes.rend()};
 }
 
-// A terminal in progress.
+// A terminal in progress, and what follows it. Other Earley items exist only during a closure.
 struct Item {
-  Lexeme* lexeme;
+  DfaState* dfa_state;
   Context* context;
   const Key* key = nullptr;  // only if the context wants it
   auto operator<=>(const Item&) const = default;
 };
 
-using Mask = std::span<const TokenSet* const>;  // Their union.
+using Mask = std::span<const TokenSet* const>;  // The union of these sets; dense ones come first.
 
 struct State {
   std::span<const Item> items;  // Each can take another symbol.
@@ -62,6 +65,7 @@ class States {
   Context* top() { return &top_; }
 
   void fill(Context* context, std::span<const Frame> frames) {
+    assert(std::ranges::all_of(frames, [](Frame frame) { return frame.node->productive; }));
     context->frames = pool_.copy(frames);
     context->wants_key =
         std::ranges::any_of(frames, [](Frame frame) { return frame.node->kind == Node::kAfterKey; });
@@ -87,12 +91,13 @@ class States {
         [&] { return pool_.make<Key>(before, byte); });
   }
 
-  // The items are sorted and unique.
   const State* find(std::span<const Item> items, bool can_stop) const {
     return states_.find(Hash().add_all(items), Same{items, can_stop});
   }
 
   const State* state(std::span<const Item> items, bool can_stop) {
+    assert(std::ranges::adjacent_find(items, std::greater_equal()) == items.end() && "sorted and unique");
+    assert((can_stop || !items.empty()) && "no state is a dead end");
     return states_.intern(Hash().add_all(items), Same{items, can_stop},
                           [&] { return pool_.make<State>(pool_.copy(items), can_stop); });
   }

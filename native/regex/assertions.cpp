@@ -15,14 +15,14 @@ Expr* Exprs::assertion(Kind kind, Expr* body) {
   return intern({
       .kind = kind,
       .nullable = body->nullable,
-      .holds = static_cast<uint8_t>(kind == Kind::Ahead ? kAhead | (body->holds & kBehind) : kBehind),
+      .features = static_cast<uint8_t>(kind == Kind::Ahead ? kAhead | (body->features & kBehind) : kBehind),
       .max_length = 0,
       .parts = {&body, 1},
   });
 }
 
 Expr* Exprs::scope(Expr* body) {
-  if (!(body->holds & kAssertion)) return body;
+  if (!(body->features & kAssertion)) return body;
   return intern({
       .kind = Kind::Scope,
       .nullable = body->nullable,
@@ -34,7 +34,7 @@ Expr* Exprs::scope(Expr* body) {
 
 // What the rest of the text must match for the expression to match no characters here.
 Expr* Exprs::guard(Expr* expr) {
-  if (!(expr->holds & kAhead)) return expr->nullable ? anything_ : nothing_;
+  if (!(expr->features & kAhead)) return expr->nullable ? anything_ : nothing_;
   work_.spend(1);
   std::vector<Expr*> guards;
   switch (expr->kind) {
@@ -57,7 +57,7 @@ Expr* Exprs::guard(Expr* expr) {
 
 // The edges of `expr` followed by `rest` on which `expr` itself takes the character.
 EdgeList Exprs::consume(Expr* expr, Expr* rest) {
-  if (!(expr->holds & kAhead)) return followed_by(edges(expr), rest);
+  if (!(expr->features & kAhead)) return followed_by(edges(expr), rest);
   work_.spend(1);
   EdgeList result;
   auto add = [&](Expr* passed, Expr* part, Expr* then) {
@@ -89,7 +89,7 @@ EdgeList Exprs::scope_edges(Expr* expr) {
   while (!pending.empty()) {
     Expr* part = pending.back();
     pending.pop_back();
-    if (!(part->holds & kBehind) || !seen.insert(part).second) continue;
+    if (!(part->features & kBehind) || !seen.insert(part).second) continue;
     work_.spend(Work::kNewObject);
     if (part->kind == Kind::Behind) trackers.push_back(part->body());
     pending.insert(pending.end(), part->parts.begin(), part->parts.end());

@@ -1,5 +1,5 @@
-// Constructors. Each one simplifies, so that an expression has only finitely many derivatives and
-// equal states meet, and works out what can be known of the result without running it.
+// Smart constructors. Each one simplifies, so that an expression has only finitely many derivatives and
+// equal states are one pointer, and computes the result's nullability and length bounds from its parts.
 #include "regex/expr.hpp"
 
 namespace constrained {
@@ -25,7 +25,7 @@ std::vector<Expr*> flattened(Kind kind, std::span<Expr* const> parts, const Expr
 }
 
 bool is_alive(const Expr* expr) { return expr->liveness == Liveness::Alive; }
-bool always_nullable(const Expr* expr) { return expr->nullable && !(expr->holds & kAssertion); }
+bool always_nullable(const Expr* expr) { return expr->nullable && !(expr->features & kAssertion); }
 Liveness alive_if(bool certain) { return certain ? Liveness::Alive : Liveness::Unknown; }
 
 }  // namespace
@@ -55,7 +55,7 @@ Expr* Exprs::intern(const Expr& draft) {
       expr.depth = std::max<uint16_t>(draft.head()->depth + 1, draft.tail()->depth);
     if (expr.depth > kMaxDepth) throw LimitExceeded("a regular expression is nested too deeply", "nesting");
     if (expr.nullable) expr.liveness = Liveness::Alive;
-    if (expr.holds & kAssertion) expr.liveness = Liveness::Unknown;  // It depends on the surroundings.
+    if (expr.features & kAssertion) expr.liveness = Liveness::Unknown;  // It depends on the surroundings.
     expr.id = static_cast<uint32_t>(table_.size());
     expr.parts = pool_.copy(draft.parts);
     expr.numbers = pool_.copy(draft.numbers);
@@ -97,7 +97,7 @@ Expr* Exprs::concat(Expr* head, Expr* tail) {
       .kind = Kind::Concat,
       .nullable = head->nullable && tail->nullable,
       .liveness = alive_if(is_alive(head) && is_alive(tail)),
-      .holds = static_cast<uint8_t>(head->holds | tail->holds),
+      .features = static_cast<uint8_t>(head->features | tail->features),
       .min_length = sum(head->min_length, tail->min_length),
       .max_length = sum(head->max_length, tail->max_length),
       .finish_within = std::max(sum(head->finish_within, tail->min_length), tail->finish_within),
@@ -114,7 +114,7 @@ Expr* Exprs::alt(std::span<Expr* const> parts) {
     if (part == anything_) return anything_;
     if (is_alive(part)) draft.liveness = Liveness::Alive;
     draft.nullable |= part->nullable;
-    draft.holds |= part->holds;
+    draft.features |= part->features;
     draft.min_length = std::min(draft.min_length, part->min_length);
     draft.max_length = std::max(draft.max_length, part->max_length);
     draft.finish_within = std::max(draft.finish_within, part->finish_within);
@@ -137,7 +137,7 @@ Expr* Exprs::repeat(Expr* body, uint32_t least, uint32_t most) {
       .kind = Kind::Repeat,
       .nullable = least == 0 || body->nullable,
       .liveness = alive_if(is_alive(body)),
-      .holds = static_cast<uint8_t>(body->holds | (large ? kLargeCount : 0)),
+      .features = static_cast<uint8_t>(body->features | (large ? kLargeCount : 0)),
       .min_length = product(body->min_length, least),
       .max_length = product(body->max_length, most),
       .finish_within = sum(body->finish_within, product(body->min_length, less_one(least))),
@@ -162,7 +162,7 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
       least = std::max(least, part->least());
       most = std::min(most, part->most());
     } else {
-      draft.holds |= part->holds & ~kAhead;
+      draft.features |= part->features & ~kAhead;
       draft.min_length = std::max(draft.min_length, part->min_length);
       draft.max_length = std::min(draft.max_length, part->max_length);
     }
@@ -173,11 +173,11 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
   draft.min_length = std::max(draft.min_length, least);
   draft.max_length = std::min(draft.max_length, most);
   if (draft.min_length > draft.max_length) return nothing_;
-  if (draft.max_length == 0 && !(draft.holds & kBehind)) return draft.nullable ? empty_ : nothing_;
+  if (draft.max_length == 0 && !(draft.features & kBehind)) return draft.nullable ? empty_ : nothing_;
   if (bound != anything_) flat.push_back(bound);
   flat = flattened(Kind::And, flat, anything_, work_);
   if (flat.size() < 2) return flat.empty() ? anything_ : flat[0];
-  draft.holds |= bound->holds;
+  draft.features |= bound->features;
   draft.parts = flat;
   return intern(draft);
 }
@@ -186,13 +186,13 @@ Expr* Exprs::complement(Expr* body) {
   if (body == nothing_) return anything_;
   if (body == anything_) return nothing_;
   if (body->kind == Kind::Not) return body->body();
-  bool moves = body->holds & kBehind, finite = body->max_length != kUnbounded;
+  bool looks_behind = body->features & kBehind, finite = body->max_length != kUnbounded;
   return intern({
       .kind = Kind::Not,
       .nullable = !body->nullable,
       .liveness = alive_if(finite),
-      .holds = static_cast<uint8_t>(moves ? kBehind : (finite ? kExclusion : 0)),
-      .min_length = body->nullable && !moves,
+      .features = static_cast<uint8_t>(looks_behind ? kBehind : (finite ? kExclusion : 0)),
+      .min_length = body->nullable && !looks_behind,
       .finish_within = stays_matched(body) ? 0 : kUnbounded,  // Then every live state is an end.
       .parts = {&body, 1},
   });
@@ -200,7 +200,7 @@ Expr* Exprs::complement(Expr* body) {
 
 // Whether a text that matches still does with anything after it.
 bool Exprs::stays_matched(const Expr* expr) {
-  if (expr->holds & kAssertion) return false;
+  if (expr->features & kAssertion) return false;
   for (; expr->kind == Kind::Concat; expr = expr->tail()) work_.spend(1);
   if (expr->kind != Kind::Alt) return expr == anything_;
   return std::ranges::all_of(expr->parts, [&](const Expr* part) { return stays_matched(part); });
@@ -213,7 +213,7 @@ Expr* Exprs::shortest(Expr* body) {
   return intern({
       .kind = Kind::Shortest,
       .liveness = body->liveness,
-      .holds = static_cast<uint8_t>(body->holds & kLargeCount),
+      .features = static_cast<uint8_t>(body->features & kLargeCount),
       .min_length = body->min_length,
       .max_length = body->max_length,
       .parts = {&body, 1},

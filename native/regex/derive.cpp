@@ -41,7 +41,7 @@ EdgeList Exprs::live_edges(Expr* expr) {
 }
 
 EdgeList Exprs::derive(Expr* expr) {
-  if (expr->holds & kAhead) return consume(expr, empty_);
+  if (expr->features & kAhead) return consume(expr, empty_);
   EdgeList result;
   auto add = [&](Edges more) {
     work_.spend(more.size());

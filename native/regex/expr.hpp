@@ -1,8 +1,8 @@
-// Regular expressions over code points, run by derivatives.
+// Regular expressions over code points, run by Brzozowski derivatives.
 //
-// An expression is also a state: its edges lead to the expressions for what may follow each
-// character. Expressions are interned, so equal ones from different grammars share their edges and
-// all that is cached on them. Edges are computed on first use; nothing is determinized up front.
+// An expression is also an automaton's state: its edges lead to its derivatives, the expressions for what
+// may follow each character. Expressions are hash-consed, so equal ones from different grammars share their
+// edges and all that is cached on them. Edges are computed on first use; nothing is determinized up front.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ inline constexpr uint32_t kUnbounded = UINT32_MAX;
 inline constexpr char32_t kLastChar = 0x10FFFF, kFirstSurrogate = 0xD800, kLastSurrogate = 0xDFFF;
 
 struct Expr;
-struct Lexeme;
+struct DfaState;
 
 struct Edge {
   char32_t first, last;
@@ -60,8 +60,8 @@ enum class Kind : uint8_t {
 
 enum class Liveness : uint8_t { Unknown, Alive, Dead };
 
-// What lies somewhere inside an expression.
-enum Holds : uint8_t {
+// Flags for what lies somewhere inside an expression.
+enum Feature : uint8_t {
   kAhead = 1,
   kBehind = 2,
   kAssertion = kAhead | kBehind,
@@ -74,7 +74,7 @@ struct Expr {
   bool nullable = false;
   bool has_edges = false;
   Liveness liveness = Liveness::Unknown;
-  uint8_t holds = 0;
+  uint8_t features = 0;
   uint16_t depth = 0;
   uint32_t id = 0;
   uint32_t min_length = 0, max_length = kUnbounded;  // Bounds, which need not be tight.
@@ -82,7 +82,7 @@ struct Expr {
   std::span<Expr* const> parts = {};
   std::span<const uint64_t> numbers = {};
   Edges edges = {};
-  Lexeme* lexeme = nullptr;
+  DfaState* dfa_state = nullptr;
 
   Expr* body() const { return parts[0]; }
   Expr* head() const { return parts[0]; }
@@ -149,7 +149,7 @@ class Exprs {
   // rewrite.cpp
   // An expression that no text of up to `reach` characters can tell from this one.
   Expr* clamped(Expr* expr, uint32_t reach);
-  // The expression without its "but not these few texts".
+  // The expression with each complement of a finite set dropped: `key & !("a"|"b")` becomes `key`.
   Expr* without_exclusions(Expr* expr);
 
  private:
@@ -190,7 +190,7 @@ class Exprs {
 
   // Rebuilds the parts that hold a feature, from the top down; `replace` returns null to go deeper.
   template <class Replace>
-  Expr* rewrite(Expr* expr, Holds feature, Replace& replace, Rewritten& done);
+  Expr* rewrite(Expr* expr, Feature feature, Replace& replace, Rewritten& done);
   Expr* with_parts(Expr* expr, std::span<Expr* const> parts);
 
   Pool& pool_;
@@ -215,14 +215,14 @@ EdgeList Exprs::mapped(Edges edges, Wrap wrap) {
 }
 
 template <class Replace>
-Expr* Exprs::rewrite(Expr* expr, Holds feature, Replace& replace, Rewritten& done) {
-  if (!(expr->holds & feature)) return expr;
+Expr* Exprs::rewrite(Expr* expr, Feature feature, Replace& replace, Rewritten& done) {
+  if (!(expr->features & feature)) return expr;
   if (auto known = done.find(expr); known != done.end()) return known->second;
   work_.spend(Work::kNewObject);
   Expr* result = replace(expr);
   if (!result && expr->kind == Kind::Concat) {
     std::vector<Expr*> heads;  // Tails can be very long, so they get a loop.
-    for (result = expr; result->kind == Kind::Concat && result->holds & feature; result = result->tail()) {
+    for (result = expr; result->kind == Kind::Concat && result->features & feature; result = result->tail()) {
       heads.push_back(rewrite(result->head(), feature, replace, done));
     }
     work_.spend(heads.size());

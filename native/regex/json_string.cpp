@@ -63,7 +63,7 @@ Expr* Exprs::json(Kind kind, Expr* value) {
   return intern({
       .kind = kind,
       .liveness = value->liveness,
-      .holds = value->holds,
+      .features = value->features,
       .min_length = sum(value->min_length, 1),
       .max_length = sum(product(value->max_length, kLongestSpelling), 1),
       .parts = {&value, 1},

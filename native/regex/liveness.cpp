@@ -1,5 +1,5 @@
-// Whether an expression matches anything. Most know it from birth; intersections, complements and
-// assertions need a search, whose findings are kept.
+// Whether an expression is alive, which means that it matches some text. Constructors settle that for most.
+// Intersections, complements and assertions need a search, whose results are cached.
 #include <queue>
 
 #include "regex/expr.hpp"
@@ -35,7 +35,7 @@ bool Exprs::alive(Expr* expr) {
   return found;
 }
 
-// Goes first where the end looks nearest, and among equals deepest, so a live state is rarely costly.
+// Best-first by `min_length`, and depth-first among equals, so a live state is rarely costly to prove.
 bool Exprs::search(Expr* start) {
   std::unordered_map<Expr*, Expr*> came_from{{start, nullptr}};
   std::priority_queue<std::tuple<int64_t, size_t, Expr*>> queue;

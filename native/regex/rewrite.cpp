@@ -1,4 +1,4 @@
-// Stand-ins for a state that let it share another's token masks.
+// Rewrites a state to a simpler one whose token masks it can reuse.
 #include "regex/expr.hpp"
 
 namespace constrained {
@@ -31,7 +31,7 @@ Expr* Exprs::clamped(Expr* expr, uint32_t reach) {
       return repeat(clamped(part->body(), reach), std::min(part->least(), reach + 1), kUnbounded);
     }
     if (part->kind != Kind::And) return nullptr;
-    // A length limit can't be felt while it leaves room for a token and then for the quickest ending.
+    // A maximum length rejects no token while it leaves room for a token and then for the shortest ending.
     if (part->parts.size() != 2) return part;
     Expr *bound = part->parts[0], *pattern = part->parts[1];
     if (!is_length_bound(bound)) std::swap(bound, pattern);

@@ -1,4 +1,4 @@
-// Interning: equal things become the same pointer, so comparing and caching them costs one word.
+// Hash-consing (interning): equal values become one pointer, so comparing or caching them costs one word.
 #pragma once
 
 #include <cstring>

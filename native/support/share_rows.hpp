@@ -28,22 +28,22 @@ template <class Fill>
 void on_threads(size_t threads, size_t rows, Fill& fill) {
   static constexpr size_t kRowsPerTurn = 8;
   // The caller waits for rows and not for threads, as on a busy machine one may start much later.
-  // That one finds no row left, and touches nothing but this.
-  struct Progress {
+  // Such a late thread finds no row left, and touches only the tally, which it co-owns.
+  struct Tally {
     std::atomic<size_t> taken = 0, done = 0;
     std::atomic<bool> failed = false;
     std::exception_ptr error;
   };
-  auto progress = std::make_shared<Progress>();
-  auto take_turns = [progress, rows, &fill] {
-    for (size_t first; (first = progress->taken.fetch_add(kRowsPerTurn)) < rows;) {
+  auto tally = std::make_shared<Tally>();
+  auto take_turns = [tally, rows, &fill] {
+    for (size_t first; (first = tally->taken.fetch_add(kRowsPerTurn)) < rows;) {
       size_t end = std::min(first + kRowsPerTurn, rows);
       try {
-        for (size_t row = first; row < end && !progress->failed; ++row) fill(row);
+        for (size_t row = first; row < end && !tally->failed; ++row) fill(row);
       } catch (...) {
-        if (!progress->failed.exchange(true)) progress->error = std::current_exception();
+        if (!tally->failed.exchange(true)) tally->error = std::current_exception();
       }
-      if ((progress->done += end - first) == rows) progress->done.notify_one();
+      if ((tally->done += end - first) == rows) tally->done.notify_one();
     }
   };
   try {
@@ -52,15 +52,15 @@ void on_threads(size_t threads, size_t rows, Fill& fill) {
     // The process may start no more threads, so this one does their share.
   }
   take_turns();
-  for (size_t done; (done = progress->done) < rows;) progress->done.wait(done);
-  if (progress->failed) std::rethrow_exception(std::exchange(progress->error, nullptr));
+  for (size_t done; (done = tally->done) < rows;) tally->done.wait(done);
+  if (tally->failed) std::rethrow_exception(std::exchange(tally->error, nullptr));
 }
 
-// The same, on as many threads as pay. Where the other cores are busy none do, so after a call that was
-// slower than one thread, the next few have only one.
+// The same, on as many threads as the batch's size is worth. Threads only slow a call down while the other
+// cores are busy, so after a call that was slower than one thread, the next few use one.
 template <class Fill>
 void share_rows(size_t rows, size_t bytes_per_row, Fill fill) {
-  // Starting a thread costs about as much as copying this much, and memory feeds only so many.
+  // Starting a thread costs about as much as copying this much, and a few threads saturate memory.
   constexpr size_t kBytesPerThread = 1 << 20, kMostThreads = 4;
   constexpr int kCallsAlone = 16;
   thread_local int calls_alone = 0;

@@ -1,3 +1,4 @@
+// A strict UTF-8 decoder.
 #pragma once
 
 #include <optional>

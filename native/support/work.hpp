@@ -1,4 +1,4 @@
-// The counts of steps and bytes that turn a blow-up into an error, long before time or memory run out.
+// The counts of units and bytes that turn a blow-up into an error, long before time or memory run out.
 #pragma once
 
 #include <stdexcept>
@@ -16,15 +16,15 @@ struct LimitExceeded : std::runtime_error {
 // Becomes a KeyboardInterrupt.
 struct Interrupted : std::exception {};
 
-// What one grammar may cost: so many steps in each call, and so many bytes in all.
+// What one grammar may cost: so much work in each call, and so many bytes in all.
 struct Allowance {
-  uint64_t steps;
+  uint64_t units;
   uint64_t bytes = UINT64_MAX;
   const Pool* own_pool = nullptr;
   uint64_t shared_bytes = 0;  // What its calls have added to the shared pool.
 };
 
-// A step is about the cost of visiting one trie node, or of keeping a few bytes.
+// Meters one call. A unit of work is about the cost of visiting one trie node, or of keeping a few bytes.
 class Work {
  public:
   static constexpr uint64_t kNewObject = 16;
@@ -37,32 +37,32 @@ class Work {
   void begin(Allowance& allowance) {
     allowance_ = &allowance;
     shared_before_ = shared_pool_.bytes();
-    at_hand_ = holds_too_much() ? 0 : std::min(allowance.steps, kPortion);
-    reserve_ = allowance.steps - at_hand_;
+    at_hand_ = holds_too_much() ? 0 : std::min(allowance.units, kPortion);
+    reserve_ = allowance.units - at_hand_;
   }
 
   void end() { allowance_->shared_bytes += shared_pool_.bytes() - shared_before_; }
 
-  void spend(uint64_t steps) {
-    if (steps > at_hand_) return spend_from_reserve(steps);
-    at_hand_ -= steps;
+  void spend(uint64_t units) {
+    if (units > at_hand_) return spend_from_reserve(units);
+    at_hand_ -= units;
   }
 
  private:
-  static constexpr uint64_t kPortion = 1 << 18;  // The steps between looks at memory and Ctrl-C.
+  static constexpr uint64_t kPortion = 1 << 18;  // The units between looks at memory and Ctrl-C.
 
   bool holds_too_much() const {
     uint64_t own = allowance_->own_pool ? allowance_->own_pool->bytes() : 0;
     return own + allowance_->shared_bytes + (shared_pool_.bytes() - shared_before_) > allowance_->bytes;
   }
 
-  void spend_from_reserve(uint64_t steps) {
+  void spend_from_reserve(uint64_t units) {
     uint64_t left = at_hand_ + reserve_;
-    if (steps > left) throw LimitExceeded("the format takes too much work to follow", "engine_work");
+    if (units > left) throw LimitExceeded("the format takes too much work to follow", "engine_work");
     if (holds_too_much()) throw LimitExceeded("the format's states take too much memory", "engine_bytes");
     if (is_interrupted && is_interrupted()) throw Interrupted();
-    at_hand_ = std::min(left - steps, kPortion);
-    reserve_ = left - steps - at_hand_;
+    at_hand_ = std::min(left - units, kPortion);
+    reserve_ = left - units - at_hand_;
   }
 
   const Pool& shared_pool_;

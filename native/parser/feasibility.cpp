@@ -28,7 +28,7 @@ class Search {
 
   bool run(const Progress& progress) {
     if (!counts_fit(progress)) return false;
-    // The usual answer: write only what is required, and the absences satisfy the clauses.
+    // Usually no branching is needed: with only the required slots written, absences satisfy each clause.
     bool absences_suffice = progress.count + progress.required >= least_;
     const std::vector<Candidate>* hardest = nullptr;
     size_t fewest = SIZE_MAX;
@@ -63,7 +63,7 @@ class Search {
            (!candidate.option || spec_.slots[candidate.member].key->productive);
   }
 
-  bool run_with(Draft progress, const Candidate& candidate) {
+  bool run_with(MutableProgress progress, const Candidate& candidate) {
     work_.spend(Work::kNewObject + chosen_.size());
     if (candidate.option) {
       ++progress.count;
