@@ -448,6 +448,8 @@ cases = pytest.mark.parametrize("name", CASES)
 
 
 def prepared(name, **options):
+    if name in ("bounded fraction", "counted named tuples"):
+        pytest.importorskip("pydantic", minversion="2.14")
     python_type = CASES[name][0]
     adapter = python_type if isinstance(python_type, TypeAdapter) else TypeAdapter(python_type)
     return adapter, build(lambda builder: builder.json(python_type, **options))

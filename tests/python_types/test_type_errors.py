@@ -55,6 +55,8 @@ def nested(annotation):
     ],
 )
 def test_a_field_that_cannot_be_written_is_named(annotation, reason):
+    if getattr(annotation, "__origin__", None) is IPv4Address:
+        pytest.importorskip("pydantic", minversion="2.13")  # An older one cannot make this model at all.
     with pytest.raises(SchemaError, match=reason) as caught:
         build(lambda builder: builder.json(nested(annotation)))
     assert caught.value.pointer == "/properties/inner/properties/a~1b"
