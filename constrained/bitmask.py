@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,14 @@ def word_count(size: int) -> int:
 def zeros(size: int) -> NDArray[np.int32]:
     """A bitmask of `size` tokens that allows none."""
     return np.zeros(word_count(size), np.int32)
+
+
+def as_array(bitmask: Any) -> NDArray[Any]:
+    """A NumPy view of the array, tensor or buffer that a caller gave to be filled."""
+    try:
+        return np.asarray(bitmask if hasattr(bitmask, "__array__") else memoryview(bitmask))
+    except (TypeError, RuntimeError):
+        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None
 
 
 def pack(allowed: NDArray[np.bool_]) -> NDArray[np.int32]:

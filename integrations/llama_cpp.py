@@ -21,7 +21,7 @@ from constrained.integrations.support.extras import needs_extra
 from constrained.integrations.support.rows import FormatPosition, mask_rows
 from constrained.integrations.support.vocabularies import cached_vocabulary
 from constrained.vocabulary import Vocabulary
-from constrained.vocabulary.queries import prefix_tokens
+from constrained.vocabulary.queries import token_of
 
 with needs_extra("llama-cpp"):
     import llama_cpp
@@ -163,8 +163,8 @@ def _read_text(formatter: Formatter, text: str, drawn: list[int]) -> None:
         formatter.accept_token(token)
         position += len(piece)
     rest = data[position:]
-    if last := [token for token, length in prefix_tokens(formatter.vocabulary, rest) if length == len(rest)]:
-        formatter.accept_token(min(last))
+    if (last := token_of(formatter.vocabulary, rest)) is not None:
+        formatter.accept_token(last)
     else:
         formatter.accept_bytes(rest)
 

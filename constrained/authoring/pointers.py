@@ -9,6 +9,7 @@ from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from constrained.authoring.document import FormatDocument
 from constrained.errors import GrammarError, SchemaError
+from constrained.json_pointers import steps_of
 
 
 def placed(error: SchemaError, document: FormatDocument) -> GrammarError:
@@ -20,10 +21,6 @@ def placed(error: SchemaError, document: FormatDocument) -> GrammarError:
                 reason, source=document.text, offset=_offset(document.text, error.pointer), file=file
             )
     return GrammarError(reason if error.pointer else error.reason, file=file)
-
-
-def steps_of(pointer: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
 
 
 def _offset(text: str, pointer: str) -> int:

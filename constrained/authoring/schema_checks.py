@@ -11,9 +11,10 @@ from typing import Any
 
 from constrained.authoring.document import FormatDocument, start_state
 from constrained.authoring.findings import Finding
-from constrained.authoring.pointers import placed, steps_of
+from constrained.authoring.pointers import placed
 from constrained.errors import ConstrainedError, SchemaError
 from constrained.frontends.json_schema import compile_schema
+from constrained.json_pointers import json_pointer, steps_of
 
 _MOST_ERRORS = 20
 _HOLD_BY_NAME = {"$defs", "definitions", "dependentSchemas", "patternProperties", "properties"}
@@ -86,9 +87,8 @@ def _misspellings(schema: Any) -> Iterator[SchemaError]:
             if not isinstance(key, str) or key in _KEYWORDS or key.startswith(("x-", "_")):
                 continue
             if similar := difflib.get_close_matches(key, _KEYWORDS - subschema.keys(), n=1, cutoff=0.8):
-                pointer = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in (*path, key))
                 reason = f"`{key}` is no keyword, so it constrains nothing; did you mean `{similar[0]}`?"
-                yield SchemaError(reason, pointer=pointer)
+                yield SchemaError(reason, pointer=json_pointer(*path, key))
 
 
 def _subschemas(root: Any) -> Iterator[tuple[tuple[str, ...], dict[Any, Any]]]:

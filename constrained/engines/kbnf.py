@@ -17,9 +17,9 @@ import kbnf
 import numpy as np
 from numpy.typing import NDArray
 
-from constrained.bitmask import pack
+from constrained.bitmask import as_array, pack
 from constrained.engines.kbnf_rules import END, escaped, rules_for, special
-from constrained.engines.state import State, as_array
+from constrained.engines.state import State
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits

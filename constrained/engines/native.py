@@ -7,6 +7,7 @@ from constrained.grammar.nodes import Node
 from constrained.grammar.simplify import simplify
 from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
+from constrained.vocabulary.queries import token_of
 
 MOST_TOKENS = 1 << 27
 _ASCII_TEXT = (*b"\t\n", *range(0x20, 0x7F))
@@ -44,6 +45,5 @@ def _budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> 
 
 def _unspellable(vocabulary: Vocabulary) -> GrammarError:
     reason = "found no sentence of this format that the vocabulary's tokens can spell"
-    tokens = set(vocabulary.tokens.values())
-    lacking = [byte for byte in _ASCII_TEXT if bytes([byte]) not in tokens]
+    lacking = [byte for byte in _ASCII_TEXT if token_of(vocabulary, bytes([byte])) is None]
     return GrammarError(f"{reason}; it has no token for the bytes {bytes(lacking)!r}" if lacking else reason)

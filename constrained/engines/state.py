@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,11 +43,3 @@ class State(Protocol):
 
     def forced_bytes(self) -> bytes:
         """The bytes with which every continuation begins; none where the output may stop."""
-
-
-def as_array(bitmask: Any) -> NDArray[Any]:
-    """A NumPy view of the array, tensor or buffer that a caller gave to be filled."""
-    try:
-        return np.asarray(bitmask if hasattr(bitmask, "__array__") else memoryview(bitmask))
-    except (TypeError, RuntimeError):
-        raise TypeError("the bitmask must be a writable int32 array on the CPU") from None

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from constrained.errors import IncompleteOutput
 from constrained.extraction.input import FileError, InputRow
 from constrained.extraction.task import Attempt, ExtractionTask
+from constrained.json_pointers import json_pointer
 from constrained.quote import Quote
 
 VERSION = 1
@@ -82,7 +83,7 @@ def _quote_spans(value: Any, pointer: str) -> Iterator[tuple[str, list[int]]]:
         yield pointer, [value.start, value.end]
     elif isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _quote_spans(inner, f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}")
+            yield from _quote_spans(inner, pointer + json_pointer(key))
 
 
 def _lock(file: BinaryIO, path: Path) -> None:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
+
+from constrained.json_pointers import local_target
 
 _MAX_DEPTH = 4
 _MAX_LINES = 200
@@ -82,19 +83,8 @@ class Outline:
             if isinstance(schema, dict) and id(schema) not in found:
                 found[id(schema)] = schema
                 parts = [part for key in ("allOf", "anyOf", "oneOf") for part in _listed(schema.get(key))]
-                pending += reversed([self._target(schema.get("$ref")), *parts])
+                pending += reversed([local_target(self._root, schema.get("$ref")), *parts])
         return list(found.values())
-
-    def _target(self, reference: Any) -> Any:
-        """What a pointer within the schema names, or None."""
-        if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
-            return None
-        target = self._root
-        for step in unquote(reference).split("/")[1:]:
-            target = (
-                target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-            )
-        return target
 
 
 def has_free_form_object(schema: Any) -> bool:

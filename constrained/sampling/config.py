@@ -18,9 +18,8 @@ def to_json(value: Any) -> Any:
     value = as_plain(value)
     if isinstance(value, Stage):
         if type(value) not in _NAMES:
-            raise TypeError(
-                f"a config cannot hold the custom stage {type(value).__name__}; pickle the sampler"
-            )
+            name = type(value).__name__
+            raise TypeError(f"a config cannot hold the custom stage {name}; build this sampler in code")
         settings = {field.name: getattr(value, field.name) for field in fields(value)}  # type: ignore[arg-type]
         return {"stage": _NAMES[type(value)], **to_json(settings)}
     if isinstance(value, Mapping):

@@ -207,7 +207,7 @@ class Sampler:
         if self._parts:
             return {"rows": [part.get_config() for part in self._parts]}
         if self.filters:
-            raise TypeError("a config cannot hold filters; use clone(filters=()).get_config(), or pickle")
+            raise TypeError("a config cannot hold filters; use clone(filters=()).get_config()")
         config: dict[str, Any] = to_json(self._chain.settings | {"seed": self._seed})
         return config
 

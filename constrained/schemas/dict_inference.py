@@ -7,6 +7,7 @@ from typing import Any
 
 from constrained.errors import SchemaError
 from constrained.frontends.json_schema import read_output
+from constrained.json_pointers import json_pointer
 from constrained.schemas.schema import FieldInfo, Schema, _Field
 
 __all__ = ["infer_mapping"]
@@ -33,7 +34,7 @@ def _type_of(example: Any, pointer: str, known: dict[Hashable, type[Schema]]) ->
         for key, value in example.items():
             if not isinstance(key, str):
                 raise SchemaError(f"the key {key!r} is not a string", pointer=pointer)
-            types[key] = _type_of(value, f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}", known)
+            types[key] = _type_of(value, pointer + json_pointer(key), known)
         # Objects of one shape share a type, so that a list of n of them is not a union of n types.
         shape = tuple(types.items())
         if shape not in known:

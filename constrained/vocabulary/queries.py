@@ -20,6 +20,12 @@ def prefix_tokens(vocabulary: Vocabulary, text: bytes) -> list[tuple[int, int]]:
     return vocabulary._index.prefixes_of(text)
 
 
+def token_of(vocabulary: Vocabulary, data: bytes) -> int | None:
+    """The ordinary token that has exactly these bytes, the lowest id if several do; None if none does."""
+    prefixes = prefix_tokens(vocabulary, data)
+    return min((token for token, length in prefixes if length == len(data)), default=None)
+
+
 def longest_allowed(vocabulary: Vocabulary, bitmask: NDArray[np.int32]) -> int:
     """The length in bytes of the longest ordinary token that a bitmask allows; 0 if there is none."""
     return vocabulary._index.longest_allowed(bitmask)

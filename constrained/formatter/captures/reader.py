@@ -50,7 +50,7 @@ class CaptureReader:
         repeats = self._parser.repeats
         captures: dict[str, Any] = {}
         if any(_label(capture).capture_name for capture in repeats):
-            values = _Values(self._parser.parse(output), output)
+            values = _CaptureValues(self._parser.parse(output), output)
             for index, span in enumerate(values.spans):
                 if (name := _label(span.capture).capture_name) is None:
                     continue
@@ -66,10 +66,10 @@ class CaptureReader:
 def value_of(part: Node, text: str) -> Any:
     """The value of one linked part, for a text that it matches."""
     output = Output([text.encode()])
-    return _Values(CaptureParser(part, DEFAULT_LIMITS, _is_leaf).parse(output), output).at(0)
+    return _CaptureValues(CaptureParser(part, DEFAULT_LIMITS, _is_leaf).parse(output), output).at(0)
 
 
-class _Values:
+class _CaptureValues:
     """Each value is made once, and only on demand, since making it may run the user's code."""
 
     def __init__(self, spans: list[CaptureSpan], output: Output) -> None:

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from constrained import _native
-from constrained.bitmask import allowed_tokens, allows, zeros
-from constrained.engines.state import State, as_array
+from constrained.bitmask import allowed_tokens, allows, as_array, zeros
+from constrained.engines.state import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
 from constrained.formatter.captures.reader import CaptureReader

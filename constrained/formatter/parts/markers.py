@@ -21,6 +21,7 @@ from constrained.grammar import nodes
 from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, EMPTY, Capture, Node, Terminal, Text, Token
 from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
+from constrained.vocabulary.queries import token_of
 
 Marker = str | Extractor
 
@@ -46,7 +47,7 @@ class TokenPart(Compound):
         if isinstance(token, str):
             if token in vocabulary.special_tokens:
                 return _special(vocabulary.special_tokens[token], token, vocabulary)
-            if token.encode() in vocabulary.tokens.values():
+            if token_of(vocabulary, token.encode()) is not None:
                 return Text(token)
             similar = difflib.get_close_matches(token, vocabulary.special_tokens, n=1)
             hint = f"did you mean {similar[0]!r}?" if similar else "plain text needs no part"

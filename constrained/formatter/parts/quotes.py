@@ -10,12 +10,12 @@ import difflib
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote
 
 from constrained.errors import SchemaError
 from constrained.formatter.parts.basic import JsonPart
 from constrained.formatter.parts.part import checked_text
 from constrained.grammar.nodes import Node
+from constrained.json_pointers import local_target
 from constrained.limits import Limits
 from constrained.quote import located
 
@@ -107,17 +107,10 @@ def _applying(root: Any, schemas: list[Any]) -> list[dict[str, Any]] | None:
         for keyword in ("allOf", "anyOf", "oneOf", "then", "else", "items", "prefixItems"):
             pending += _listed(schema.get(keyword))
         if "$ref" in schema:
-            if (target := _target(root, str(schema["$ref"]))) is None:
+            if (target := local_target(root, schema["$ref"])) is None:
                 return None
             pending.append(target)
     return list(found.values())
-
-
-def _target(root: Any, reference: str) -> Any:
-    start, *steps = unquote(reference).split("/")
-    for step in steps:
-        root = root.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
-    return root if start == "#" else None
 
 
 def _listed(value: Any) -> list[Any]:

@@ -30,7 +30,7 @@ _CAUSES = {
 }
 
 
-class Parser(Scanner):
+class GbnfParser(Scanner):
     def __init__(self, source: Source, limits: Limits) -> None:
         check_size(source.text, source.file or "a grammar", limits)
         super().__init__(source.text)
@@ -173,4 +173,4 @@ class Parser(Scanner):
 
 def gbnf_rules(text: str, *, file: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Rules:
     """The rules, with any errors listed in them; `root()` raises those, or gives the grammar."""
-    return Parser(Source(text.removeprefix("\ufeff"), file), limits).parse_all()
+    return GbnfParser(Source(text.removeprefix("\ufeff"), file), limits).parse_all()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from constrained.errors import SchemaError
+from constrained.json_pointers import json_pointer
 
 
 class Fault(Exception):
@@ -19,10 +20,6 @@ class Fault(Exception):
             if path is not None:
                 return SchemaError(self.reason, pointer=json_pointer(*path, *self.steps), file=file)
         return SchemaError(self.reason)
-
-
-def json_pointer(*steps: object) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def _path_to(wanted: object, document: object) -> list[object] | None:

@@ -26,7 +26,7 @@ _NEXT_RULE = re.compile(r"(?:\n|;)[ \t]*(?=\(\*|[A-Za-z_][\w-]*\s*(?:[:=]|->))")
 _RUNS_INTO_A_RULE = re.compile(r";\s*\n|\n[^\S\n]*\w+\s*::=")
 
 
-class Parser:
+class KbnfParser:
     def __init__(self, source: Source, limits: Limits) -> None:
         check_size(source.text, source.file or "a grammar", limits)
         self.source = source

@@ -3,7 +3,7 @@
 import re
 
 from constrained.frontends.gbnf import gbnf_rules
-from constrained.frontends.kbnf.parser import Parser
+from constrained.frontends.kbnf.parser import KbnfParser
 from constrained.frontends.rules import Rules
 from constrained.frontends.source import Source
 from constrained.grammar.nodes import Node
@@ -15,7 +15,7 @@ _ENDS_A_RULE = re.compile(r";\s*$", re.MULTILINE)
 def kbnf_rules(text: str, *, file: str | None = None, limits: Limits = DEFAULT_LIMITS) -> Rules:
     """The rules, with any errors listed in them; `root()` raises those, or gives the grammar."""
     source = Source(text.removeprefix("\ufeff"), file)
-    rules = Parser(source, limits).parse_all()
+    rules = KbnfParser(source, limits).parse_all()
     if rules.errors and not _ENDS_A_RULE.search(text):
         root = gbnf_rules(text, limits=limits).definitions.get("root")
         if root:

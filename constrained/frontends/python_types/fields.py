@@ -9,7 +9,7 @@ from constrained.frontends.python_types.marks import Core, JsonSchema
 Path = list[str | int]
 
 
-class Field(NamedTuple):
+class InputField(NamedTuple):
     path: Path
     schema: JsonSchema
     required: bool
@@ -30,9 +30,9 @@ def lookups(name: str, alias: Any, config: Core) -> list[Path]:
     return sorted(paths_of(alias) + ([[name]] if by_name else []), key=len)
 
 
-def container_of(fields: Iterable[Field]) -> JsonSchema:
+def container_of(fields: Iterable[InputField]) -> JsonSchema:
     """The closed object, or the array, that holds each field at its path."""
-    groups: dict[str | int, list[Field]] = {}
+    groups: dict[str | int, list[InputField]] = {}
     for field in fields:
         groups.setdefault(field.path[0], []).append(field._replace(path=field.path[1:]))
     members = {step: _member(group) for step, group in groups.items()}
@@ -48,7 +48,7 @@ def container_of(fields: Iterable[Field]) -> JsonSchema:
     return {"type": "array", "prefixItems": items, "minItems": length, "maxItems": length}
 
 
-def _member(group: list[Field]) -> JsonSchema:
+def _member(group: list[InputField]) -> JsonSchema:
     schemas = [field.schema for field in group if not field.path]
     if deeper := [field for field in group if field.path]:
         schemas.append(container_of(deeper))

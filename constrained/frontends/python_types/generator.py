@@ -9,7 +9,6 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit
 
 from constrained.errors import SchemaError
-from constrained.frontends.json_schema.faults import json_pointer
 from constrained.frontends.python_types import literals, numbers, strings, times, urls
 from constrained.frontends.python_types.defaults import has_invalid_default
 from constrained.frontends.python_types.demands import (
@@ -21,10 +20,11 @@ from constrained.frontends.python_types.demands import (
     require_enforceable,
     wrapped_constraints,
 )
-from constrained.frontends.python_types.fields import Field, container_of, lookups, paths_of
+from constrained.frontends.python_types.fields import InputField, container_of, lookups, paths_of
 from constrained.frontends.python_types.hashing import is_unhashable, without_unhashable
 from constrained.frontends.python_types.marks import Core, JsonSchema, NoJsonForm, string_in
 from constrained.frontends.python_types.set_members import as_set_member, without_equal_numbers
+from constrained.json_pointers import json_pointer
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _LISTS = {"list", "deque", "set", "generator"}
@@ -290,7 +290,7 @@ class Generator(GenerateJsonSchema):
         self, named_required_fields: Sequence[tuple[str, bool, Any]]
     ) -> JsonSchema:
         config = self._configs[-1]
-        fields: list[Field] = []
+        fields: list[InputField] = []
         taken: list[Any] = []
         places = {
             name: lookups(name, core.get("validation_alias"), config)
@@ -307,7 +307,7 @@ class Generator(GenerateJsonSchema):
                 core.get("init", True)
                 and (schema := self._field(core, str(paths[0][0]), required)) is not None
             ):
-                fields.append(Field(paths[0], schema, required))
+                fields.append(InputField(paths[0], schema, required))
         result = container_of(fields)
         if config.get("extra_fields_behavior") == "allow":
             result["additionalProperties"] = True

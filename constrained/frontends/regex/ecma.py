@@ -7,7 +7,7 @@ meant by them.
 import re
 
 from constrained.frontends.regex import assertions, classes
-from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, Parser
+from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, RegexParser
 from constrained.grammar import charsets
 from constrained.grammar.nodes import ANY_CHAR, Node, Ranges
 
@@ -23,7 +23,7 @@ _CONTROL_LETTER_IN_CLASS = re.compile(r"[A-Za-z0-9_]")
 _LOW_SURROGATE = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 
 
-class EcmaParser(Parser):
+class EcmaParser(RegexParser):
     known_flags = "ims"
     counts = re.compile(r"([0-9]+)(?:(,)([0-9]*))?\}")
 

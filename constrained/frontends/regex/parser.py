@@ -74,7 +74,7 @@ class Group:
         return choice([*self.alternatives, sequence(*self.items)])
 
 
-class Parser(Scanner, ABC):
+class RegexParser(Scanner, ABC):
     known_flags: ClassVar[str]
     counts: ClassVar[re.Pattern[str]]
     """A counted quantifier after its brace. The groups are the least, the comma and the most."""

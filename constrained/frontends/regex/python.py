@@ -5,7 +5,7 @@ import sys
 import unicodedata
 
 from constrained.frontends.regex import assertions, classes
-from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Group, Parser
+from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Group, RegexParser
 from constrained.grammar import charsets
 from constrained.grammar.nodes import ANY_CHAR, Node, Ranges, choice, sequence
 from constrained.limits import Limits
@@ -19,7 +19,7 @@ _FOREIGN_TO_RE = re.compile(r"\\[pP]|.\[|--|&&|~~|\|\|", re.DOTALL)
 _ESCAPES = {**CONTROL_ESCAPES, "a": 0x07, "b": 0x08}
 
 
-class PythonParser(Parser):
+class PythonParser(RegexParser):
     known_flags = "aimsux"
     counts = re.compile(r"(?!\})([0-9]*)(?:(,)([0-9]*))?\}")
     ignored = re.compile(r"(?:[ \t-\r]|#(?:[^\\\n]|\\[\s\S])*)+")

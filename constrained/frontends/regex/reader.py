@@ -4,7 +4,7 @@ from typing import Literal
 
 from constrained.frontends.regex import assertions
 from constrained.frontends.regex.ecma import EcmaParser
-from constrained.frontends.regex.parser import Parser
+from constrained.frontends.regex.parser import RegexParser
 from constrained.frontends.regex.python import PythonParser
 from constrained.frontends.regex.rust import RustParser
 from constrained.frontends.source import check_size
@@ -15,7 +15,7 @@ from constrained.limits import DEFAULT_LIMITS, Limits
 
 Dialect = Literal["python", "rust", "ecma"]
 
-_PARSERS: dict[str, type[Parser]] = {"python": PythonParser, "rust": RustParser, "ecma": EcmaParser}
+_PARSERS: dict[str, type[RegexParser]] = {"python": PythonParser, "rust": RustParser, "ecma": EcmaParser}
 _parsed = NodeCache(capacity=100_000)
 
 

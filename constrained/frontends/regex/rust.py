@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from constrained.frontends.regex import assertions, classes
-from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Last, Parser
+from constrained.frontends.regex.parser import BACK_REFERENCE, CONTROL_ESCAPES, HEX_WIDTHS, Last, RegexParser
 from constrained.grammar import charsets
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import Node, Ranges, choice, sequence
@@ -33,7 +33,7 @@ _OPERATIONS: dict[str, Callable[[Ranges, Ranges], Ranges]] = {
 
 
 @dataclass(slots=True)
-class _Bracket:
+class _OpenClass:
     """An open class: what precedes its last operator, and the members after that."""
 
     offset: int
@@ -44,7 +44,7 @@ class _Bracket:
     named: list[tuple[int, int]] = field(default_factory=list)
 
 
-class RustParser(Parser):
+class RustParser(RegexParser):
     known_flags = "imsuxRU"
     counts = re.compile(r"\s*([0-9]+)\s*(?:(,)\s*(?:([0-9]+)\s*)?)?\}")
     default_flags = frozenset("u")
@@ -120,7 +120,7 @@ class RustParser(Parser):
                 self.check_depth(len(self.groups) + len(brackets))
                 brackets.append(self.open_bracket(offset))
             elif operator := self.take(_OPERATOR):
-                brackets[-1] = _Bracket(bracket.offset, bracket.negated, self.value(bracket), operator[0])
+                brackets[-1] = _OpenClass(bracket.offset, bracket.negated, self.value(bracket), operator[0])
             elif self.accept("]"):
                 ranges = charsets.negate(self.value(bracket)) if bracket.negated else self.value(bracket)
                 brackets.pop()
@@ -130,9 +130,9 @@ class RustParser(Parser):
             else:
                 self.read_range(bracket.offset, bracket.listed, bracket.named)
 
-    def open_bracket(self, offset: int) -> _Bracket:
+    def open_bracket(self, offset: int) -> _OpenClass:
         self.skip_ignored()
-        bracket = _Bracket(offset, negated=self.accept("^"))
+        bracket = _OpenClass(offset, negated=self.accept("^"))
         self.skip_ignored()
         if self.accept("]"):
             bracket.listed += charsets.of("]")
@@ -141,7 +141,7 @@ class RustParser(Parser):
                 bracket.listed += charsets.of("-")
         return bracket
 
-    def value(self, bracket: _Bracket) -> Ranges:
+    def value(self, bracket: _OpenClass) -> Ranges:
         members = charsets.normalize([*self.cased(charsets.normalize(bracket.listed)), *bracket.named])
         return _OPERATIONS[bracket.operator](bracket.left, members) if bracket.operator else members
 

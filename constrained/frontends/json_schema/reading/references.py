@@ -11,6 +11,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 from constrained.frontends.json_schema.algebra.formulas import Formula
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.dialects import LENIENT, Dialect, dialect_of
+from constrained.json_pointers import steps_of
 
 if TYPE_CHECKING:
     from constrained.frontends.json_schema.reading.documents import Documents
@@ -143,9 +144,8 @@ class References:
             anchored = self._documents.anchor(scope.uri, fragment)
             return None if anchored is None else (anchored, scope)
         contents = scope.root
-        for step in fragment.split("/")[1:]:
+        for step in steps_of(fragment):
             scope = scope.around(contents)
-            step = step.replace("~1", "/").replace("~0", "~")
             if isinstance(contents, dict) and step in contents:
                 contents = contents[step]
             elif isinstance(contents, list) and _INDEX.fullmatch(step) and int(step) < len(contents):
