@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-import sys
+import inspect
+import traceback
 from typing import Any
 
 from constrained.config import EngineGenerationConfig
@@ -17,6 +18,7 @@ from constrained.vocabulary import Vocabulary
 
 with needs_extra("exllamav2"):
     import torch
+    from exllamav2.generator import ExLlamaV2DynamicJob
     from exllamav2.generator.filters import ExLlamaV2Filter
 
 __all__ = ["FormatterFilter", "create_engine_vocabulary", "create_formatter_filter"]
@@ -78,8 +80,7 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
 
     def begin(self, prefix_str: str | list[str] | None = None) -> None:
         """The prefix is the text of a token under healing; with `read_prompt`, the start of the format."""
-        job = sys._getframe(1).f_locals.get("self")  # Nothing else tells a filter of a dynamic job's healing.
-        if getattr(job, "prefix_token", None) is not None:
+        if _is_called_by_healing_job():
             raise ValueError(
                 "the dynamic generator lets a healed token pass all filters; turn token_healing off"
             )
@@ -152,3 +153,9 @@ class FormatterFilter(ExLlamaV2Filter):  # type: ignore[misc]
 
     def background_prepare_logit_mask(self, pool: object) -> None:
         """Does nothing: a mask takes less time than a thread needs to wake."""
+
+
+def _is_called_by_healing_job() -> bool:
+    """A dynamic job tells its filters nothing of its token healing, so it is looked up on the stack."""
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return any(isinstance(job, ExLlamaV2DynamicJob) and job.prefix_token is not None for job in callers)

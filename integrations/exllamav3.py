@@ -68,7 +68,7 @@ class FormatterFilter(Filter):  # type: ignore[misc]
 
     def attach(self, job: Any) -> None:
         """Join a job. One with token healing is refused, unless there is a trigger token."""
-        if self.trigger_token is None and getattr(job, "new_tokens", 0) < 0:
+        if self.trigger_token is None and job.new_tokens < 0:
             raise ValueError("ExLlamaV3 lets a healed token pass all filters; turn token_healing off")
         super().attach(job)
 

@@ -26,6 +26,7 @@ except ImportError as error:
     ) from error
 
 from constrained.generation.model import Batch, Message
+from constrained.integrations.support.vocabularies import end_tokens
 from constrained.vocabulary import Vocabulary
 
 __all__ = ["TransformersModel"]
@@ -118,16 +119,14 @@ def _saved_tokenizer(name: str) -> Any:
 
 
 @lru_cache(maxsize=4)
-def _vocabulary(tokenizer: Any, token_count: int, end_tokens: tuple[int, ...], size: int) -> Vocabulary:
+def _vocabulary(tokenizer: Any, token_count: int, ends: tuple[int, ...], size: int) -> Vocabulary:
     """Cached, so wrappers of one model share their masks. `token_count` renews it if tokens are added."""
-    return Vocabulary.from_tokenizer(tokenizer, eos_token_ids=end_tokens, size=size)
+    return Vocabulary.from_tokenizer(tokenizer, eos_token_ids=ends, size=size)
 
 
 def _end_tokens(model: Any, tokenizer: Any) -> tuple[int, ...]:
     """A chat model may end its turn with a token that only one of the two knows."""
-    configured = model.generation_config.eos_token_id
-    tokens = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
-    return tuple(sorted({token for token in tokens if token is not None}))
+    return tuple(sorted(set(end_tokens(model.generation_config.eos_token_id, tokenizer.eos_token_id))))
 
 
 def _transcript(messages: Sequence[Message]) -> str:

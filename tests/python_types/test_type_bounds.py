@@ -75,6 +75,13 @@ def test_bounds(kind):
             assert validates(adapter, text := random_walk(formatter, rng)), (bounds, text)
 
 
+def test_a_decimal_may_have_a_step_of_18_digits():
+    adapter = TypeAdapter(Annotated[Decimal, Field(multiple_of=10**17)])
+    formatter = build(lambda builder: builder.json(adapter))
+    for number in (0, 1, 10**17, 10**17 + 1, -3 * 10**17):
+        assert matches(formatter, f'"{number}"') == (number % 10**17 == 0), number
+
+
 def test_decimal_ranges_agree_with_arithmetic():
     rng = random.Random(0)
     for _ in range(40):

@@ -24,7 +24,7 @@ from exllamav2 import ExLlamaV2Tokenizer  # noqa: E402
 from exllamav2 import generator as host  # noqa: E402
 from exllamav2.generator.filters import ExLlamaV2Filter  # noqa: E402
 
-from constrained.integrations.exllamav2 import create_formatter_filter  # noqa: E402
+from constrained.integrations.exllamav2 import FormatterFilter, create_formatter_filter  # noqa: E402
 
 MODEL = exllama.RandomModel()
 TOKENIZER = ExLlamaV2Tokenizer(MODEL.config)
@@ -155,6 +155,24 @@ def test_healing_offers_the_tokens_that_extend_the_prefix():
 def test_healing_that_would_pass_the_filter_is_refused():
     with pytest.raises(ValueError, match="turn token_healing off"):
         with_dynamic([make()], token_healing=True)
+
+
+def test_healing_is_refused_through_a_subclass_too():
+    class Subclass(FormatterFilter):
+        def begin(self, prefix_str=None):
+            super().begin(prefix_str)
+
+    with pytest.raises(ValueError, match="turn token_healing off"):
+        with_dynamic([Subclass(MODEL, TOKENIZER, make().formatter)], token_healing=True)
+
+
+def test_a_job_that_does_not_show_its_healing_is_an_error():
+    class RenamedJob(host.ExLlamaV2DynamicJob):
+        def __init__(self):
+            make().begin("")
+
+    with pytest.raises(AttributeError, match="prefix_token"):
+        RenamedJob()
 
 
 def test_both_paths_allow_the_same_tokens():

@@ -121,3 +121,8 @@ def test_all_the_models_end_tokens_are_allowed():
 def test_healing_that_would_pass_the_filter_is_refused():
     with pytest.raises(ValueError, match="turn token_healing off"):
         started(create_formatter_filter(TOKENIZER, order()), token_healing=True)
+
+
+def test_a_job_that_does_not_show_its_healing_is_an_error():
+    with pytest.raises(AttributeError, match="new_tokens"):
+        create_formatter_filter(TOKENIZER, order()).attach(SimpleNamespace())
