@@ -1,5 +1,5 @@
-// An upper bound on the shortest ending of every state that a DFA state can reach. For `[a-z]*;` it is 1:
-// whatever is written, one `;` ends the terminal.
+// An upper bound on the shortest ending of every state that a DFA state can reach. For `[a-z]*;`, one `;`
+// ends the terminal whatever is written, and the bound is a few bytes more.
 //
 // It is computed from the expression's structure, with no walk of the trie, so an ample budget is cheap.
 #pragma once

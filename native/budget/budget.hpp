@@ -2,8 +2,8 @@
 //
 // A *witness* is a concrete text that finishes the output, and a token's *price* is the number of tokens that
 // spell the witness after it. The invariant is that a witness of the current state fits in the tokens left.
-// A token is allowed if its price fits, or if it begins the current witness. The second rule means that some
-// token is always allowed, even though witnesses are not the shortest possible.
+// A token is allowed if it and its price fit, or if it begins the current witness. The second rule means that
+// some token is always allowed, even though witnesses are not the shortest possible.
 //
 // Prices are costly, so each state also has a *ceiling*, a cheap upper bound on all its prices. While the
 // ceiling fits, the budget is *ample* and the mask is the usual one. docs/engine.md argues why that is sound.

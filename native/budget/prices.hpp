@@ -10,8 +10,8 @@
 namespace constrained {
 
 struct Price {
-  uint32_t tokens;
-  const TokenSet* of;
+  uint32_t tokens;     // It takes this many to finish,
+  const TokenSet* of;  // after any one of these.
 };
 using PriceList = std::span<const Price>;  // Ascending, and without the tokens that lead nowhere.
 

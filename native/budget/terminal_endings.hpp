@@ -1,5 +1,6 @@
 // An *ending* is a text that takes a DFA state to an accepting one. A* finds a shortest, with the
-// expression's `min_length` as its heuristic.
+// expression's `min_length` as its heuristic. Where no ceiling relies on that and A* is slow, a greedy search
+// finds any.
 #pragma once
 
 #include "budget/bounds.hpp"
@@ -7,7 +8,7 @@
 
 namespace constrained {
 
-// A list of bytes; null is the empty one. Lexemes along one path share it.
+// A list of bytes; null is the empty one. DFA states along one path share it.
 struct Ending {
   uint8_t byte;
   const Ending* rest;

@@ -1,4 +1,4 @@
-// A witness is a concrete text that finishes the output: a shortest ending of the current terminal, then the
+// A witness is a concrete text that finishes the output: a short ending of the current terminal, then the
 // plan of each frame on the context's route. In `{"a":[tr`, it is `ue` + `]` + `}`.
 //
 // It is built back to front, and each suffix notes the fewest tokens that spell it: dynamic programming over
