@@ -15,8 +15,8 @@ from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
 from constrained.frontends.json_schema.writing.writer import Writer
 from constrained.grammar.deadline import Deadline
+from constrained.grammar.emptiness import matches_nothing
 from constrained.grammar.nodes import Node, Sealed, sequence
-from constrained.grammar.queries import is_empty
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 
@@ -43,7 +43,7 @@ def compile_schema(
     if not (registry is None or isinstance(registry, Mapping)):
         raise TypeError(f"registry must be a referencing.Registry or a dict, not {type(registry).__name__}")
 
-    references = References(schema, registry, file)
+    references, apart = References(schema, registry, file), References(also, None, None)
     algebra = Algebra(WorkCounter(limits))
     writer = Writer.with_any_value(algebra, whitespace, key_order == "schema", extra_keys)
     try:
@@ -53,14 +53,16 @@ def compile_schema(
             if formula is None:
                 raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
             if also:
-                apart = References(also, None, None)
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
             value = writer.write(formula)
             reader.check_unused()
-            if is_empty(value, limits):
+            if matches_nothing(value, limits):
                 raise blame(writer, formula, schema)
     except Fault as fault:
         raise fault.located(references.documents()) from None
     except RecursionError:
         raise LimitError("the schema's combinators and references nest too deeply", limit="nesting") from None
+    finally:
+        references.close()
+        apart.close()
     return Sealed(sequence(writer.punctuation.lead, value))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 
 class Formula:
@@ -14,19 +15,30 @@ class Formula:
 
 
 class Subschema(Formula):
-    """A schema that is read when it is first needed."""
+    """A schema whose definition, unless given, is `read(contents, context)`, called when first needed."""
 
-    __slots__ = ("_definition", "_read", "contents")
+    __slots__ = ("_context", "_definition", "_read", "contents")
 
-    def __init__(self, contents: object, read: Callable[[], Formula]) -> None:
+    def __init__(
+        self,
+        contents: object,
+        context: object,
+        read: Callable[[Any, Any], Formula],
+        definition: Formula | None = None,
+    ) -> None:
         self.contents = contents
+        self._context = context
         self._read = read
-        self._definition: Formula | None = None
+        self._definition = definition
 
     def definition(self) -> Formula:
         if self._definition is None:
-            self._definition = self._read()
+            self._definition = self._read(self.contents, self._context)
         return self._definition
+
+    def close(self) -> None:
+        """Drop the references that may lead back here. The subschema can't be used afterwards."""
+        del self._definition, self._read
 
 
 class _Combination(Formula):
@@ -103,14 +115,16 @@ def conditional(condition: Formula, then: Formula, otherwise: Formula = TRUE) ->
 def _combine(
     kind: type[_Combination], parts: tuple[Formula, ...], neutral: Formula, absorbing: Formula
 ) -> Formula:
+    if len(parts) < 2:
+        return parts[0] if parts else neutral
     flat: dict[Formula, None] = {}
     for part in parts:
         if part is absorbing:
             return absorbing
-        if type(part) is kind:
-            flat |= dict.fromkeys(part.parts)
-        else:
+        if type(part) is not kind:
             flat[part] = None
+        elif part is not neutral:
+            flat |= dict.fromkeys(part.parts)
     if len(flat) < 2:
         return next(iter(flat), neutral)
     for part in flat:

@@ -10,8 +10,9 @@ False means only that no proof was found.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 from constrained.errors import LimitError
 from constrained.frontends.json_schema.algebra.arrays import ALL_ARRAYS, ArrayShape
@@ -41,6 +42,7 @@ _PROBE_DEPTH = 3
 """How many levels of items and members a probe descends."""
 _MOST_PROBES = 10
 """How deep probes may nest: a probe needs normal forms, and computing those starts further probes."""
+_CONSTANTS = {TRUE: ALL_VALUES, FALSE: NO_VALUES}
 
 
 class _ProbeCycle(Exception):
@@ -57,17 +59,20 @@ class Algebra:
     def __init__(self, work: WorkCounter, is_outer: bool = False) -> None:
         self.work = work
         self._is_outer = is_outer
-        self._known: dict[Formula, Values] = {TRUE: ALL_VALUES, FALSE: NO_VALUES}
+        self._known: dict[Formula, Values] = dict(_CONSTANTS)
         self._emptiness: dict[tuple[Formula, int], bool] = {}
-        self._sets = SetOperations(work, is_outer, self._is_empty_shape)
+        self._outer: Algebra | None = None
+        algebra = weakref.proxy(self)  # A reference cycle would keep every normal form until a collection.
+        self._sets = SetOperations(work, is_outer, lambda shape: algebra._is_empty_shape(shape))
         self._open: dict[Formula, int] = {}
         """The formulas being evaluated, each with the nesting depth of probes at its start."""
         self._probes = 0
         self._open_before_probe = 0
 
     def values(self, formula: Formula) -> Values:
-        if type(formula) is Values:
-            return formula
+        own = formula.definition() if type(formula) is Subschema else formula
+        if type(own) is Values:
+            return own
         known = self._known.get(formula)
         if known is None:
             known = self._known[formula] = self._compute(formula)
@@ -120,10 +125,12 @@ class Algebra:
         self.work.spend()
         return self._is_empty_shape(one.meet(other))
 
-    @cached_property
+    @property
     def outer(self) -> Algebra:
         """The algebra of outer approximations, in which emptiness proves that no valid value exists."""
-        return self if self._is_outer else Algebra(self.work, is_outer=True)
+        if self._outer is None and not self._is_outer:
+            self._outer = Algebra(self.work, is_outer=True)
+        return self._outer or self
 
     def _compute(self, formula: Formula) -> Values:
         self.work.spend()

@@ -78,13 +78,12 @@ class ObjectShape:
     def size(self) -> int:
         return len(self.properties) + len(self.clauses)
 
-    def rules_for(self, key: str, holds: Holds) -> list[Formula]:
-        return [rule.value for rule in self.rules if not rule.keys.exclude(key, holds)]
-
     def value(self, key: str, holds: Holds) -> Formula:
-        own = self.properties.get(key, TRUE)
-        ruled = self.rules_for(key, holds) if self.rules else None
-        return all_of(own, *ruled) if ruled else own
+        value = self.properties.get(key, TRUE)
+        for keys, ruled in self.rules:
+            if not keys.exclude(key, holds):
+                value = all_of(value, ruled)
+        return value
 
     def meet(self, other: ObjectShape) -> ObjectShape:
         properties = {**self.properties, **other.properties}

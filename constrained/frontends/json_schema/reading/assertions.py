@@ -1,7 +1,7 @@
 """The keywords that constrain one JSON type each, and `type`, `enum` and `const`."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from constrained.errors import GrammarError
@@ -27,7 +27,7 @@ from constrained.frontends.json_schema.algebra.strings import (
 )
 from constrained.frontends.json_schema.algebra.values import ALL_LITERALS, ALL_VALUES, Values
 from constrained.frontends.json_schema.formats import string_format
-from constrained.frontends.json_schema.reading.keywords import Keywords, exact, shown
+from constrained.frontends.json_schema.reading.keywords import ARRAY, Keywords, exact, shown
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.regex import parse_regex
 from constrained.frontends.source import check_size
@@ -80,10 +80,13 @@ def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
 
 def listed_values(schema: Keywords, listed: list[Any], keyword: str, work: WorkCounter) -> Values:
     work.spend(len(listed) // 2)
+    if set(map(type, listed)) == {str}:  # The usual enum needs no loop in Python.
+        check_size(max(listed, key=len), "a string in the schema", work.limits)
+        return Values(strings=strings(listed))
     literals, intervals, texts, arrays, objects = set(), {}, [], [], []
 
     def constant(value: object) -> Formula:
-        return Subschema(schema.contents, partial(listed_values, schema, [value], keyword, work))
+        return Subschema(schema.contents, value, lambda _, part: listed_values(schema, [part], keyword, work))
 
     for value in listed:
         if isinstance(value, str):
@@ -91,7 +94,7 @@ def listed_values(schema: Keywords, listed: list[Any], keyword: str, work: WorkC
             texts.append(str.__str__(value))
         elif value is None or isinstance(value, bool):
             literals.add("null" if value is None else "true" if value else "false")
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, ARRAY):
             work.spend(len(value))
             arrays.append(ArrayShape(tuple(map(constant, value)), TRUE, len(value), len(value)))
         elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
@@ -125,7 +128,7 @@ def key_patterns(schema: Keywords, limits: Limits) -> list[Formula]:
 
 def tuple_keywords(schema: Keywords) -> tuple[str, str]:
     """The keywords for the first items and for the rest, which have changed names between drafts."""
-    is_old_style = isinstance(schema.given.get("items"), list | tuple)
+    is_old_style = isinstance(schema.given.get("items"), ARRAY)
     if is_old_style and "prefixItems" in schema.given:
         raise schema.fault("beside prefixItems, items must be one schema", "items")
     return ("items", "additionalItems") if is_old_style else ("prefixItems", "items")
@@ -140,7 +143,9 @@ def _types(schema: Keywords, nullable: bool) -> Values:
     if "type" not in schema.given:
         return ALL_VALUES
     given = schema.given["type"]
-    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if type(given) is str and given in VALUES_OF_TYPE and not nullable:
+        return VALUES_OF_TYPE[given]
+    names = tuple(given) if isinstance(given, ARRAY) else (given,)
     for name in names:
         if name not in _TYPE_NAMES:
             raise schema.fault(f"{shown(name)} is not one of the types {', '.join(_TYPE_NAMES)}", "type")
@@ -156,6 +161,9 @@ def _values_of_types(names: frozenset[str]) -> Values:
         ALL_ARRAYS if "array" in names else (),
         ALL_OBJECTS if "object" in names else (),
     )
+
+
+VALUES_OF_TYPE = {name: _values_of_types(frozenset([name])) for name in _TYPE_NAMES}
 
 
 def _interval(schema: Keywords) -> Interval:
@@ -179,6 +187,8 @@ def _bounds(schema: Keywords, inclusive: str, exclusive: str, inwards: int) -> l
 
 def _counts(schema: Keywords, lower: str, upper: str) -> tuple[int, int | None]:
     """An upper bound beyond the engine's counters is dropped, since no output is that long."""
+    if lower not in schema.given and upper not in schema.given:
+        return 0, None
     least, most = schema.count(lower) or 0, schema.count(upper)
     if least >= MAX_COUNT - 1:
         raise schema.fault(f"{lower} must be below {MAX_COUNT - 1}", lower)
@@ -239,7 +249,7 @@ def _object(schema: Keywords, limits: Limits) -> ObjectShape:
     return ObjectShape(
         properties,
         tuple(properties),
-        schema.names(schema.given.get("required", ()), "required"),
+        schema.names(schema.given["required"], "required") if "required" in schema.given else (),
         tuple(rules),
         *_counts(schema, "minProperties", "maxProperties"),
     )

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 from typing import Any, TypeVar
 
 from constrained.frontends.decimals import Number
@@ -16,6 +17,7 @@ from constrained.frontends.json_schema.reading.references import Scope
 _Value = TypeVar("_Value")
 _KINDS: dict[type, str] = {str: "a string", bool: "true or false", dict: "an object", list: "an array"}
 _LARGEST_EXPONENT = 400
+ARRAY = list | tuple
 
 
 class Keywords:
@@ -57,13 +59,15 @@ class Keywords:
         return number
 
     def count(self, keyword: str) -> int | None:
+        if keyword not in self.given:
+            return None
         number = self.number(keyword)
         if number is not None and (number < 0 or not isinstance(number, int)):
             raise self.fault(f"{keyword} must be a whole number from 0 up", keyword)
         return number
 
     def names(self, value: object, *steps: str) -> tuple[str, ...]:
-        if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        if not isinstance(value, ARRAY) or not all(map(isinstance, value, repeat(str))):
             raise self.fault(f"{steps[0]} must list the names of properties, not {shown(value)}", *steps)
         return tuple(dict.fromkeys(value))
 
@@ -71,6 +75,8 @@ class Keywords:
         return self.formula(self.given[keyword], keyword) if keyword in self.given else TRUE
 
     def schemas(self, keyword: str) -> list[Formula]:
+        if keyword not in self.given:
+            return []
         return [self.formula(part, keyword, at) for at, part in enumerate(self.get(keyword, list, []))]
 
     def members(self, keyword: str) -> dict[str, Any]:
@@ -81,13 +87,21 @@ class Keywords:
         return members
 
     def schemas_by_name(self, keyword: str) -> dict[str, Formula]:
-        return {name: self.formula(part, keyword, name) for name, part in self.members(keyword).items()}
+        formulas = {}
+        for name, part in self.members(keyword).items():
+            if (formula := self._subschema(part, self.scope)) is None:
+                raise self._not_a_schema(part, keyword, name)
+            formulas[name] = formula
+        return formulas
 
     def formula(self, contents: object, *steps: str | int) -> Formula:
         formula = self._subschema(contents, self.scope)
         if formula is None:
-            raise self.fault(f"a schema is an object or a boolean, not {shown(contents)}", *steps)
+            raise self._not_a_schema(contents, *steps)
         return formula
+
+    def _not_a_schema(self, contents: object, *steps: str | int) -> Fault:
+        return self.fault(f"a schema is an object or a boolean, not {shown(contents)}", *steps)
 
 
 def exact(value: object) -> Number | None:

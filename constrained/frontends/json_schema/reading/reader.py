@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from constrained.frontends.json_schema.algebra.formulas import (
@@ -26,7 +25,12 @@ from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.objects import ObjectShape
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
 from constrained.frontends.json_schema.reading import assertions, unevaluated
-from constrained.frontends.json_schema.reading.assertions import BOUNDS, TYPED_KEYWORDS, objects_only
+from constrained.frontends.json_schema.reading.assertions import (
+    BOUNDS,
+    TYPED_KEYWORDS,
+    VALUES_OF_TYPE,
+    objects_only,
+)
 from constrained.frontends.json_schema.reading.dialects import LENIENT
 from constrained.frontends.json_schema.reading.keywords import Keywords
 from constrained.frontends.json_schema.reading.references import References, Scope
@@ -51,6 +55,7 @@ _COMBINED = frozenset(
 )
 """The keywords that each give a formula of their own, which is intersected with the others."""
 _CONSTRAINING = _COMBINED | TYPED_KEYWORDS | {"type"}
+_BEYOND_TYPE = _COMBINED | TYPED_KEYWORDS | {"nullable", "$schema"}
 _NULL = Values(literals=frozenset(["null"]))
 
 
@@ -59,20 +64,24 @@ class Reader:
         self._references = references
         self._algebra = algebra
         self._work = algebra.work
-        self._subschemas: dict[tuple[int, Scope], Subschema] = {}
         self._unchecked: list[Subschema] = []
 
     def subschema(self, contents: Any, scope: Scope) -> Formula | None:
         """None if the contents are not a schema."""
         if not isinstance(contents, dict):
             return TRUE if contents is True else FALSE if contents is False else None
-        if _CONSTRAINING.isdisjoint(contents):
+        name = contents.get("type")
+        if name is None and _CONSTRAINING.isdisjoint(contents):
             return TRUE
-        key = (id(contents), scope)
-        known = self._subschemas.get(key)
+        known = scope.subschemas.get(id(contents))
         if known is None:
-            known = self._subschemas[key] = Subschema(contents, partial(self._read, contents, scope))
-            self._unchecked.append(known)
+            # Most subschemas only name a type, and need no reading.
+            plain = (
+                VALUES_OF_TYPE.get(name) if type(name) is str and _BEYOND_TYPE.isdisjoint(contents) else None
+            )
+            known = scope.subschemas[id(contents)] = Subschema(contents, scope, self._read, plain)
+            if plain is None:
+                self._unchecked.append(known)
         return known
 
     def check_unused(self) -> None:

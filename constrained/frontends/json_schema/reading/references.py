@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urldefrag, urljoin
 
-from constrained.frontends.json_schema.algebra.formulas import Formula
+from constrained.frontends.json_schema.algebra.formulas import Formula, Subschema
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.dialects import LENIENT, Dialect, dialect_of
 from constrained.json_pointers import steps_of
@@ -32,6 +32,8 @@ class Scope:
         self._before = before
         self._retrieved_as = uri
         self._inner: dict[int, Scope] = {}
+        self.subschemas: dict[int, Subschema] = {}
+        """Those that were met in this scope, by the `id` of their contents."""
         self.keys_by_pattern: dict[str, Formula] = before.keys_by_pattern if before else {}
         """One for the whole schema, so that equal patterns are seen to be the same set of keys."""
 
@@ -42,6 +44,14 @@ class Scope:
         if id(contents) not in self._inner:
             self._inner[id(contents)] = Scope(contents, dialect_of(contents, self.dialect), self)
         return self._inner[id(contents)]
+
+    def close(self) -> list[Scope]:
+        """Break this scope's reference cycles, and return the scopes directly in it."""
+        for subschema in self.subschemas.values():
+            subschema.close()
+        inner = list(self._inner.values())
+        vars(self).clear()
+        return inner
 
     @cached_property
     def uri(self) -> str:
@@ -84,9 +94,17 @@ class References:
         self._file_uri = file.absolute().as_uri() if file else ""
         self._scopes: dict[object, Scope] = {}
 
-    @cached_property
+    @property
     def root_scope(self) -> Scope:
-        return Scope(self._root, dialect_of(self._root, LENIENT), None, self._file_uri)
+        if None not in self._scopes:
+            self._scopes[None] = Scope(self._root, dialect_of(self._root, LENIENT), None, self._file_uri)
+        return self._scopes[None]
+
+    def close(self) -> None:
+        """Free all that was read. Left in reference cycles, it would cost long garbage collections."""
+        scopes = list(self._scopes.values())
+        for scope in scopes:
+            scopes += scope.close()
 
     def documents(self) -> dict[str | None, object]:
         """All that has been read, by the name that an error should give."""
@@ -145,8 +163,9 @@ class References:
             return None if anchored is None else (anchored, scope)
         contents = scope.root
         for step in steps_of(fragment):
-            scope = scope.around(contents)
             if isinstance(contents, dict) and step in contents:
+                if scope.dialect.id_keyword in contents:
+                    scope = scope.around(contents)
                 contents = contents[step]
             elif isinstance(contents, list) and _INDEX.fullmatch(step) and int(step) < len(contents):
                 contents = contents[int(step)]

@@ -42,7 +42,7 @@ _BLANK = Counted(EMPTY, 1)
 class Canonical:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._known: dict[tuple[Values, int], Counted] = {}
+        self._known = writer.canonical_values
 
     def numbers(self, values: Values) -> Counted:
         node = canonical_numerals(values.numbers)

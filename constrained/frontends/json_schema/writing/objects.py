@@ -10,7 +10,7 @@ from constrained.frontends.json_schema.algebra.objects import Clause, Keys, Obje
 from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, overlap
 from constrained.frontends.json_schema.algebra.values import Values
 from constrained.frontends.json_schema.faults import Fault
-from constrained.frontends.json_schema.writing.spelling import listed_string
+from constrained.frontends.json_schema.writing.spelling import each_listed
 from constrained.frontends.source import check_size
 from constrained.grammar.nodes import (
     ANY_TEXT,
@@ -46,18 +46,21 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
     names = _names(shape, clauses)
     required = set(shape.required)
     writer.algebra.work.spend(len(names) * (1 + len(clauses) // 8))
+    check_size(max(names, key=len, default=""), "a key in the schema", limits)
 
     slots = []
-    for name in names:
-        check_size(name, "a key in the schema", limits)
+    for name, key in zip(names, each_listed(names), strict=True):
         value = shape.value(name, holds)
         if value is TRUE and not (writer.extra_keys or name in shape.properties or name in required):
             value = FALSE
-        wanted, if_absent = _clauses_of(writer, name, clauses) if clauses else ({}, ())
-        options = _options(writer, value, wanted)
-        if name in required and not options:
+        if clauses:
+            wanted, if_absent = _clauses_of(writer, name, clauses)
+            options = _options(writer, value, wanted)
+        else:
+            options, if_absent = writer.plain_options(value), ()
+        if not options and name in required:
             return NOTHING
-        slots.append(Slot(listed_string(name), options, name in required, if_absent))
+        slots.append(Slot(key, options, name in required, if_absent))
 
     marks = writer.punctuation
     members = Members(
@@ -119,6 +122,8 @@ def _options(writer: Writer, value: Formula, wanted: _ClausesByValue) -> tuple[O
 
 
 def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[Clause]) -> tuple[Extra, ...]:
+    if not clauses and all(keys.inside is TRUE and not keys.outside for keys, _ in shape.rules):
+        return _uniform_extras(writer, shape, names)
     some = [(number, rule) for number, clause in enumerate(clauses) for rule in clause.some]
     key_sets = [rule.keys for rule in shape.rules] + [rule.keys for _, rule in some]
     extras = []
@@ -132,13 +137,27 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
             if _covers(rule.keys, held):
                 wanted[rule.value].append(number)
         options = _options(writer, value, wanted)
-        keys = writer.algebra.values(region).strings.as_language()
-        keys = overlap(keys, Complement(choice(map(Text, names))) if names else ANY_TEXT)
+        keys = overlap(writer.algebra.values(region).strings.as_language(), _other_than(names))
         if options and keys is not NOTHING:
             # A key that came twice would count twice, or replace a value that satisfied a clause.
             capacity = writer.capacity(keys) if wanted or shape.least > 1 else None
             extras.append(Extra(JsonString(keys), options, capacity))
     return tuple(extras)
+
+
+def _uniform_extras(writer: Writer, shape: ObjectShape, names: list[str]) -> tuple[Extra, ...]:
+    """The usual case, without patterns and clauses, in which all other keys are alike."""
+    value = all_of(*[rule.value for rule in shape.rules])
+    if value is FALSE or not (shape.rules or writer.extra_keys):
+        return ()
+    options, keys = writer.plain_options(value), _other_than(names)
+    if not options:
+        return ()
+    return (Extra(JsonString(keys), options, writer.capacity(keys) if shape.least > 1 else None),)
+
+
+def _other_than(names: list[str]) -> Node:
+    return Complement(choice(map(Text, names))) if names else ANY_TEXT
 
 
 def _regions(writer: Writer, key_sets: list[Keys]) -> list[tuple[Formula, frozenset[Formula]]]:

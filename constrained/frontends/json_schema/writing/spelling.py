@@ -5,7 +5,7 @@ in every schema, so their masks are computed once per vocabulary.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from constrained.grammar.deadline import check_deadline
@@ -51,7 +51,7 @@ def can_be_written(text: str) -> bool:
 
 def listed_string(text: str) -> Node:
     """As `json.dumps` writes it, with or without `ensure_ascii`."""
-    if text.isascii() and "\x7f" not in text:
+    if _has_one_spelling(text):
         return Text(_quoted(text))
     check_deadline()
     if not can_be_written(text):
@@ -59,8 +59,17 @@ def listed_string(text: str) -> Node:
     return Terminal(choice([Text(_quoted(text)), Text(_quoted_in_ascii(text))]))
 
 
-def listed_strings(texts: Iterable[str]) -> Node:
-    return one_terminal(map(listed_string, texts))
+def each_listed(texts: Collection[str]) -> Iterator[Node]:
+    """`listed_string` of each text. One test of them all usually saves a call for each."""
+    return map(Text, map(_quoted, texts)) if _has_one_spelling("".join(texts)) else map(listed_string, texts)
+
+
+def listed_strings(texts: Collection[str]) -> Node:
+    return one_terminal(each_listed(texts))
+
+
+def _has_one_spelling(text: str) -> bool:
+    return text.isascii() and "\x7f" not in text
 
 
 def one_terminal(alternatives: Iterable[Node]) -> Node:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from constrained.frontends.json_schema.algebra.arrays import ArrayShape, Contains
 from constrained.frontends.json_schema.algebra.counts import tighter
 from constrained.frontends.json_schema.algebra.formulas import FALSE, all_of, negate
+from constrained.frontends.json_schema.writing.canonical import Canonical
 from constrained.grammar.nodes import EMPTY, Extra, Members, Node, Option, Slot, Text, choice
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _with_items_alike(shape: ArrayShape) -> ArrayShape:
 
 
 def _members(writer: Writer, shape: ArrayShape) -> Node:
-    canonical, clauses = writer.canonical, [wanted.item for wanted in shape.contains]
+    canonical, clauses = Canonical(writer), [wanted.item for wanted in shape.contains]
     slots: list[Slot] = []
     extras: list[Extra] = []
     for piece, held in writer.algebra.partition(shape.rest, clauses) or ():

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 
 from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.arrays import array_node
-from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Canonical
+from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Counted
 from constrained.frontends.json_schema.writing.numerals import numerals
 from constrained.frontends.json_schema.writing.objects import object_node
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_strings, one_terminal
@@ -27,6 +27,8 @@ class Writer:
         self.punctuation = PUNCTUATION[whitespace]
         self.is_ordered = is_ordered
         self.extra_keys = extra_keys
+        self.canonical_values: dict[tuple[Values, int], Counted] = {}
+        """What `Canonical` has written, by the values and the levels of nesting that they may have."""
         self._nodes: dict[Values, Node | None] = {}  # None while it is being written
         self._options: dict[Node, tuple[Option, ...]] = {NOTHING: ()}
         self._waiting: list[tuple[Rule, Values]] = []
@@ -38,10 +40,6 @@ class Writer:
         writer = cls(algebra, whitespace, is_ordered, extra_keys)
         writer._nodes[ALL_VALUES] = _any_value(whitespace, extra_keys)
         return writer
-
-    @cached_property
-    def canonical(self) -> Canonical:
-        return Canonical(self)
 
     def write(self, formula: Formula) -> Node:
         node = self.node(formula)
