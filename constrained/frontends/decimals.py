@@ -8,6 +8,7 @@ That part is a `Multiple` node, whose states the engine builds on demand.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from constrained.errors import SchemaError
 from constrained.grammar.nodes import (
@@ -29,7 +30,8 @@ LARGEST_MODULUS = 2**60 - 1
 """The engine keeps a remainder in one machine word."""
 DIGIT = Chars(((48, 57),))
 POINT = Text(".")
-_ZERO = Text("0")
+_DIGITS = {digit: Text(digit) for digit in "0123456789"}
+_ZERO = _DIGITS["0"]
 
 
 def places_of(number: Number) -> int:
@@ -116,17 +118,16 @@ class _Numerals:
         branches.append(self._free(lows[:fork], range(first, last + 1), whole))
         rest = self._next(lows[:fork], whole, choice(branches), may_end=needed <= fork)
         for at in reversed(range(fork)):
-            rest = self._next(lows[:at], whole, sequence(Text(lows[at]), rest), may_end=needed <= at)
+            rest = self._next(lows[:at], whole, sequence(_DIGITS[lows[at]], rest), may_end=needed <= at)
         return rest
 
     def branch(self, before: str, digits: range, least: int, most: int) -> Node:
         """One of these digits, and then `least` to `most` more before the point."""
         if not self.modulus:
-            fraction = optional(sequence(POINT, repeat(DIGIT, 1, self.places))) if self.places else EMPTY
-            return sequence(_one_of(digits), repeat(DIGIT, least, most), fraction)
+            return _any_digits(digits, least, most, self.places)
         return choice(
             sequence(
-                Text(str(digit)), self._multiple(f"{before}{digit}", least, most, self.scale, self.places)
+                _DIGITS[str(digit)], self._multiple(f"{before}{digit}", least, most, self.scale, self.places)
             )
             for digit in digits
         )
@@ -147,11 +148,11 @@ class _Numerals:
             others = range(digit + (not same), 10) if is_low else range(digit + same)
             ways = [
                 self._free(bound[:at], others, whole),
-                NOTHING if rest is None else sequence(Text(bound[at]), rest),
+                NOTHING if rest is None else sequence(_DIGITS[bound[at]], rest),
             ]
             rest = self._next(bound[:at], whole, choice(ways), may_end=not is_low)
         assert rest is not None
-        return sequence(Text(bound[fork]), rest)
+        return sequence(_DIGITS[bound[fork]], rest)
 
     def _next(self, before: str, whole: int, digit_and_rest: Node, may_end: bool) -> Node:
         """What follows the digits so far: a point if the whole part is complete, or nothing if `may_end`."""
@@ -168,9 +169,9 @@ class _Numerals:
         if left >= 0:
             return self.branch(before, digits, left, left)
         if not self.modulus:
-            return sequence(_one_of(digits), repeat(DIGIT, 0, self.places + left))
+            return _any_digits(digits, 0, self.places + left, 0)
         return choice(
-            sequence(Text(str(digit)), self._fraction(f"{before}{digit}", whole)) for digit in digits
+            sequence(_DIGITS[str(digit)], self._fraction(f"{before}{digit}", whole)) for digit in digits
         )
 
     def _fraction(self, before: str, whole: int) -> Node:
@@ -201,5 +202,8 @@ class _Numerals:
         )
 
 
-def _one_of(digits: range) -> Node:
-    return Chars(((48 + digits[0], 48 + digits[-1]),))
+@lru_cache(maxsize=512)
+def _any_digits(first: range, least: int, most: int, places: int) -> Node:
+    """One of the `first` digits, `least` to `most` more, and any fraction. Most ranges share these tails."""
+    fraction = optional(sequence(POINT, repeat(DIGIT, 1, places))) if places else EMPTY
+    return sequence(Chars(((48 + first[0], 48 + first[-1]),)), repeat(DIGIT, least, most), fraction)

@@ -5,6 +5,8 @@ and one is found by following only the mandatory parts: an object without requir
 its thousand optional members are.
 """
 
+from collections.abc import Iterable
+
 from constrained.grammar import queries
 from constrained.grammar.nodes import (
     Chars,
@@ -23,16 +25,17 @@ from constrained.limits import Limits
 _MOST_DEPTH = 60
 
 
-def matches_nothing(grammar: Node, limits: Limits) -> bool:
-    return not _Search(limits).finds_text(grammar, _MOST_DEPTH) and queries.is_empty(grammar, limits)
+def matches_nothing(grammar: Node, limits: Limits, nonempty: Iterable[Node] = ()) -> bool:
+    """`nonempty` lists nodes that are known to match some text."""
+    return not _Search(limits, nonempty).finds_text(grammar, _MOST_DEPTH) and queries.is_empty(grammar, limits)
 
 
 class _Search:
     """A depth-first search for a sentence. It is sound but not complete: False proves nothing."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, nonempty: Iterable[Node]) -> None:
         self._limits = limits
-        self._found: dict[Node, bool] = {}
+        self._found = dict.fromkeys(nonempty, True)
 
     def finds_text(self, node: Node, depth: int) -> bool:
         if type(node) is Text:

@@ -10,6 +10,7 @@ from typing import Any
 
 from constrained import _native
 from constrained.vocabulary.kbnf import is_kbnf_vocabulary, read_kbnf_vocabulary
+from constrained.vocabulary.table import TokenBytes
 from constrained.vocabulary.tokenizers import read_tokenizer
 
 _MAX_SIZE = 1 << 24
@@ -40,12 +41,12 @@ class Vocabulary:
         self._eos_token_ids = tuple(dict.fromkeys(map(_token_id, ends)))
         self._special_tokens = {name: _token_id(token) for name, token in (special_tokens or {}).items()}
         reserved = [*self._eos_token_ids, *self._special_tokens.values()]
-        self._size = _checked_size(size, [*ordinary, *reserved])
-        for token in reserved:
-            ordinary.pop(token, None)
-        if not all(ordinary.values()):
-            ordinary = {token: data for token, data in ordinary.items() if data}
-        self._tokens = ordinary
+        extremes = [min(ordinary), max(ordinary)] if ordinary else []
+        self._size = _checked_size(size, extremes + reserved)
+        if not (ordinary.keys().isdisjoint(reserved) and all(ordinary.values())):
+            left_out = set(reserved)
+            ordinary = {token: data for token, data in ordinary.items() if data and token not in left_out}
+        self._tokens = TokenBytes(ordinary)
         self._index = _native.TokenIndex(ordinary, self._eos_token_ids, self._size)
         self._cache = _native.Cache(self._index)
 
@@ -79,7 +80,7 @@ class Vocabulary:
     @property
     def tokens(self) -> Mapping[int, bytes]:
         """The bytes of the ordinary tokens: all but the end, special and empty ones."""
-        return MappingProxyType(self._tokens)
+        return self._tokens
 
     @property
     def special_tokens(self) -> Mapping[str, int]:
@@ -101,12 +102,13 @@ class Vocabulary:
             size=self._size,
             special_tokens=self._special_tokens,
         )
-        return make, (self._tokens,)
+        return make, (self._tokens.copy(),)
 
 
 def _bytes_by_id(tokens: Any) -> dict[int, bytes]:
+    """The result may be the caller's own dict, and must not be changed or kept."""
     if isinstance(tokens, Mapping):
-        table = dict(tokens)
+        table = tokens if type(tokens) is dict else dict(tokens.items())
     elif isinstance(tokens, list | tuple):
         table = dict(enumerate(tokens))
     elif is_kbnf_vocabulary(tokens):

@@ -56,7 +56,7 @@ def compile_schema(
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
             value = writer.write(formula)
             reader.check_unused()
-            if matches_nothing(value, limits):
+            if matches_nothing(value, limits, nonempty=writer.punctuation):
                 raise blame(writer, formula, schema)
     except Fault as fault:
         raise fault.located(references.documents()) from None

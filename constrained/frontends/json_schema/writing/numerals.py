@@ -46,7 +46,7 @@ _POSITIVE_WHOLE = sequence(_NONZERO, Repeat(DIGIT, 0, None))
 _CANONICAL = choice([Text("0"), sequence(optional(_MINUS), choice([_POSITIVE_WHOLE, _SHORT_DECIMAL]))])
 
 
-_cache = NodeCache(capacity=50_000)
+_cache = NodeCache(capacity=10_000)
 _SIZE_OF_A_RANGE = 50
 
 
@@ -133,11 +133,14 @@ def _magnitudes(interval: Interval, low: Number, high: Number) -> Node:
         Fraction(math.ceil(low * grid), grid), Fraction(math.floor(high_in_full * grid), grid), places, step
     )
     if interval.excluded_steps:
-        multiples = [
-            decimals(0, 10**16 - 1, max(16, places_of(each)), each) for each in interval.excluded_steps
-        ]
+        multiples = map(_short_multiples, interval.excluded_steps)
         return Intersection((in_full, _FITS_A_DOUBLE, Complement(choice(multiples))))
     return in_full if step else choice([in_full, _scientific(low, high)])
+
+
+@lru_cache(maxsize=8)
+def _short_multiples(step: Number) -> Node:
+    return decimals(0, 10**16 - 1, max(16, places_of(step)), step)
 
 
 @lru_cache(maxsize=64)
