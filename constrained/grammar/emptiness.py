@@ -27,7 +27,9 @@ _MOST_DEPTH = 60
 
 def matches_nothing(grammar: Node, limits: Limits, nonempty: Iterable[Node] = ()) -> bool:
     """`nonempty` lists nodes that are known to match some text."""
-    return not _Search(limits, nonempty).finds_text(grammar, _MOST_DEPTH) and queries.is_empty(grammar, limits)
+    if _Search(limits, nonempty).finds_text(grammar, _MOST_DEPTH):
+        return False
+    return queries.is_empty(grammar, limits)
 
 
 class _Search:

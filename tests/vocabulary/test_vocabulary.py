@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -17,6 +18,29 @@ def test_a_list_numbers_its_tokens():
     vocabulary = Vocabulary([b"a", b"b"], eos_token_ids=2)
     assert dict(vocabulary.tokens) == {0: b"a", 1: b"b"}
     assert (vocabulary.eos_token_ids, vocabulary.size) == ((2,), 3)
+
+
+def test_tokens_read_like_a_dict():
+    expected = {0: b"a", 2: b"b", 5: b"a"}
+    tokens = Vocabulary({5: b"a", 1: b"", 3: b"</s>"} | expected, eos_token_ids=3, size=9).tokens
+    assert tokens == expected == tokens.copy() == {} | tokens == tokens | {}
+    assert (len(tokens), list(tokens), list(tokens.values())) == (3, [0, 2, 5], [b"a", b"b", b"a"])
+    assert list(tokens.items()) == list(expected.items())
+    assert tokens[np.int64(2)] == b"b"
+    for absent in (-1, 1, 3, 4, 6, 2**70, "a", None):
+        assert absent not in tokens
+        assert tokens.get(absent, b"?") == b"?"
+        with pytest.raises(KeyError):
+            tokens[absent]
+
+
+def test_a_vocabulary_keeps_few_bytes_in_python_for_each_token():
+    tokens = [str(number).encode() for number in range(20_000)]
+    tracemalloc.start()
+    vocabulary = Vocabulary(tokens)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 12 * len(vocabulary.tokens)
 
 
 def test_ids_may_share_bytes():

@@ -15,30 +15,28 @@ class Formula:
 
 
 class Subschema(Formula):
-    """A schema whose definition, unless given, is `read(contents, context)`, called when first needed."""
+    """A part of a schema, which is read when it is first needed.
 
-    __slots__ = ("_context", "_definition", "_read", "contents")
+    `definition` is its formula, or a function that makes the formula from the contents and the context.
+    """
+
+    __slots__ = ("_context", "_definition", "contents")
 
     def __init__(
-        self,
-        contents: object,
-        context: object,
-        read: Callable[[Any, Any], Formula],
-        definition: Formula | None = None,
+        self, contents: object, context: object, definition: Formula | Callable[[Any, Any], Formula]
     ) -> None:
         self.contents = contents
         self._context = context
-        self._read = read
         self._definition = definition
 
     def definition(self) -> Formula:
-        if self._definition is None:
-            self._definition = self._read(self.contents, self._context)
+        if not isinstance(self._definition, Formula):
+            self._definition = self._definition(self.contents, self._context)
         return self._definition
 
     def close(self) -> None:
-        """Drop the references that may lead back here. The subschema can't be used afterwards."""
-        del self._definition, self._read
+        """Drop the definition, which may lead back here. The subschema can't be used afterwards."""
+        del self._definition
 
 
 class _Combination(Formula):

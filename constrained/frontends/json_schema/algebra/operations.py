@@ -40,7 +40,7 @@ class SetOperations:
             return other if one is ALL_VALUES else one
         self.work.spend()
         return Values(
-            one.literals & other.literals,
+            one.literals and other.literals and one.literals & other.literals,  # No new set for none.
             _meet(one.numbers, other.numbers, ALL_NUMBERS, (), self._meet_numbers),
             _meet(one.strings, other.strings, ALL_STRINGS, NO_STRINGS, self._meet_strings),
             _meet(one.arrays, other.arrays, ALL_ARRAYS, (), self._meet_shapes),

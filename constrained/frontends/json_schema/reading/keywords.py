@@ -17,7 +17,8 @@ from constrained.frontends.json_schema.reading.references import Scope
 _Value = TypeVar("_Value")
 _KINDS: dict[type, str] = {str: "a string", bool: "true or false", dict: "an object", list: "an array"}
 _LARGEST_EXPONENT = 400
-ARRAY = list | tuple
+ARRAY = (list, tuple)
+"""For `isinstance`, where `list | tuple` would build a new union at each call."""
 
 
 class Keywords:

@@ -70,18 +70,17 @@ class Reader:
         """None if the contents are not a schema."""
         if not isinstance(contents, dict):
             return TRUE if contents is True else FALSE if contents is False else None
-        name = contents.get("type")
-        if name is None and _CONSTRAINING.isdisjoint(contents):
+        if _CONSTRAINING.isdisjoint(contents):
             return TRUE
         known = scope.subschemas.get(id(contents))
         if known is None:
-            # Most subschemas only name a type, and need no reading.
-            plain = (
-                VALUES_OF_TYPE.get(name) if type(name) is str and _BEYOND_TYPE.isdisjoint(contents) else None
-            )
-            known = scope.subschemas[id(contents)] = Subschema(contents, scope, self._read, plain)
-            if plain is None:
+            name = contents.get("type")  # Most subschemas only name a type, and need no reading.
+            if type(name) is str and name in VALUES_OF_TYPE and _BEYOND_TYPE.isdisjoint(contents):
+                known = Subschema(contents, scope, VALUES_OF_TYPE[name])
+            else:
+                known = Subschema(contents, scope, self._read)
                 self._unchecked.append(known)
+            scope.subschemas[id(contents)] = known
         return known
 
     def check_unused(self) -> None:
