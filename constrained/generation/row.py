@@ -15,6 +15,7 @@ from constrained.generation.request import Chunk, FinishReason, Request, Result
 from constrained.generation.text import TextStream
 from constrained.sampling import Sampler
 from constrained.sampling.ending import end_reason
+from constrained.sampling.history import GrowingHistory
 from constrained.vocabulary.queries import last_bytes
 
 
@@ -25,7 +26,7 @@ class ActiveRequest:
         self.number = number
         self.sampler = sampler
         self.formatter = request.formatter
-        self.history = _prompt_tokens(request.prompt, model)
+        self.history = GrowingHistory(_prompt_tokens(request.prompt, model))
         self._vocabulary = model.vocabulary
         self._jump_model = _text_model(model, "jump_forward") if request.jump_forward else None
         self._check_formatter()
@@ -60,7 +61,7 @@ class ActiveRequest:
 
     def feed(self, count: int | None) -> list[int]:
         """The next `count` tokens for the model, or all of them."""
-        tokens = self.history[self._fed :][:count]
+        tokens = self.history[self._fed : None if count is None else self._fed + count]
         self._fed += len(tokens)
         return tokens
 

@@ -11,6 +11,7 @@ from array_api_compat import array_namespace, device
 from constrained.bitmask import pack
 from constrained.formatter import Formatter
 from constrained.generation.draw import draw, require_rows, row_formatters
+from constrained.masking.apply import on_host
 from constrained.sampling import Sampler
 from constrained.sampling.ending import end_reason
 
@@ -76,8 +77,9 @@ class StepSampler:
                 f"this output began with {len(self._ended)} rows, not {count}; finalize it first"
             )
 
-        history = tokens.tolist()
-        column = [row[-1] if row and self._pad_token is None else self._pad_token for row in history]
+        history = on_host(tokens)
+        repeats_last = self._pad_token is None and tokens.shape[1] > 0
+        column = history[:, -1].tolist() if repeats_last else [self._pad_token] * count
         if rows := [row for row in range(count) if not self._ended[row]]:
             drawn = draw(
                 logits[rows],

@@ -51,6 +51,17 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def on_host(array: Any) -> NDArray[Any]:
+    """An array, a tensor or a list as a NumPy array. Only a list, or a tensor on a device, is copied."""
+    if type(array) is np.ndarray:
+        return array
+    if not is_tensor(array):
+        return np.asarray(array)
+    is_plain = array.is_cpu and not array.requires_grad  # `force` takes twice as long even then.
+    converted: NDArray[Any] = array.numpy() if is_plain else array.numpy(force=True)
+    return converted
+
+
 def _check_logits(logits: Any, tensor: bool) -> None:
     if tensor:
         floats, strides = logits.is_floating_point(), logits.stride()
@@ -106,4 +117,4 @@ def _checked_rows(rows: Any, batch: int, masks: int) -> list[int] | None:
 
 
 def _host_words(bitmask: Any) -> NDArray[np.int32]:
-    return np.ascontiguousarray(bitmask if isinstance(bitmask, np.ndarray) else bitmask.cpu().numpy())
+    return np.ascontiguousarray(on_host(bitmask))

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from constrained.formatter import Formatter
-from constrained.masking.apply import is_tensor
+from constrained.masking.apply import is_tensor, on_host
 from constrained.sampling.candidates import Array
 from constrained.sampling.errors import SettingError
+from constrained.sampling.history import StepHistory
 from constrained.sampling.masks import Filter
 from constrained.sampling.settings import as_plain, is_integer, is_number
 
@@ -36,18 +37,20 @@ class StepArguments:
         self.logits: Array = logits if self.is_batch else logits[None]
         self.count, self.width = self.logits.shape
 
-    def histories(self, history: Any) -> list[NDArray[np.int64]]:
+    def histories(self, history: Any) -> list[Any]:
         if is_tensor(history):
-            history = history.numpy(force=True)
+            history = on_host(history)
         if history is None or len(history) == 0:
             return [_NO_TOKENS] * self.count
-        return [_token_ids(row) for row in self._by_row("history", history)]
+        return self._by_row("history", history)
 
-    def prompt_lengths(self, prompt_length: Any, histories: Sequence[NDArray[np.int64]]) -> list[int]:
+    def prompt_lengths(self, prompt_length: Any, histories: Sequence[StepHistory]) -> list[int]:
         lengths = self._by_row_or_for_all("prompt_length", prompt_length)
         for length, history in zip(lengths, histories, strict=True):
-            if not is_integer(length) or not 0 <= length <= len(history):
-                raise ValueError(f"prompt_length must be 0 to {len(history)}, the history's, not {length!r}")
+            if not is_integer(length) or not 0 <= length <= history.length:
+                raise ValueError(
+                    f"prompt_length must be 0 to {history.length}, the history's, not {length!r}"
+                )
         return lengths
 
     def formatters(self, formatter: Any) -> list[Formatter | None]:
@@ -71,12 +74,12 @@ class StepArguments:
         if bitmask is None:
             return [None] * self.count
         if not isinstance(bitmask, list | tuple):
-            rows = _on_host(bitmask)
+            rows = on_host(bitmask)
             rows = rows if rows.ndim > 1 else rows[None]
             bitmask = [rows[0]] * self.count if len(rows) == 1 else rows
         if len(bitmask) != self.count:
             raise ValueError(f"bitmask has {len(bitmask)} rows and logits have {self.count}")
-        masks = [None if row is None else _on_host(row) for row in bitmask]
+        masks = [None if row is None else on_host(row) for row in bitmask]
         for mask in masks:
             if mask is not None and (mask.dtype != np.int32 or mask.ndim != 1):
                 raise TypeError(
@@ -123,17 +126,3 @@ def read_filters(filters: Any) -> tuple[Filter, ...]:
 
 def _stays_on_device(tensor: Any) -> bool:
     return not tensor.is_cpu
-
-
-def _on_host(array: Any) -> NDArray[Any]:
-    on_host: NDArray[Any] = array.numpy(force=True) if is_tensor(array) else np.asarray(array)
-    return on_host
-
-
-def _token_ids(row: Any) -> NDArray[np.int64]:
-    tokens = _on_host(row)
-    if tokens.ndim != 1 or (len(tokens) and tokens.dtype.kind not in "iu"):
-        raise ValueError(
-            f"a row's history must be a list of token ids, not {tokens.dtype} {list(tokens.shape)}"
-        )
-    return tokens.astype(np.int64, copy=False)

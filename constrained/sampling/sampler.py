@@ -154,7 +154,7 @@ class Sampler:
         if self._parts:
             return
         for state in self._states.values():
-            state.memory, state.steps = {}, 0
+            state.memory, state.steps, state.spare_index = {}, 0, []
             for one in state.filters:
                 one.begin(prefix)
         self._fresh_filters = [one.clone() for one in self.filters]

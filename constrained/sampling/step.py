@@ -19,6 +19,7 @@ from constrained.sampling.chain import Chain
 from constrained.sampling.cpu import CpuCandidates
 from constrained.sampling.ending import end_reason
 from constrained.sampling.errors import SamplingError
+from constrained.sampling.history import HistoryIndex, StepHistory
 from constrained.sampling.masks import Filter, bitmask_of, joint_bitmask
 from constrained.sampling.settings import as_plain
 from constrained.vocabulary import Vocabulary
@@ -32,6 +33,7 @@ class RowState:
         self.filters = tuple(filters)
         self.memory: dict[str, Any] = {}
         self.steps = 0
+        self.spare_index: list[HistoryIndex] = []
         self.reseed(seed)
 
     def reseed(self, seed: np.random.SeedSequence) -> None:
@@ -46,6 +48,7 @@ class RowState:
         twin = copy.copy(self)
         twin._random, twin.memory = copy.deepcopy((self._random, self.memory))
         twin.filters = tuple(one.clone() for one in self.filters)
+        twin.spare_index = [index.copy() for index in self.spare_index]
         return twin
 
 
@@ -86,8 +89,8 @@ class _RowStep:
     @property
     def step(self) -> int:
         """How many tokens have been generated: by the history, or else by the sampler's own count."""
-        history = self.row.history
-        return len(history) - self.row.prompt_length if len(history) else self.state.steps
+        length = self.row._history.length
+        return length - self.row.prompt_length if length else self.state.steps
 
 
 class BatchStep:
@@ -105,7 +108,9 @@ class BatchStep:
         vocabulary: Vocabulary | None,
     ) -> None:
         self._arguments = arguments
-        histories, formatters = arguments.histories(history), arguments.formatters(formatter)
+        given = zip(arguments.histories(history), states, strict=True)
+        self._histories = histories = [StepHistory(tokens, state.spare_index) for tokens, state in given]
+        formatters = arguments.formatters(formatter)
         by_row = zip(
             states,
             histories,
@@ -129,6 +134,7 @@ class BatchStep:
                 candidates._check()
             distributions.append(candidates._spread())
             order += numbers
+        self._release_histories()
         if not distributions:
             return arguments.like_logits(np.empty((0, arguments.width), np.float32))
         joined = distributions[0] if len(distributions) == 1 else candidates.xp.concat(distributions)
@@ -147,13 +153,19 @@ class BatchStep:
         if not is_given:
             for part in parts:
                 part.state.next_point()
-        return [(*draws[number], part.advance(*draws[number])) for number, part in enumerate(parts)]
+        rows = [(*draws[number], part.advance(*draws[number])) for number, part in enumerate(parts)]
+        self._release_histories()
+        return rows
+
+    def _release_histories(self) -> None:
+        for history in self._histories:
+            history.release()
 
     def _prepare(
         self,
         vocabulary: Vocabulary | None,
         state: RowState,
-        history: NDArray[np.int64],
+        history: StepHistory,
         prompt_length: int,
         formatter: Formatter | None,
         filters: tuple[Filter, ...],

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import StoppingCriteria
 
 from constrained.config import EngineGenerationConfig
@@ -26,6 +28,15 @@ from constrained.integrations.support.transformers_calls import (
 )
 from constrained.integrations.support.vocabularies import end_tokens
 
+_TRAIL_LENGTH = 64  # Rejected drafts take a row back by fewer tokens than this, as a rule.
+
+
+class _Trail(NamedTuple):
+    """Where a row's format began, and its positions after each of its newest tokens, oldest first."""
+
+    start: FormatPosition
+    recent: tuple[FormatPosition, ...]
+
 
 class _FormatsRun(Run):
     def __init__(
@@ -34,7 +45,9 @@ class _FormatsRun(Run):
         super().__init__(owner, prompts, width, call)
         self._formatters = owner._formatters
         self._starts = self.rows = owner._starts(prompts, call)
-        self._known: dict[tuple[FormatPosition, bytes], FormatPosition] = {}
+        self._outputs: NDArray[Any] = np.empty((0, 0), np.int64)
+        """What the rows had generated when they were last read."""
+        self._trails: list[_Trail | None] = []
 
     def process(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         masked = scores.clone()
@@ -58,19 +71,42 @@ class _FormatsRun(Run):
         return self.rows
 
     def read(self, input_ids: torch.Tensor) -> list[FormatPosition | None]:
-        """The state of each row: one token on from a row of the last step, or else read afresh."""
-        outputs = input_ids[:, self.prompts.shape[1] :].cpu().numpy()
-        earlier, self._known, rows = self._known, {}, []
+        """The state of each row, read on from where it parts with a row of the last step."""
+        outputs = input_ids[:, self.prompts.shape[1] :].to("cpu", copy=True).numpy()
+        trails = []
         for number, output in enumerate(outputs):
-            start = row = self._starts[number * len(self._starts) // len(outputs)]
-            if start is not None:
-                key = (start, output.tobytes())
-                if (row := earlier.get(key)) is None:
-                    parent = earlier.get((start, output[:-1].tobytes()))
-                    row = parent.after(output[-1:].tolist()) if parent else start.after(output.tolist())
-                self._known[key] = row
-            rows.append(row)
-        return rows
+            start = self._starts[number * len(self._starts) // len(outputs)]
+            trails.append(start and self._trail(number, start, output))
+        self._outputs, self._trails = outputs, trails
+        return [trail and trail.recent[-1] for trail in trails]
+
+    def _trail(self, number: int, start: FormatPosition, output: NDArray[Any]) -> _Trail:
+        length, recent = self._longest_known_prefix(number, start, output)
+        unread = output[length:].tolist()
+        if len(unread) > _TRAIL_LENGTH:
+            recent = (recent[-1].after(unread[:-_TRAIL_LENGTH]),)
+        for token in unread[-_TRAIL_LENGTH:]:
+            recent = (*recent[1 - _TRAIL_LENGTH :], recent[-1].after([token]))
+        return _Trail(start, recent)
+
+    def _longest_known_prefix(
+        self, number: int, start: FormatPosition, output: NDArray[Any]
+    ) -> tuple[int, tuple[FormatPosition, ...]]:
+        """Its length, and the positions that lead up to its end."""
+        width = min(len(output), self._outputs.shape[1])
+        earlier, output = self._outputs[:, :width], output[:width]
+        own = self._trails[number] if number < len(self._trails) else None
+        if own and own.start is start and np.array_equal(earlier[number], output):
+            length, trail = width, own
+        elif related := {n: trail for n, trail in enumerate(self._trails) if trail and trail.start is start}:
+            differs = np.ones((len(related), width + 1), np.bool_)
+            np.not_equal(earlier[list(related)], output, out=differs[:, :width])
+            lengths = differs.argmax(axis=1)
+            length, trail = int(lengths.max()), list(related.values())[lengths.argmax()]
+        else:
+            return 0, (start,)
+        kept = len(trail.recent) - (self._outputs.shape[1] - length)
+        return (length, trail.recent[:kept]) if kept > 0 else (0, (start,))
 
 
 class FormattersLogitsProcessor(RunProcessor[_FormatsRun]):

@@ -33,7 +33,8 @@ class _SamplerRun(Run):
         drawn, live = scores.clone(), self._live
         if live:
             sampler = Sampler.by_row(self._by_row[number] for number in live)
-            sample = sampler.sample(scores[live], input_ids[live], **self._options)
+            history = input_ids.cpu()
+            sample = sampler.sample(scores[live], [history[number] for number in live], **self._options)
             drawn[live] = -torch.inf
             drawn[live, sample.token] = 0.0
             self._live = [number for number, done in zip(live, sample.done.tolist(), strict=True) if not done]

@@ -1,5 +1,5 @@
 add_package_module(_logits
-  bindings.cpp candidates.cpp dispatch.cpp masking.cpp selection.cpp
+  bindings.cpp candidates.cpp dispatch.cpp history.cpp masking.cpp selection.cpp suffix_automaton.cpp
   isa/avx2.cpp isa/avx512.cpp isa/neon.cpp isa/portable.cpp)
 
 # Only these two files may hold instructions that some processors lack. They use the vector extensions of

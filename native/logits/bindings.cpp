@@ -7,9 +7,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <functional>
+#include <memory>
 #include <numeric>
 
 #include "logits/candidates.hpp"
+#include "logits/history.hpp"
 #include "logits/masking.hpp"
 
 namespace nb = nanobind;
@@ -24,6 +27,15 @@ using Flat = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
 template <typename T>
 std::span<T> items(const Flat<T>& array) {
   return {array.data(), array.size()};
+}
+
+// A new NumPy array of `value(item)` for each item.
+template <typename T, typename Items, typename Value = std::identity>
+nb::ndarray<nb::numpy, T> array_of(const Items& items, Value value = {}) {
+  auto values = std::make_unique_for_overwrite<T[]>(items.size());
+  for (size_t i = 0; i < items.size(); ++i) values[i] = static_cast<T>(std::invoke(value, items[i]));
+  nb::capsule owner(values.get(), [](void* start) noexcept { delete[] static_cast<T*>(start); });
+  return {values.release(), {items.size()}, owner};
 }
 
 std::span<const uint32_t> words(const int32_t* start, size_t count) {
@@ -139,12 +151,36 @@ void bind_candidates(nb::module_& module) {
       });
 }
 
+void bind_history(nb::module_& module) {
+  nb::class_<History>(module, "History")
+      .def(nb::init<>())
+      .def("copy", [](const History& self) { return History(self); })
+      .def_prop_ro("size", [](const History& self) { return self.tokens().size(); })
+      .def("tokens", [](const History& self) { return array_of<int64_t>(self.tokens()); })
+      .def("assign",
+           [](History& self, size_t start, Flat<const int64_t> tokens) { self.assign(start, items(tokens)); })
+      .def("distinct", [](History& self) { return array_of<int64_t>(self.uses(0, 1).tokens()); })
+      .def("uses",
+           [](History& self, size_t start, double decay) {
+             const TokenUses& uses = self.uses(start, decay);
+             auto age = [&](const TokenUses::Use& use) { return self.tokens().size() - 1 - use.position; };
+             return nb::make_tuple(array_of<int64_t>(uses.tokens()), array_of<int64_t>(uses.latest(), age),
+                                   array_of<double>(uses.latest(), &TokenUses::Use::count));
+           })
+      .def("followers", [](History& self, size_t shortest, size_t longest) {
+        std::vector<Follower> found = self.followers(shortest, longest);
+        return nb::make_tuple(array_of<int64_t>(found, &Follower::token),
+                              array_of<int64_t>(found, &Follower::length));
+      });
+}
+
 }  // namespace
 
 NB_MODULE(_logits, module) {
   module.def("apply_bitmask", &apply_bitmask, "logits"_a.noconvert(), "bitmask"_a.noconvert(),
              "rows"_a.none(), "fill"_a);
   bind_candidates(module);
+  bind_history(module);
   module.def("instruction_sets", [] {
     std::vector<std::string_view> names;
     for (const Kernels* supported : supported_kernels()) names.push_back(supported->name);

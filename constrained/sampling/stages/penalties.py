@@ -4,6 +4,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -51,12 +52,17 @@ class RepetitionPenalty(Stage):
         candidates.adjust(self._penalties, lambda logits, r: where(logits > 0, logits / r, logits * r))
 
     def _penalties(self, row: Row) -> Amounts:
-        full = len(row.history) if self.repetition_range < 0 else self.repetition_range
-        newest_first = row.history[::-1][: full + self.repetition_decay]
+        history = row._history
+        full = history.length if self.repetition_range < 0 else self.repetition_range
+        reach = full + self.repetition_decay
         if not self.repetition_decay and (self.repetition_slope is None or full == 1):
-            tokens = _distinct(newest_first)
-            return tokens, np.full(len(tokens), self.repetition_penalty)
-        tokens, ages = np.unique(newest_first, return_index=True)
+            is_ranged = reach < history.length
+            tokens = _distinct(history.newest(reach)) if is_ranged else history.indexed().distinct()
+            return tokens, np.full(len(tokens), self.repetition_penalty, np.float32)
+        if reach < history.length:
+            tokens, ages = np.unique(history.newest(reach)[::-1], return_index=True)
+        else:
+            tokens, ages, _ = history.indexed().uses(0, 1)
         return tokens, 1 + self._strengths(ages, full) * (self.repetition_penalty - 1)
 
     def _strengths(self, ages: NDArray[np.intp], full: int) -> NDArray[np.float64]:
@@ -86,9 +92,9 @@ class PresenceAndFrequency(Stage):
         candidates.adjust(partial(self._penalties, uncounted), operator.sub)
 
     def _penalties(self, uncounted: NDArray[np.bool_], row: Row) -> Amounts:
-        newest_first = row.history[row.prompt_length :][::-1]
-        tokens, places = np.unique(newest_first, return_inverse=True)
-        counts = np.bincount(places, self.penalty_decay ** np.arange(len(newest_first)))
+        tokens, ages, counts = row._history.indexed().uses(row.prompt_length, self.penalty_decay)
+        if self.penalty_decay != 1:
+            counts *= self.penalty_decay**ages
         counts[uncounted.take(tokens, mode="clip")] = 0
         return tokens, self.presence_penalty + counts * self.frequency_penalty
 
@@ -113,14 +119,31 @@ class Dry(Stage):
         candidates.adjust(partial(self._penalties, candidates.width), operator.sub)
 
     def _penalties(self, width: int, row: Row) -> Amounts:
-        history = row.history[-self.dry_range :] if self.dry_range > 0 else row.history
-        breakers = flag_tokens(self.dry_breakers, width, row.vocabulary)
-        breaks = breakers.take(history, mode="clip") & (history >= 0) & (history < width)
-        tokens, lengths = repeat_lengths(history, self.dry_allowed_length, breaks)
-        if self.dry_max_length:
-            lengths = np.minimum(lengths, max(self.dry_max_length, self.dry_allowed_length))
-        penalties = self.dry_multiplier * self.dry_base ** (lengths - self.dry_allowed_length)
-        return tokens, np.minimum(penalties, LARGEST)
+        history, shortest = row._history, self.dry_allowed_length
+        if 0 < self.dry_range < history.length:
+            tokens, lengths = repeat_lengths(history.newest(self.dry_range), shortest)
+        else:
+            tokens, lengths = history.indexed().followers(shortest, self._longest)
+        lengths = np.minimum(lengths, self._longest)
+        if self.dry_breakers:  # No repeat contains a breaker, or is extended by one.
+            breakers = flag_tokens(self.dry_breakers, width, row.vocabulary)
+            breaks = _are_flagged(history.newest(lengths.max(initial=0))[::-1], breakers)
+            if breaks.any():
+                lengths = np.minimum(lengths, breaks.argmax())
+            kept = (lengths >= shortest) & ~_are_flagged(tokens, breakers)
+            tokens, lengths = tokens[kept], lengths[kept]
+        return tokens, np.minimum(self.dry_multiplier * self.dry_base ** (lengths - shortest), LARGEST)
+
+    @cached_property
+    def _longest(self) -> int:
+        """The length past which a repeat's penalty does not grow."""
+        growth = 0
+        if self.dry_base > 1:
+            growth = (
+                math.ceil((math.log(LARGEST) - math.log(self.dry_multiplier)) / math.log(self.dry_base)) + 1
+            )
+        longest = min(self.dry_allowed_length + growth, self.dry_max_length or sys.maxsize)
+        return max(longest, self.dry_allowed_length)
 
 
 @dataclass(frozen=True)
@@ -138,10 +161,8 @@ class NoRepeatNgram(Stage):
         candidates.adjust(self._bans, operator.sub)
 
     def _bans(self, row: Row) -> Amounts:
-        if self.no_repeat_ngram == 1:
-            tokens = np.unique(row.history)
-        else:
-            tokens, _ = repeat_lengths(row.history, self.no_repeat_ngram - 1)
+        index, context = row._history.indexed(), self.no_repeat_ngram - 1
+        tokens = index.followers(context, context)[0] if context else index.distinct()
         return tokens, np.full(len(tokens), np.inf)
 
 
@@ -187,6 +208,10 @@ class TokenBias(Stage):
     def _biases(self) -> Amounts:
         assert isinstance(self.token_bias, dict)
         return np.array(list(self.token_bias), np.int64), np.array(list(self.token_bias.values()))
+
+
+def _are_flagged(tokens: NDArray[np.int64], flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return flags.take(tokens, mode="clip") & (tokens >= 0) & (tokens < len(flags))
 
 
 def _distinct(tokens: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,4 +1,4 @@
-"""Finds the repeats that the next token could extend, in time linear in the history.
+"""Finds the repeats that the next token could extend within a window, in time linear in the window.
 
 Read backwards, a repeat is a match between the history and itself at an offset, and the Z algorithm
 measures all of those at once. Only offsets at which the newest token recurs need a visit.
@@ -10,24 +10,15 @@ from numpy.typing import NDArray
 from constrained.sampling.candidates import Amounts
 
 
-def repeat_lengths(
-    history: NDArray[np.int64], shortest: int, breaks: NDArray[np.bool_] | None = None
-) -> Amounts:
-    """The tokens that have followed the history's last n >= `shortest` tokens, and the longest n of each.
-
-    No repeat contains a position that `breaks` flags, or is extended by one.
-    """
+def repeat_lengths(history: NDArray[np.int64], shortest: int) -> Amounts:
+    """The tokens that have followed the history's last n >= `shortest` tokens, and the longest n of each."""
     longest: dict[int, int] = {}
     backwards = history[::-1]
-    broken = np.zeros(len(history), np.bool_) if breaks is None else breaks[::-1]
-    reach = int(broken.argmax()) if broken.any() else len(history)
-    if reach >= shortest:
-        tokens = backwards.tolist()
-        offsets = (np.flatnonzero(backwards[1:] == tokens[0]) + 1).tolist()
-        for offset, length in _match_lengths(tokens, offsets).items():
-            follower, length = tokens[offset - 1], min(length, reach)
-            if length >= longest.get(follower, shortest) and not broken[offset - 1]:
-                longest[follower] = length
+    tokens = backwards.tolist()
+    offsets = (np.flatnonzero(backwards[1:] == tokens[0]) + 1).tolist()
+    for offset, length in _match_lengths(tokens, offsets).items():
+        if length >= longest.get(follower := tokens[offset - 1], shortest):
+            longest[follower] = length
     return np.array(list(longest), np.int64), np.array(list(longest.values()), np.int64)
 
 
