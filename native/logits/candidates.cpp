@@ -1,6 +1,7 @@
 #include "logits/candidates.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <stdexcept>
@@ -14,10 +15,19 @@ namespace {
 // Packing moves tokens one at a time, which pays once at most one in this many is alive.
 constexpr size_t kSparse = 8;
 constexpr size_t kCacheLine = 64;
-constexpr size_t kTopBlock = 512;
+constexpr size_t kBlock = 512;
 // A token is not needed if those before it miss the mass by less than this part of its own probability:
 // 0.5 and 0.3 reach 0.8, however they were rounded. The array code has the same constant.
 constexpr double kSlack = 1e-5;
+
+size_t block_count(size_t size) { return (size + kBlock - 1) / kBlock; }
+
+// std::lower_bound without its branches, which a search for tokens in no order mispredicts half the time.
+size_t first_not_below(const int32_t* ids, size_t size, int64_t token) {
+  size_t first = 0;
+  for (; size > 1; size -= size / 2) first += (ids[first + size / 2 - 1] < token) * (size / 2);
+  return first + (size == 1 && ids[first] < token);
+}
 
 // How many bits are set, or nothing once that is more than `limit`.
 std::optional<size_t> count_bits(std::span<const uint32_t> words, size_t limit) {
@@ -45,16 +55,16 @@ Candidates::Candidates(std::span<const float> logits, std::optional<std::span<co
         logits_[size_++] = logits[token];
       }
     }
-  } else if (bitmask) {
-    mask_row(logits.data(), logits_, size_, 1, *bitmask, std::bit_cast<uint32_t>(-kInfinity));
+    measure_blocks();
   } else {
-    std::ranges::copy(logits, logits_);
+    copy_masked(logits, bitmask);
   }
-  peak_ = kernels().peak(logits_, size_);
+  peak_ = kernels().peak(block_peaks_.data(), block_peaks_.size());
   if (peak_ == kInfinity) {
     std::transform(logits_, logits_ + size_, logits_,
                    [](float logit) { return logit == kInfinity ? 0 : -kInfinity; });
     peak_ = 0;
+    block_peaks_.clear();
     pack_if_sparse();
   }
 }
@@ -77,6 +87,36 @@ void Candidates::allocate(size_t capacity) {
   ids_ = reinterpret_cast<int32_t*>(start + 2 * bytes);
 }
 
+void Candidates::copy_masked(std::span<const float> logits, std::optional<std::span<const uint32_t>> bitmask) {
+  constexpr size_t kBlockWords = kBlock / kWordBits;
+  std::array<uint32_t, kBlockWords> all;
+  all.fill(UINT32_MAX);
+  auto mask_and_peak = kernels().mask_and_peak;
+  block_peaks_.resize(block_count(size_));
+  for (size_t i = 0; i < block_peaks_.size(); ++i) {
+    const float* from = logits.data() + i * kBlock;
+    float* to = logits_ + i * kBlock;
+    std::span<const uint32_t> words = bitmask ? bitmask->subspan(std::min(i * kBlockWords, bitmask->size())) : all;
+    size_t length = block(i).size();
+    if (length == kBlock && words.size() >= kBlockWords) {
+      block_peaks_[i] = mask_and_peak(from, to, words.data(), kBlockWords);
+    } else {
+      mask_row(from, to, length, 1, words, std::bit_cast<uint32_t>(-kInfinity));
+      block_peaks_[i] = kernels().peak(to, length);
+    }
+  }
+}
+
+std::span<const float> Candidates::block(size_t number) const {
+  return {logits_ + number * kBlock, std::min(kBlock, size_ - number * kBlock)};
+}
+
+void Candidates::measure_blocks() {
+  if (!block_peaks_.empty()) return;
+  block_peaks_.resize(block_count(size_));
+  for (size_t i = 0; i < block_peaks_.size(); ++i) block_peaks_[i] = kernels().peak(block(i).data(), block(i).size());
+}
+
 void Candidates::require_alive() const {
   if (!std::isfinite(peak_)) throw std::invalid_argument("the row has NaN logits or no live token");
 }
@@ -87,7 +127,7 @@ void Candidates::require_size(size_t size) const {
 }
 
 std::optional<size_t> Candidates::position_of(int64_t token) const {
-  size_t position = packed_ ? std::lower_bound(ids_, ids_ + size_, token) - ids_ : token;
+  size_t position = packed_ ? first_not_below(ids_, size_, token) : token;
   if (position < size_ && id(position) == token && logits_[position] > -kInfinity) return position;
   return std::nullopt;
 }
@@ -115,6 +155,7 @@ void Candidates::rescore(std::span<const float> values) {
   float peak = kernels().copy_alive(logits_, values.data(), weights_, size_);
   if (peak == -kInfinity) return;
   std::swap(logits_, weights_);
+  block_peaks_.clear();
   peak_ = peak;
 }
 
@@ -124,21 +165,28 @@ void Candidates::rescore(std::span<const int64_t> tokens, std::span<const float>
   total_.reset();
   std::vector<std::pair<size_t, float>> replaced;
   replaced.reserve(tokens.size());
-  bool peak_stands = true;
+  measure_blocks();
+  std::vector<size_t> stale;  // The blocks whose peaks may have moved.
   for (size_t i = 0; i < tokens.size(); ++i) {
     if (std::optional<size_t> position = position_of(tokens[i])) {
-      replaced.emplace_back(*position, logits_[*position]);
-      peak_stands &= logits_[*position] < peak_ && values[i] <= peak_;
-      logits_[*position] = std::min(values[i], kLargest);
+      float& logit = logits_[*position];
+      float& block_peak = block_peaks_[*position / kBlock];
+      replaced.emplace_back(*position, logit);
+      if (!(logit < block_peak && values[i] <= block_peak) && !std::isnan(block_peak)) {
+        stale.push_back(*position / kBlock);
+        block_peak = kNan;  // So that the block is listed once.
+      }
+      logit = std::min(values[i], kLargest);
     }
   }
-  if (peak_stands) return;
-  float peak = kernels().peak(logits_, size_);
+  for (size_t i : stale) block_peaks_[i] = kernels().peak(block(i).data(), block(i).size());
+  float peak = kernels().peak(block_peaks_.data(), block_peaks_.size());
   if (peak != -kInfinity) {
     peak_ = peak;
     return;
   }
   for (auto [position, logit] : replaced) logits_[position] = logit;
+  block_peaks_.clear();
 }
 
 void Candidates::keep(std::span<const bool> condition) {
@@ -152,6 +200,7 @@ void Candidates::keep(std::span<const bool> condition) {
   float peak = kernels().peak(weights_, size_);
   if (peak == -kInfinity) return keep_top(1);
   std::swap(logits_, weights_);
+  block_peaks_.clear();
   peak_ = peak;
   pack_if_sparse();
 }
@@ -168,25 +217,24 @@ void Candidates::keep_top(size_t count) {
   pack_if_sparse();
 }
 
-// At least `count` tokens reach the count-th highest of the blocks' peaks, and seldom many more. So one
-// pass leaves little but the answer.
+// At least `count` tokens reach the count-th highest of the blocks' peaks, and seldom many more. So a
+// look into `count` blocks leaves little but the answer.
 void Candidates::narrow_for_top(size_t count) {
-  size_t blocks = (size_ + kTopBlock - 1) / kTopBlock;
+  size_t blocks = block_count(size_);
   if (count == 0 || blocks < 2 * count) return;
-  auto length = [&](size_t block) { return std::min(kTopBlock, size_ - block * kTopBlock); };
-  std::vector<float> peaks(blocks);
-  for (size_t i = 0; i < blocks; ++i) peaks[i] = kernels().peak(logits_ + i * kTopBlock, length(i));
-  std::vector<float> ranked = peaks;
+  measure_blocks();
+  std::vector<float> ranked = block_peaks_;
   std::nth_element(ranked.begin(), ranked.end() - count, ranked.end());
   Range high{std::max(ranked[blocks - count], kAlive.low)};
 
   std::vector<int32_t> positions;
+  positions.reserve(2 * count);
   for (size_t i = 0; i < blocks; ++i) {
-    if (peaks[i] < high.low) continue;
-    int32_t found[kTopBlock];
-    size_t found_count = kernels().find(logits_ + i * kTopBlock, length(i), high, found);
+    if (block_peaks_[i] < high.low) continue;
+    int32_t found[kBlock];
+    size_t found_count = kernels().find(block(i).data(), block(i).size(), high, found);
     for (size_t j = 0; j < found_count; ++j)
-      positions.push_back(static_cast<int32_t>(i * kTopBlock) + found[j]);
+      positions.push_back(static_cast<int32_t>(i * kBlock) + found[j]);
   }
   pack(positions);
 }
@@ -225,6 +273,7 @@ void Candidates::drop_after(const float* keys, size_t position, bool inclusive) 
   };
   if (total_) fill(weights_, 0);
   fill(logits_, -kInfinity);
+  block_peaks_.clear();
 }
 
 void Candidates::pack_if_sparse() {
@@ -242,6 +291,7 @@ void Candidates::pack(std::span<const int32_t> positions) {
   }
   size_ = positions.size();
   packed_ = true;
+  block_peaks_.clear();
   total_.reset();
 }
 

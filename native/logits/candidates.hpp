@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "logits/selection.hpp"
 
@@ -48,6 +49,9 @@ class Candidates {
 
  private:
   void allocate(size_t capacity);
+  void copy_masked(std::span<const float> logits, std::optional<std::span<const uint32_t>> bitmask);
+  std::span<const float> block(size_t number) const;
+  void measure_blocks();
   void require_alive() const;
   void require_size(size_t size) const;
   std::optional<size_t> position_of(int64_t token) const;
@@ -65,6 +69,9 @@ class Candidates {
   bool packed_ = false;
   float peak_;
   std::optional<double> total_;
+  // The peak of each block of logits, or empty if not known. The pass that applies the mask finds them, and
+  // a change to a few tokens keeps them right, so top-k needs no pass of its own.
+  std::vector<float> block_peaks_;
 };
 
 }  // namespace constrained::logits

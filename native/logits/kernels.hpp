@@ -29,6 +29,8 @@ struct Kernels {
   // Copies 32 items for each word, with `fill` for those whose bit is clear. `from` may be `to`.
   void (*mask16)(const void* from, void* to, const uint32_t* words, size_t word_count, uint16_t fill);
   void (*mask32)(const void* from, void* to, const uint32_t* words, size_t word_count, uint32_t fill);
+  // `mask32` with minus infinity, and the peak of the copy, in one pass.
+  float (*mask_and_peak)(const float* from, float* to, const uint32_t* words, size_t word_count);
   // The largest value, or NaN if there is one.
   float (*peak)(const float* values, size_t size);
   // Copies `values` with plus infinity made finite, and minus infinity where `logits` has it.

@@ -48,8 +48,9 @@ class RepetitionPenalty(Stage):
         return self.repetition_penalty != 1
 
     def apply(self, candidates: Candidates) -> None:
-        where = candidates.xp.where
-        candidates.adjust(self._penalties, lambda logits, r: where(logits > 0, logits / r, logits * r))
+        # A penalty above 1 lowers a logit of either sign, so this picks as `where` would, with no branch.
+        pick = candidates.xp.minimum if self.repetition_penalty > 1 else candidates.xp.maximum
+        candidates.adjust(self._penalties, lambda logits, r: pick(logits / r, logits * r))
 
     def _penalties(self, row: Row) -> Amounts:
         history = row._history

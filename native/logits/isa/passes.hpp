@@ -69,21 +69,45 @@ double sum_chunks(size_t size, Term term) {
   return total;
 }
 
+// The largest value so far in each lane. `larger` passes over a NaN, so those are kept apart.
+struct Peaks {
+  Floats numbers = splat(-kInfinity);
+  Floats nans{};
+
+  // Only the result of the pair waits for the last call, which halves the latency of a pass.
+  void take(Floats a, Floats b) {
+    numbers = larger(larger(a, b), numbers);
+    nans = a == a ? nans : a;
+    nans = b == b ? nans : b;
+  }
+
+  float peak() const {
+    constexpr uint32_t kAllLanes = (uint32_t{1} << kLanes) - 1;
+    if (lanes_within(nans, Floats{}, Floats{}) != kAllLanes) return kNan;
+    float lanes[kLanes];
+    Chunk<true>{0}.store(lanes, numbers);
+    return largest<kLanes>(lanes);
+  }
+
+  template <size_t kCount>
+  static float largest(const float* values) {
+    if constexpr (kCount == 1) {
+      return values[0];
+    } else {
+      float a = largest<kCount / 2>(values), b = largest<kCount / 2>(values + kCount / 2);
+      return a > b ? a : b;
+    }
+  }
+};
+
 template <typename Term>
 float peak_of_chunks(size_t size, Term term) {
-  constexpr uint32_t kAllLanes = (uint32_t{1} << kLanes) - 1;
-  Floats peaks = splat(-kInfinity);
-  uint32_t numbers = kAllLanes;
-  each_chunk(0, size, [&](auto chunk) {
-    Floats values = term(chunk);
-    peaks = larger(values, peaks);
-    numbers &= lanes_within(values, splat(-kInfinity), splat(kInfinity));
-  });
-  if (numbers != kAllLanes) return kNan;
-  float lanes[kLanes], peak = -kInfinity;
-  Chunk<true>{0}.store(lanes, peaks);
-  for (float lane : lanes) peak = lane > peak ? lane : peak;
-  return peak;
+  Peaks peaks;
+  size_t start = 0;
+  for (; start + 2 * kLanes <= size; start += 2 * kLanes)
+    peaks.take(term(Chunk<true>{start}), term(Chunk<true>{start + kLanes}));
+  each_chunk(start, size, [&](auto chunk) { peaks.take(term(chunk), splat(-kInfinity)); });
+  return peaks.peak();
 }
 
 // exp(x) for x <= 0, to about one unit in the last place: 2^n * exp(r), where |r| <= ln(2) / 2 is small
@@ -119,6 +143,17 @@ void mask(const void* from, void* to, const uint32_t* words, size_t word_count, 
     mask_word(static_cast<const char*>(from) + i * kStride, static_cast<char*>(to) + i * kStride, words[i],
               fill);
   }
+}
+
+float mask_and_peak(const float* from, float* to, const uint32_t* words, size_t word_count) {
+  Peaks peaks;
+  for (size_t i = 0; i < word_count; ++i, from += kWordBits, to += kWordBits) {
+    mask_word(reinterpret_cast<const char*>(from), reinterpret_cast<char*>(to), words[i],
+              __builtin_bit_cast(uint32_t, -kInfinity));
+    for (size_t at = 0; at < kWordBits; at += 2 * kLanes)
+      peaks.take(Chunk<true>{at}.load(to, 0), Chunk<true>{at + kLanes}.load(to, 0));
+  }
+  return peaks.peak();
 }
 
 float peak(const float* values, size_t size) {
@@ -167,7 +202,7 @@ void fill_below(const float* keys, float low, float* values, size_t size, float 
 }
 
 constexpr Kernels kernels_named(const char* name) {
-  return {name, mask<uint16_t>, mask<uint32_t>, peak, copy_alive, exponentiate, mass, find, fill_below};
+  return {name, mask<uint16_t>, mask<uint32_t>, mask_and_peak, peak, copy_alive, exponentiate, mass, find, fill_below};
 }
 
 }  // namespace
