@@ -1,6 +1,5 @@
 """Checks what `sample` and `probabilities` are given, and makes one row look like a batch of one."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,30 +9,32 @@ from constrained.formatter import Formatter
 from constrained.masking.apply import is_tensor, on_host
 from constrained.sampling.candidates import Array
 from constrained.sampling.errors import SettingError
-from constrained.sampling.history import StepHistory
 from constrained.sampling.masks import Filter
-from constrained.sampling.settings import as_plain, is_integer, is_number
+from constrained.sampling.settings import as_plain, is_number
 
-_NO_TOKENS = np.empty(0, np.int64)
+_INT32 = np.dtype(np.int32)
 
 
 class StepArguments:
     """The logits of one step. Each method turns another argument into a list with an entry per row."""
 
+    __slots__ = ("_tensor", "count", "is_batch", "logits", "on_device", "width")
+
     def __init__(self, logits: Any) -> None:
-        self._tensor = logits.detach() if is_tensor(logits) else None
-        if self._tensor is None:
+        self._tensor, self.on_device = None, False
+        if is_tensor(logits):
+            self._tensor = logits = logits.detach() if logits.requires_grad else logits
+            self.on_device = _stays_on_device(logits)
+            if not self.on_device:
+                logits = np.ascontiguousarray(logits.float().numpy())
+        else:
             logits = np.asarray(logits)
             if logits.dtype.kind not in "fiu":
                 raise TypeError(f"logits must be numbers, not {logits.dtype}")
+            logits = np.asarray(logits, np.float32, order="C")
         if logits.ndim not in (1, 2) or logits.shape[-1] == 0:
             raise ValueError(f"logits must be [width] or [batch, width], not {list(logits.shape)}")
         self.is_batch: bool = logits.ndim == 2
-        self.on_device = self._tensor is not None and _stays_on_device(self._tensor)
-        if self._tensor is not None:
-            logits = self._tensor if self.on_device else self._tensor.float().numpy()
-        if not self.on_device:
-            logits = np.ascontiguousarray(logits, np.float32)
         self.logits: Array = logits if self.is_batch else logits[None]
         self.count, self.width = self.logits.shape
 
@@ -41,17 +42,11 @@ class StepArguments:
         if is_tensor(history):
             history = on_host(history)
         if history is None or len(history) == 0:
-            return [_NO_TOKENS] * self.count
+            return [()] * self.count
         return self._by_row("history", history)
 
-    def prompt_lengths(self, prompt_length: Any, histories: Sequence[StepHistory]) -> list[int]:
-        lengths = self._by_row_or_for_all("prompt_length", prompt_length)
-        for length, history in zip(lengths, histories, strict=True):
-            if not is_integer(length) or not 0 <= length <= history.length:
-                raise ValueError(
-                    f"prompt_length must be 0 to {history.length}, the history's, not {length!r}"
-                )
-        return lengths
+    def prompt_lengths(self, prompt_length: Any) -> list[Any]:
+        return self._by_row_or_for_all("prompt_length", prompt_length)
 
     def formatters(self, formatter: Any) -> list[Formatter | None]:
         if formatter is None:
@@ -73,18 +68,14 @@ class StepArguments:
     def bitmasks(self, bitmask: Any) -> list[NDArray[np.int32] | None]:
         if bitmask is None:
             return [None] * self.count
-        if not isinstance(bitmask, list | tuple):
-            rows = on_host(bitmask)
-            rows = rows if rows.ndim > 1 else rows[None]
-            bitmask = [rows[0]] * self.count if len(rows) == 1 else rows
-        if len(bitmask) != self.count:
-            raise ValueError(f"bitmask has {len(bitmask)} rows and logits have {self.count}")
-        masks = [None if row is None else on_host(row) for row in bitmask]
-        for mask in masks:
-            if mask is not None and (mask.dtype != np.int32 or mask.ndim != 1):
-                raise TypeError(
-                    f"a row of a bitmask must be int32 [words], not {mask.dtype} {list(mask.shape)}"
-                )
+        if isinstance(bitmask, (list, tuple)):
+            masks = [None if row is None else _checked_mask(on_host(row)) for row in bitmask]
+        elif (rows := on_host(bitmask)).ndim < 2 or len(rows) == 1:
+            return [_checked_mask(rows if rows.ndim < 2 else rows[0])] * self.count
+        else:
+            masks = [_checked_mask(row) for row in rows]
+        if len(masks) != self.count:
+            raise ValueError(f"bitmask has {len(masks)} rows and logits have {self.count}")
         return masks
 
     def points(self, point: Any) -> list[float]:
@@ -111,7 +102,7 @@ class StepArguments:
 
     def _by_row_or_for_all(self, name: str, value: Any) -> list[Any]:
         value = as_plain(value)
-        return self._by_row(name, value) if isinstance(value, list | tuple) else [value] * self.count
+        return self._by_row(name, value) if isinstance(value, (list, tuple)) else [value] * self.count
 
 
 def read_filters(filters: Any) -> tuple[Filter, ...]:
@@ -122,6 +113,12 @@ def read_filters(filters: Any) -> tuple[Filter, ...]:
             f"filters must be a list of objects with begin, next, feed and clone, not {filters!r}"
         )
     return tuple(filters)
+
+
+def _checked_mask(mask: NDArray[Any]) -> NDArray[np.int32]:
+    if mask.dtype != _INT32 or mask.ndim != 1:
+        raise TypeError(f"a row of a bitmask must be int32 [words], not {mask.dtype} {list(mask.shape)}")
+    return mask
 
 
 def _stays_on_device(tensor: Any) -> bool:

@@ -61,9 +61,8 @@ class CpuCandidates(Candidates):
     def adjust(self, find: Callable[[Row], Amounts], change: Callable[[Array, Array], Array]) -> None:
         tokens, amounts = find(self.rows[0])
         if len(tokens):
-            logits = np.empty(len(tokens), np.float32)
-            self._live.write_logits_of(tokens, logits)
-            self._live.rescore_tokens(tokens, _floats(change(logits, _floats(amounts))))
+            logits = change(self._live.logits_of(tokens), _floats(amounts))
+            self._live.rescore_tokens(tokens, _floats(logits))
             self._check()
 
     def keep(self, condition: Array) -> None:

@@ -72,7 +72,7 @@ class StepHistory:
     __slots__ = ("_borrowed", "_native", "_spare", "_tokens", "length")
 
     def __init__(self, tokens: Any, spare: list[HistoryIndex]) -> None:
-        if not isinstance(tokens, list | tuple):
+        if not isinstance(tokens, (list, tuple)):
             tokens = _checked(on_host(tokens))
         elif tokens and not isinstance(tokens, GrowingHistory):
             _token_ids(tokens[-_CHECKED_TOKENS:])  # Older tokens are checked if a stage reads them.

@@ -265,7 +265,7 @@ class Sampler:
     def _states_for(self, count: int) -> list[RowState]:
         if self.row_count not in (None, count):
             raise ValueError(f"the sampler has {self.row_count} rows and logits have {count}")
-        return [self._state(number) for number in range(count)]
+        return list(map(self._state, range(count)))
 
     def _state(self, number: int) -> RowState:
         if self._parts:

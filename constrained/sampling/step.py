@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,7 @@ from constrained.sampling.ending import end_reason
 from constrained.sampling.errors import SamplingError
 from constrained.sampling.history import HistoryIndex, StepHistory
 from constrained.sampling.masks import Filter, bitmask_of, joint_bitmask
-from constrained.sampling.settings import as_plain
+from constrained.sampling.settings import as_plain, is_integer
 from constrained.vocabulary import Vocabulary
 
 
@@ -52,18 +50,48 @@ class RowState:
         return twin
 
 
-@dataclass(slots=True)
 class _RowStep:
     """One row's part in a `BatchStep`."""
 
-    state: RowState
-    row: Row
-    formatter: Formatter | None
-    filters: tuple[Filter, ...]
-    masks: dict[str, NDArray[np.int32]]
-    """Every bitmask but the formatter's, under the name that error messages give it."""
-    ending: set[int]
-    """The tokens that would end one of the filters."""
+    __slots__ = ("ending", "filters", "formatter", "history", "masks", "row", "state")
+
+    def __init__(
+        self,
+        width: int,
+        vocabulary: Vocabulary | None,
+        state: RowState,
+        tokens: Any,
+        prompt_length: Any,
+        formatter: Formatter | None,
+        filters: tuple[Filter, ...],
+        bitmask: NDArray[np.int32] | None,
+    ) -> None:
+        self.history = history = StepHistory(tokens, state.spare_index)
+        if not is_integer(prompt_length) or not 0 <= prompt_length <= history.length:
+            raise ValueError(
+                f"prompt_length must be 0 to {history.length}, the history's, not {prompt_length!r}"
+            )
+        if vocabulary is None and formatter is not None:
+            vocabulary = formatter.vocabulary
+        end_tokens = state.chain.options.stop_tokens + (
+            () if vocabulary is None else vocabulary.eos_token_ids
+        )
+        self.row = Row(history, prompt_length, vocabulary, end_tokens, state.memory)
+        self.state, self.formatter, self.filters = state, formatter, state.filters + filters
+        self.masks: dict[str, NDArray[np.int32]] = {}
+        """Every bitmask but the formatter's, under the name that error messages give it."""
+        self.ending: set[int] = set()
+        """The tokens that would end one of the filters."""
+        for number, one in enumerate(self.filters):
+            allowed, ending = one.next()
+            if ending is not None:
+                self.ending.update(as_plain(ending))
+            if allowed is not None:
+                self.masks[f"filter {number} ({type(one).__name__})"] = bitmask_of(allowed, width)
+        if bitmask is not None:
+            self.masks["the bitmask"] = bitmask
+        if (unbanned := state.chain.unbanned(width)) is not None:
+            self.masks["the bans"] = unbanned
 
     def advance(self, token: int, probability: float) -> bool:
         """Take the token, and say whether it ends the row."""
@@ -81,15 +109,16 @@ class _RowStep:
         )
         for one in self.filters:
             one.feed(token)
-        for stage in self.state.chain.stages:
+        for stage in self.state.chain.observers:
             stage.observe(row, token, probability)
         self.state.steps += 1
+        self.history.release()
         return reason is not None
 
     @property
     def step(self) -> int:
         """How many tokens have been generated: by the history, or else by the sampler's own count."""
-        length = self.row._history.length
+        length = self.history.length
         return length - self.row.prompt_length if length else self.state.steps
 
 
@@ -108,33 +137,35 @@ class BatchStep:
         vocabulary: Vocabulary | None,
     ) -> None:
         self._arguments = arguments
-        given = zip(arguments.histories(history), states, strict=True)
-        self._histories = histories = [StepHistory(tokens, state.spare_index) for tokens, state in given]
         formatters = arguments.formatters(formatter)
-        by_row = zip(
+        self._row_steps, masks = [], []
+        for values in zip(
             states,
-            histories,
-            arguments.prompt_lengths(prompt_length, histories),
+            arguments.histories(history),
+            arguments.prompt_lengths(prompt_length),
             formatters,
             arguments.filters(filters),
             arguments.bitmasks(bitmask),
             strict=True,
-        )
-        self._row_steps = [self._prepare(vocabulary, *values) for values in by_row]
-        self._bitmask = joint_bitmask(
-            formatters, [part.masks.values() for part in self._row_steps], arguments.width
-        )
+        ):
+            part = _RowStep(arguments.width, vocabulary, *values)
+            self._row_steps.append(part)
+            masks.append(part.masks.values())
+        self._bitmask = joint_bitmask(formatters, masks, arguments.width)
 
     def probabilities(self) -> Array:
         arguments = self._arguments
         distributions, order = [], []
         for numbers in self._groups():
-            with self._failures_as_errors(numbers):
+            try:
                 candidates = self._run(numbers)
                 candidates._check()
+            except RowFailure as failure:
+                raise self._error(numbers[failure.position], failure.reason) from None
             distributions.append(candidates._spread())
             order += numbers
-        self._release_histories()
+        for part in self._row_steps:
+            part.history.release()
         if not distributions:
             return arguments.like_logits(np.empty((0, arguments.width), np.float32))
         joined = distributions[0] if len(distributions) == 1 else candidates.xp.concat(distributions)
@@ -145,51 +176,19 @@ class BatchStep:
     def sample(self, point: Any) -> list[tuple[int, float, bool]]:
         parts, is_given = self._row_steps, point is not None
         points = self._arguments.points(point) if is_given else [part.state.point for part in parts]
-        draws: dict[int, tuple[int, float]] = {}
+        draws: list[Any] = [None] * len(parts)
         for numbers in self._groups():
-            with self._failures_as_errors(numbers):
-                drawn = self._run(numbers)._draw([points[number] for number in numbers], is_given)
-            draws.update(zip(numbers, drawn, strict=True))
-        if not is_given:
-            for part in parts:
-                part.state.next_point()
-        rows = [(*draws[number], part.advance(*draws[number])) for number, part in enumerate(parts)]
-        self._release_histories()
-        return rows
-
-    def _release_histories(self) -> None:
-        for history in self._histories:
-            history.release()
-
-    def _prepare(
-        self,
-        vocabulary: Vocabulary | None,
-        state: RowState,
-        history: StepHistory,
-        prompt_length: int,
-        formatter: Formatter | None,
-        filters: tuple[Filter, ...],
-        bitmask: NDArray[np.int32] | None,
-    ) -> _RowStep:
-        if vocabulary is None and formatter is not None:
-            vocabulary = formatter.vocabulary
-        end_tokens = state.chain.options.stop_tokens + (
-            () if vocabulary is None else vocabulary.eos_token_ids
-        )
-        row = Row(history, prompt_length, vocabulary, end_tokens, state.memory)
-        part = _RowStep(state, row, formatter, state.filters + filters, {}, set())
-        width = self._arguments.width
-        for number, one in enumerate(part.filters):
-            allowed, ending = one.next()
-            if ending is not None:
-                part.ending.update(as_plain(ending))
-            if allowed is not None:
-                part.masks[f"filter {number} ({type(one).__name__})"] = bitmask_of(allowed, width)
-        if bitmask is not None:
-            part.masks["the bitmask"] = bitmask
-        if (unbanned := state.chain.unbanned(width)) is not None:
-            part.masks["the bans"] = unbanned
-        return part
+            try:
+                drawn = self._run(numbers)._draw(list(map(points.__getitem__, numbers)), is_given)
+            except RowFailure as failure:
+                raise self._error(numbers[failure.position], failure.reason) from None
+            for place, number in enumerate(numbers):
+                draws[number] = drawn[place]
+        for number, (token, probability) in enumerate(draws):
+            if not is_given:
+                parts[number].state.next_point()
+            draws[number] = token, probability, parts[number].advance(token, probability)
+        return draws
 
     def _groups(self) -> list[list[int]]:
         """The rows that go through the chain together: on a device all with the same settings."""
@@ -217,16 +216,10 @@ class BatchStep:
             first.state.chain.run(candidates)
         return candidates
 
-    @contextmanager
-    def _failures_as_errors(self, numbers: list[int]) -> Iterator[None]:
-        try:
-            yield
-        except RowFailure as failure:
-            number, reason = numbers[failure.position], failure.reason
-            part = self._row_steps[number]
-            if reason == NO_LIVE_TOKEN:
-                reason = f"{reason}: {self._why_none_is_left(number)}"
-            raise SamplingError(reason, row=number, step=part.step) from None
+    def _error(self, number: int, reason: str) -> SamplingError:
+        if reason == NO_LIVE_TOKEN:
+            reason = f"{reason}: {self._why_none_is_left(number)}"
+        return SamplingError(reason, row=number, step=self._row_steps[number].step)
 
     def _why_none_is_left(self, number: int) -> str:
         part = self._row_steps[number]

@@ -124,13 +124,10 @@ void bind_candidates(nb::module_& module) {
             for (size_t i = 0; i < self.size(); ++i) to.data()[i] = self.id(i);
           },
           "to"_a.noconvert())
-      .def(
-          "write_logits_of",
-          [](const Candidates& self, Flat<const int64_t> tokens, Flat<float> to) {
-            if (to.size() != tokens.size()) throw nb::value_error("expected room for each token");
-            for (size_t i = 0; i < to.size(); ++i) to.data()[i] = self.logit_of(tokens.data()[i]);
-          },
-          "tokens"_a, "to"_a.noconvert())
+      .def("logits_of",
+           [](const Candidates& self, Flat<const int64_t> tokens) {
+             return array_of<float>(items(tokens), [&](int64_t token) { return self.logit_of(token); });
+           })
       .def(
           "write_probabilities",
           [](Candidates& self, Flat<float> to) { self.write_probabilities(items(to)); }, "to"_a.noconvert())

@@ -22,13 +22,6 @@ constexpr double kSlack = 1e-5;
 
 size_t block_count(size_t size) { return (size + kBlock - 1) / kBlock; }
 
-// std::lower_bound without its branches, which a search for tokens in no order mispredicts half the time.
-size_t first_not_below(const int32_t* ids, size_t size, int64_t token) {
-  size_t first = 0;
-  for (; size > 1; size -= size / 2) first += (ids[first + size / 2 - 1] < token) * (size / 2);
-  return first + (size == 1 && ids[first] < token);
-}
-
 // How many bits are set, or nothing once that is more than `limit`.
 std::optional<size_t> count_bits(std::span<const uint32_t> words, size_t limit) {
   size_t count = 0;
@@ -52,6 +45,7 @@ Candidates::Candidates(std::span<const float> logits, std::optional<std::span<co
         size_t token = i * kWordBits + std::countr_zero(word);
         if (token >= logits.size()) break;
         ids_[size_] = static_cast<int32_t>(token);
+        id_filter_[token % id_filter_.size()] = true;
         logits_[size_++] = logits[token];
       }
     }
@@ -70,7 +64,7 @@ Candidates::Candidates(std::span<const float> logits, std::optional<std::span<co
 }
 
 Candidates::Candidates(const Candidates& other)
-    : size_(other.size_), packed_(other.packed_), peak_(other.peak_) {
+    : size_(other.size_), packed_(other.packed_), id_filter_(other.id_filter_), peak_(other.peak_) {
   allocate(size_);
   std::copy_n(other.logits_, size_, logits_);
   if (packed_) std::copy_n(other.ids_, size_, ids_);
@@ -87,7 +81,8 @@ void Candidates::allocate(size_t capacity) {
   ids_ = reinterpret_cast<int32_t*>(start + 2 * bytes);
 }
 
-void Candidates::copy_masked(std::span<const float> logits, std::optional<std::span<const uint32_t>> bitmask) {
+void Candidates::copy_masked(std::span<const float> logits,
+                             std::optional<std::span<const uint32_t>> bitmask) {
   constexpr size_t kBlockWords = kBlock / kWordBits;
   std::array<uint32_t, kBlockWords> all;
   all.fill(UINT32_MAX);
@@ -96,7 +91,8 @@ void Candidates::copy_masked(std::span<const float> logits, std::optional<std::s
   for (size_t i = 0; i < block_peaks_.size(); ++i) {
     const float* from = logits.data() + i * kBlock;
     float* to = logits_ + i * kBlock;
-    std::span<const uint32_t> words = bitmask ? bitmask->subspan(std::min(i * kBlockWords, bitmask->size())) : all;
+    std::span<const uint32_t> words =
+        bitmask ? bitmask->subspan(std::min(i * kBlockWords, bitmask->size())) : all;
     size_t length = block(i).size();
     if (length == kBlock && words.size() >= kBlockWords) {
       block_peaks_[i] = mask_and_peak(from, to, words.data(), kBlockWords);
@@ -114,7 +110,8 @@ std::span<const float> Candidates::block(size_t number) const {
 void Candidates::measure_blocks() {
   if (!block_peaks_.empty()) return;
   block_peaks_.resize(block_count(size_));
-  for (size_t i = 0; i < block_peaks_.size(); ++i) block_peaks_[i] = kernels().peak(block(i).data(), block(i).size());
+  for (size_t i = 0; i < block_peaks_.size(); ++i)
+    block_peaks_[i] = kernels().peak(block(i).data(), block(i).size());
 }
 
 void Candidates::require_alive() const {
@@ -126,15 +123,15 @@ void Candidates::require_size(size_t size) const {
   if (size != size_) throw std::invalid_argument("expected one value for each candidate");
 }
 
-std::optional<size_t> Candidates::position_of(int64_t token) const {
-  size_t position = packed_ ? first_not_below(ids_, size_, token) : token;
-  if (position < size_ && id(position) == token && logits_[position] > -kInfinity) return position;
-  return std::nullopt;
+size_t Candidates::position_of(int64_t token) const {
+  if (packed_ && !id_filter_[static_cast<size_t>(token) % id_filter_.size()]) return size_;
+  size_t position = packed_ ? std::lower_bound(ids_, ids_ + size_, token) - ids_ : token;
+  return position < size_ && id(position) == token && logits_[position] > -kInfinity ? position : size_;
 }
 
 float Candidates::logit_of(int64_t token) const {
-  std::optional<size_t> position = position_of(token);
-  return position ? logits_[*position] : -kInfinity;
+  size_t position = position_of(token);
+  return position < size_ ? logits_[position] : -kInfinity;
 }
 
 void Candidates::weigh() {
@@ -163,17 +160,21 @@ void Candidates::rescore(std::span<const int64_t> tokens, std::span<const float>
   require_alive();
   if (tokens.size() != values.size()) throw std::invalid_argument("expected one value for each token");
   total_.reset();
-  std::vector<std::pair<size_t, float>> replaced;
-  replaced.reserve(tokens.size());
+  struct Replaced {
+    size_t position;
+    float logit;
+  };
+  auto replaced = std::make_unique_for_overwrite<Replaced[]>(tokens.size());
+  size_t replaced_count = 0;
   measure_blocks();
   std::vector<size_t> stale;  // The blocks whose peaks may have moved.
   for (size_t i = 0; i < tokens.size(); ++i) {
-    if (std::optional<size_t> position = position_of(tokens[i])) {
-      float& logit = logits_[*position];
-      float& block_peak = block_peaks_[*position / kBlock];
-      replaced.emplace_back(*position, logit);
+    if (size_t position = position_of(tokens[i]); position < size_) {
+      float& logit = logits_[position];
+      float& block_peak = block_peaks_[position / kBlock];
+      replaced[replaced_count++] = {position, logit};
       if (!(logit < block_peak && values[i] <= block_peak) && !std::isnan(block_peak)) {
-        stale.push_back(*position / kBlock);
+        stale.push_back(position / kBlock);
         block_peak = kNan;  // So that the block is listed once.
       }
       logit = std::min(values[i], kLargest);
@@ -185,7 +186,7 @@ void Candidates::rescore(std::span<const int64_t> tokens, std::span<const float>
     peak_ = peak;
     return;
   }
-  for (auto [position, logit] : replaced) logits_[position] = logit;
+  for (auto [position, logit] : std::span(replaced.get(), replaced_count)) logits_[position] = logit;
   block_peaks_.clear();
 }
 
@@ -233,8 +234,7 @@ void Candidates::narrow_for_top(size_t count) {
     if (block_peaks_[i] < high.low) continue;
     int32_t found[kBlock];
     size_t found_count = kernels().find(block(i).data(), block(i).size(), high, found);
-    for (size_t j = 0; j < found_count; ++j)
-      positions.push_back(static_cast<int32_t>(i * kBlock) + found[j]);
+    for (size_t j = 0; j < found_count; ++j) positions.push_back(static_cast<int32_t>(i * kBlock) + found[j]);
   }
   pack(positions);
 }
@@ -287,6 +287,7 @@ void Candidates::pack_if_sparse() {
 void Candidates::pack(std::span<const int32_t> positions) {
   for (size_t i = 0; i < positions.size(); ++i) {
     ids_[i] = id(positions[i]);
+    id_filter_[ids_[i] % id_filter_.size()] = true;
     logits_[i] = logits_[positions[i]];
   }
   size_ = positions.size();

@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -54,7 +55,7 @@ class Candidates {
   void measure_blocks();
   void require_alive() const;
   void require_size(size_t size) const;
-  std::optional<size_t> position_of(int64_t token) const;
+  size_t position_of(int64_t token) const;  // `size_` for a token that is not alive.
   void weigh();
   void drop_after(const float* keys, size_t position, bool inclusive);
   void narrow_for_top(size_t count);
@@ -67,6 +68,8 @@ class Candidates {
   int32_t* ids_;    // Only where `packed_`.
   size_t size_;
   bool packed_ = false;
+  // Where `packed_`, a Bloom filter of the ids, by their low bits. It spares most absent tokens a search.
+  std::bitset<8192> id_filter_;
   float peak_;
   std::optional<double> total_;
   // The peak of each block of logits, or empty if not known. The pass that applies the mask finds them, and

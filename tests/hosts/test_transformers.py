@@ -18,7 +18,7 @@ from support.hosts import (
     template,
 )
 
-from constrained import IncompleteOutput, TokenRejected
+from constrained import Formatter, IncompleteOutput, TokenRejected
 from constrained.config import EngineGenerationConfig
 from constrained.integrations.transformers import (
     FormattersLogitsProcessor,
@@ -411,3 +411,21 @@ def test_a_transformers_that_hides_its_logits_warns_and_keeps_the_format(generat
     processor = create_formatter_logits_processor(tokenizer, template(lambda f: "short"))
     with pytest.warns(UserWarning, match="no variable 'next_token_logits'"):
         assert generate(processor, min_new_tokens=20)[1] == ["short"]
+
+
+def test_a_row_that_goes_back_reads_only_the_tokens_that_changed(tokenizer, monkeypatch):
+    processor = create_formatter_logits_processor(tokenizer, template(lambda f: f.regex("(a[0-9])+")))
+    a, one, two = tokenizer.convert_tokens_to_ids(["a", "1", "2"])
+    scores, row = torch.zeros(1, len(tokenizer)), [END]
+
+    def allows_a(tokens):
+        return bool(processor(torch.tensor([tokens]), scores)[0, a].isfinite())
+
+    for token in [a, one] * 100:
+        assert allows_a(row) == (token == a)
+        row.append(token)
+    accepted, accept = [], Formatter.accept_token
+    monkeypatch.setattr(Formatter, "accept_token", lambda *call: accepted.append(call[1]) or accept(*call))
+    assert allows_a([*row[:-9], two]) and not allows_a(row[:-11])
+    assert accepted == [two]
+    assert allows_a([END, a, two, *row[3:101]]) and len(accepted) == 101

@@ -100,3 +100,23 @@ def babbler(words=WORDS):
         return np.random.default_rng(zlib.crc32(repr(row).encode())).normal(size=258 + len(words)) * 2
 
     return ToyModel(next_logits, words)
+
+
+class Dictation(ToyModel):
+    """Writes one text a byte at a time. It is its own batch, and does the same work at every step."""
+
+    def __init__(self, text):
+        super().__init__(None, words=[])
+        self.tokens, self.position = [*text.encode(), END], -1  # The prompt is one token.
+
+    def encode_chat(self, messages):
+        return [TURN]
+
+    def start(self):
+        return self
+
+    def feed(self, tokens):
+        self.position += len(tokens[0])
+        logits = np.zeros((1, self.vocabulary.size), np.float32)
+        logits[0, self.tokens[self.position]] = 100
+        return logits

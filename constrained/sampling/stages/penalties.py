@@ -49,7 +49,7 @@ class RepetitionPenalty(Stage):
 
     def apply(self, candidates: Candidates) -> None:
         # A penalty above 1 lowers a logit of either sign, so this picks as `where` would, with no branch.
-        pick = candidates.xp.minimum if self.repetition_penalty > 1 else candidates.xp.maximum
+        pick = candidates.xp.fmin if self.repetition_penalty > 1 else candidates.xp.fmax
         candidates.adjust(self._penalties, lambda logits, r: pick(logits / r, logits * r))
 
     def _penalties(self, row: Row) -> Amounts:

@@ -202,7 +202,8 @@ void fill_below(const float* keys, float low, float* values, size_t size, float 
 }
 
 constexpr Kernels kernels_named(const char* name) {
-  return {name, mask<uint16_t>, mask<uint32_t>, mask_and_peak, peak, copy_alive, exponentiate, mass, find, fill_below};
+  return {name,       mask<uint16_t>, mask<uint32_t>, mask_and_peak, peak,
+          copy_alive, exponentiate,   mass,           find,          fill_below};
 }
 
 }  // namespace
