@@ -145,9 +145,20 @@ void mask(const void* from, void* to, const uint32_t* words, size_t word_count, 
   }
 }
 
+// Asks for the floats of a word some way ahead, as fresh logits are seldom in the nearest caches.
+// The address may lie past the row, so it is worked out as an integer.
+void prefetch_word([[maybe_unused]] const float* current) {
+#if defined(__GNUC__)
+  constexpr uintptr_t kAhead = 2048, kCacheLine = 64;
+  for (uintptr_t at = 0; at < kWordBits * sizeof(float); at += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(current) + kAhead + at));
+#endif
+}
+
 float mask_and_peak(const float* from, float* to, const uint32_t* words, size_t word_count) {
   Peaks peaks;
   for (size_t i = 0; i < word_count; ++i, from += kWordBits, to += kWordBits) {
+    prefetch_word(from);
     mask_word(reinterpret_cast<const char*>(from), reinterpret_cast<char*>(to), words[i],
               __builtin_bit_cast(uint32_t, -kInfinity));
     for (size_t at = 0; at < kWordBits; at += 2 * kLanes)
