@@ -65,6 +65,10 @@ class Row:
         """The tokens so far, the prompt's included."""
         return self._history.whole()
 
+    @history.setter
+    def history(self, tokens: NDArray[np.int64]) -> None:
+        self._history = StepHistory(tokens, [])
+
 
 class Candidates(ABC):
     """The live tokens of some rows. Arrays are `[rows, columns]`, and good until the next change.

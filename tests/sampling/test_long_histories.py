@@ -124,6 +124,15 @@ def test_threads_may_ask_one_sampler_about_different_histories():
         assert list(pool.map(least_likely, range(4))) == [{0}, {1}, {2}, {3}]
 
 
+def test_a_stage_may_replace_the_history_for_those_after_it():
+    class Forgetting(Stage):
+        def apply(self, candidates):
+            candidates.rows[0].history = candidates.rows[0].history[-1:]
+
+    sampler = Sampler(presence_penalty=100, order=[Forgetting()])
+    assert sampler.probabilities([0, 0, 0], [0, 1]).tolist() == [0.5, 0, 0.5]
+
+
 def test_a_stage_may_keep_the_history_that_it_read():
     class Keeping(Stage):
         def apply(self, candidates):

@@ -54,3 +54,14 @@ def test_a_point_falls_where_it_does_after_a_sort(shape):
             token = Sampler().sample(logits, bitmask=bitmask, point=point).token
             assert token == order[np.searchsorted(sums, point, side="right")]
         assert masked[Sampler().sample(logits, bitmask=bitmask, point=np.nextafter(1, 0)).token] > -np.inf
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_top_k_sees_the_peaks_that_a_bias_has_raised_or_lowered(shape):
+    for logits, bitmask, masked in rows(shape):
+        order = np.argsort(-masked, kind="stable")
+        bias = np.zeros(len(logits), np.float32)
+        bias[order[:30]], bias[order[100::997][:5]] = -32, 32
+        ours = Sampler(token_bias=bias, top_k=20).probabilities(logits, bitmask=bitmask)
+        biased = masked.astype(np.float32) + bias
+        np.testing.assert_allclose(ours, plain.softmax(plain.top_k(biased, 20)), rtol=1e-5)
