@@ -337,8 +337,10 @@ class RegexParser(Scanner, ABC):
         if self.last is Last.PLAIN_TEXT and isinstance(body, Text) and len(body.text) > 1:
             items.append(Text(body.text[:-1]))
             body = Text(body.text[-1])
-        self.accept("?")  # A lazy quantifier matches the same set of texts.
-        self.add(repeat(body, least, most), Last.REPETITION)
+        self.add(self.repetition(body, least, most, lazy=self.accept("?")), Last.REPETITION)
+
+    def repetition(self, body: Node, least: int, most: int | None, *, lazy: bool) -> Node:
+        return repeat(body, least, most)  # A lazy quantifier matches the same set of texts.
 
     def stacked_quantifier(self, start: int) -> None:
         if self.text[start] == "+":
