@@ -7,10 +7,13 @@ from constrained.grammar.nodes import Capture, Node, Rule
 from constrained.grammar.walk import reachable, rewritten
 from constrained.limits import DEFAULT_LIMITS
 
+_MOST_BYTES = 400
+
 
 class Branch(NamedTuple):
     rule: str
     text: str
+    """Only the first 100 characters or more, since in a deep tree the whole texts take quadratic memory."""
     depth: int
 
 
@@ -30,8 +33,7 @@ class TreeReader:
         for index, found in enumerate(self._parser.parse(output)):
             while last_inner and last_inner[-1] < index:
                 last_inner.pop()
-            branches.append(
-                Branch(str(found.capture.label), output.text(found.start, found.end), len(last_inner))
-            )
+            text = output.text(found.start, min(found.end, found.start + _MOST_BYTES))
+            branches.append(Branch(str(found.capture.label), text, len(last_inner)))
             last_inner.append(index + found.descendants)
         return branches

@@ -10,6 +10,7 @@
 #include "bindings/bitmask_view.hpp"
 #include "bindings/interpreter.hpp"
 #include "bindings/ir_reader.hpp"
+#include "bindings/same_state.hpp"
 #include "bindings/token_index.hpp"
 #include "budget/budget.hpp"
 #include "support/share_rows.hpp"
@@ -179,6 +180,7 @@ NB_MODULE(_native, module) {
       .def("forced_bytes",
            [](const StateHandle& self) { return to_bytes(self.parser->forced_bytes(self.state)); })
       .def("ends", ends)
+      .def("same_as", same_state<StateHandle>)
       .def("with_budget", with_budget);
 
   using Budgeted = const BudgetHandle&;

@@ -44,10 +44,12 @@ class CaptureReader:
 
     @cached_property
     def _repeated_names(self) -> list[str]:
-        return [name for capture in self._parser.repeats for name in _label(capture)._repeated_names()]
+        return [
+            name for capture in self._parser.outline.repeats for name in _label(capture)._repeated_names()
+        ]
 
     def read(self, output: Output) -> dict[str, Any]:
-        repeats = self._parser.repeats
+        repeats = self._parser.outline.repeats
         captures: dict[str, Any] = {}
         if any(_label(capture).capture_name for capture in repeats):
             values = _CaptureValues(self._parser.parse(output), output)
