@@ -22,7 +22,7 @@ def cost(case, items):
 
 @pytest.mark.parametrize("name", CASES)
 def test_four_times_the_text_costs_about_four_times_as_much(name):
-    items = 150 if "nest" in name else 80
+    items = 150
     (calls, peak), (more_calls, higher_peak) = cost(CASES[name], items), cost(CASES[name], 4 * items)
     assert more_calls < 5.5 * calls
     assert higher_peak < 7 * peak

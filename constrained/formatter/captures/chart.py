@@ -95,7 +95,7 @@ class Chart:
         if isinstance(node, Sequence):
             piece, is_last = node.parts[count], count == len(node.parts) - 1
         else:
-            piece, is_last = self._outline.children(node)[0], True
+            piece, is_last = self._outline.children[node][0], True
         following = count + 1
         if isinstance(node, Repeat):
             if count >= node.least:

@@ -22,8 +22,10 @@ class Ends:
         self._rest: Ends = rest or self
         self._jump: Ends = self._rest
         self._cells: int = rest._cells + 1 if rest else 0
-        if rest and rest._cells - rest._jump._cells == rest._jump._cells - rest._jump._jump._cells:
-            self._jump = rest._jump._jump
+        if self._cells > 2:
+            near, far = self._rest._jump, self._rest._jump._jump
+            if self._rest._cells - near._cells == near._cells - far._cells:
+                self._jump = far
 
     def preceded_by(self, positions: list[int]) -> Ends:
         return Ends(positions, self) if positions else self

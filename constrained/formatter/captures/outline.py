@@ -14,6 +14,7 @@ class Outline:
         self.root = root
         self._is_leaf = is_leaf
         self._alternatives: dict[Node, list[Node]] = {}
+        self.children: dict[Node, tuple[Node, ...]] = {}
         paths, self._parents = self._survey()
         self.repeats = {node: count > 1 for node, count in paths.items() if isinstance(node, Capture)}
         """Each capture, and whether it can match more than once in an output."""
@@ -28,7 +29,7 @@ class Outline:
     @cached_property
     def recursive(self) -> set[Node]:
         """The nodes that reach a cycle. They are what remains once all others are peeled off from below."""
-        left = {node: set(self.children(node)) for node in self._parents}
+        left = {node: set(children) for node, children in self.children.items()}
         peeled = [node for node, children in left.items() if not children]
         for node in peeled:
             for parent in set(self._parents[node]):
@@ -36,15 +37,6 @@ class Outline:
                 if not left[parent]:
                     peeled.append(parent)
         return {node for node, children in left.items() if children}
-
-    def children(self, node: Node) -> tuple[Node, ...]:
-        if isinstance(node, Sequence | Choice):
-            return node.parts
-        if isinstance(node, Repeat):
-            return (node.body,) if node.most == 1 else (node.body, node.body)
-        if isinstance(node, Rule) or (isinstance(node, Capture) and not self._is_leaf(node)):
-            return (node.body,)
-        return ()
 
     def alternatives(self, root: Node) -> list[Node]:
         """What a node may be, in order of preference, looking through choices and captures but not rules."""
@@ -55,7 +47,7 @@ class Outline:
                     continue
                 seen.add(node)
                 if isinstance(node, Choice) or (isinstance(node, Capture) and not self._is_leaf(node)):
-                    pending += reversed(self.children(node))
+                    pending += reversed(self.children[node])
                 else:
                     found.append(node)
             self._alternatives[root] = found
@@ -64,13 +56,23 @@ class Outline:
     def _survey(self) -> tuple[dict[Node, int], dict[Node, list[Node]]]:
         """How many paths lead to each node, counted up to two, and each node's parents."""
         paths: dict[Node, int] = defaultdict(int)
-        parents: dict[Node, list[Node]] = defaultdict(list, {self.root: []})
+        parents: dict[Node, list[Node]] = defaultdict(list)
         pending = [self.root]
         while pending:
             node = pending.pop()
             if paths[node] < 2:
                 paths[node] += 1
-                for child in self.children(node):
+                self.children[node] = self._children(node)
+                for child in self.children[node]:
                     parents[child].append(node)
                     pending.append(child)
         return paths, parents
+
+    def _children(self, node: Node) -> tuple[Node, ...]:
+        if isinstance(node, Sequence | Choice):
+            return node.parts
+        if isinstance(node, Repeat):
+            return (node.body,) if node.most == 1 else (node.body, node.body)
+        if isinstance(node, Rule) or (isinstance(node, Capture) and not self._is_leaf(node)):
+            return (node.body,)
+        return ()

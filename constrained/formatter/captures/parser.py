@@ -12,10 +12,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from constrained.errors import ConstrainedError
-from constrained.formatter.captures.ends import Ends
+from constrained.formatter.captures.ends import NO_ENDS, Ends
 from constrained.formatter.captures.outline import Outline
 from constrained.formatter.captures.scanner import Scanner, StartStates
 from constrained.formatter.captures.spans import Spans
@@ -106,6 +105,9 @@ class _Parse:
         """Record the captures in a span. Yields each child to descend into, and is told how that went."""
         found = self._found
         before = len(found)
+        if isinstance(node, Capture) and not self._outline.children[node]:
+            found.append(CaptureSpan(node, start, end))
+            return True
         derivations = self._derivations(node, start, end)
         for children in derivations:
             if children and start < children[-1][1] < end:
@@ -131,7 +133,7 @@ class _Parse:
         elif isinstance(node, Repeat):
             yield from self._splits((node.body,), node.least, node.most, start, end)
         else:
-            yield [(child, start, end) for child in self._outline.children(node)]
+            yield [(child, start, end) for child in self._outline.children[node]]
 
     def _alternatives(self, parts: tuple[Node, ...], start: int, end: int) -> Iterator[Node]:
         # The longest check is the one to skip: a right-recursive alternative runs to the end of its list.
@@ -147,9 +149,12 @@ class _Parse:
             end -= len(literal.text.encode())
             last -= 1
         certain: list[_Span] = []
-        while first < last and len(ends := list(islice(self._ends(parts[first], start, end, set()), 2))) == 1:
-            certain.append((parts[first], start, ends[0]))
-            first, start = first + 1, ends[0]
+        while first < last:
+            ends = self._ends(parts[first], start, end, set())
+            if (stop := next(ends, None)) is None or next(ends, None) is not None:
+                break
+            certain.append((parts[first], start, stop))
+            first, start = first + 1, stop
         if first == last:
             yield [*certain, (parts[last], start, end)]
             return
@@ -176,8 +181,10 @@ class _Parse:
             part = parts[count % len(parts)]
             if count + 1 != most:
                 return self._ends(part, position, end, tried[place(count + 1, position)[0]])
-            may_be = self._outline.alternatives(part)
-            return iter([end] if any(self._spans.matches(each, position, end) for each in may_be) else [])
+            for option in self._outline.alternatives(part):
+                if self._spans.matches(option, position, end):
+                    return iter([end])
+            return iter([])
 
         options = [stops(0, start)]
         while options:
@@ -208,8 +215,8 @@ class _Parse:
         """
         for option in self._outline.alternatives(node):
             ends = self._spans.ends(option, start)
-            while cell := ends.last_cell(limit, tried):
-                for index in reversed(range(bisect_right(cell.positions, limit))):
+            while ends is not NO_ENDS and (cell := ends.last_cell(limit, tried)):
+                for index in range(bisect_right(cell.positions, limit) - 1, -1, -1):
                     yield cell.positions[index]
                 tried.add(cell)
 

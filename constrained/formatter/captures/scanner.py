@@ -20,8 +20,8 @@ CHECKPOINT_SPACING = 32
 _STATES_PER_CHECKPOINT = 16
 """Scans that never meet, as of nested brackets, would otherwise pile up."""
 _PLAIN_SCANS = 4
-"""A node's first scans skip the checkpoints, and so do those near the end: one native call is quicker."""
-_PLAIN_LENGTH = 128
+"""A node's first scans skip the checkpoints, and so do all in a short text: one native call is quicker."""
+_PLAIN_LENGTH = 512
 _ARENA_BYTES = 32 << 20
 
 
@@ -74,17 +74,19 @@ class Scanner:
         if start not in known:
             if (state := self._starts.of(node, self._token_bits)) is None:
                 return NO_ENDS
-            if len(known) < _PLAIN_SCANS or len(self._data) - start <= _PLAIN_LENGTH:
+            if len(known) < _PLAIN_SCANS or len(self._data) <= _PLAIN_LENGTH:
                 known[start] = NO_ENDS.preceded_by(state.ends(self._symbols, start))
             else:
                 known[start] = self._scan(node, state, start)
         return known[start]
 
     def _scan(self, node: Node, first: _native.State, start: int) -> Ends:
-        symbols = memoryview(self._symbols)
         stop = start + CHECKPOINT_SPACING - start % CHECKPOINT_SPACING
-        head = first.ends(symbols[:stop], start)  # type: ignore[arg-type]
         state, ends = self._after(first, start, stop), NO_ENDS
+        if state is None:
+            return ends.preceded_by(first.ends(self._symbols, start))
+        symbols = memoryview(self._symbols)
+        head = first.ends(symbols[:stop], start)  # type: ignore[arg-type]
         passed: list[tuple[int, _native.State, list[int]]] = []
         while state is not None and stop < len(symbols):
             if met := self._ends_of_earlier_scan(node, stop, state):
