@@ -45,7 +45,7 @@ def compile_schema(
 
     references, apart = References(schema, registry, file), References(also, None, None)
     algebra = Algebra(WorkCounter(limits))
-    writer = Writer.with_any_value(algebra, whitespace, key_order == "schema", extra_keys)
+    writer = Writer.with_basics(algebra, whitespace, key_order == "schema", extra_keys)
     try:
         with Deadline(limits.compile_seconds):
             reader = Reader(references, algebra)
@@ -56,7 +56,7 @@ def compile_schema(
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
             value = writer.write(formula)
             reader.check_unused()
-            if matches_nothing(value, limits, nonempty=writer.punctuation):
+            if matches_nothing(value, limits, writer.nonempty):
                 raise blame(writer, formula, schema)
     except Fault as fault:
         raise fault.located(references.documents()) from None

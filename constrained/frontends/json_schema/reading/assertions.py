@@ -12,12 +12,11 @@ from constrained.frontends.json_schema.algebra.formulas import FALSE, TRUE, Appr
 from constrained.frontends.json_schema.algebra.numbers import (
     ALL_NUMBERS,
     HIGHEST,
-    INTEGERS,
     LOWEST,
     Bound,
     Interval,
 )
-from constrained.frontends.json_schema.algebra.objects import ALL_OBJECTS, KeyRule, Keys, ObjectShape
+from constrained.frontends.json_schema.algebra.objects import KeyRule, Keys, ObjectShape
 from constrained.frontends.json_schema.algebra.strings import (
     ALL_STRINGS,
     NO_STRINGS,
@@ -25,7 +24,14 @@ from constrained.frontends.json_schema.algebra.strings import (
     overlap,
     strings,
 )
-from constrained.frontends.json_schema.algebra.values import ALL_LITERALS, ALL_VALUES, Values
+from constrained.frontends.json_schema.algebra.values import (
+    ALL_LITERALS,
+    ALL_VALUES,
+    TYPE_NAMES,
+    VALUES_OF_TYPE,
+    Values,
+    values_of_types,
+)
 from constrained.frontends.json_schema.formats import string_format
 from constrained.frontends.json_schema.reading.keywords import ARRAY, Keywords, exact, shown
 from constrained.frontends.json_schema.work import WorkCounter
@@ -55,7 +61,6 @@ _OBJECT = frozenset(
     ]
 )
 TYPED_KEYWORDS = _NUMBER | _STRING | _ARRAY | _OBJECT
-_TYPE_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
 
 
 def typed_values(schema: Keywords, nullable: bool, limits: Limits) -> Values:
@@ -147,23 +152,9 @@ def _types(schema: Keywords, nullable: bool) -> Values:
         return VALUES_OF_TYPE[given]
     names = tuple(given) if isinstance(given, ARRAY) else (given,)
     for name in names:
-        if name not in _TYPE_NAMES:
-            raise schema.fault(f"{shown(name)} is not one of the types {', '.join(_TYPE_NAMES)}", "type")
-    return _values_of_types(frozenset((*names, "null") if nullable else names))
-
-
-@cache
-def _values_of_types(names: frozenset[str]) -> Values:
-    return Values(
-        frozenset(["null"] * ("null" in names) + ["true", "false"] * ("boolean" in names)),
-        ALL_NUMBERS if "number" in names else INTEGERS if "integer" in names else (),
-        ALL_STRINGS if "string" in names else NO_STRINGS,
-        ALL_ARRAYS if "array" in names else (),
-        ALL_OBJECTS if "object" in names else (),
-    )
-
-
-VALUES_OF_TYPE = {name: _values_of_types(frozenset([name])) for name in _TYPE_NAMES}
+        if name not in TYPE_NAMES:
+            raise schema.fault(f"{shown(name)} is not one of the types {', '.join(TYPE_NAMES)}", "type")
+    return values_of_types(frozenset((*names, "null") if nullable else names))
 
 
 def _interval(schema: Keywords) -> Interval:

@@ -23,14 +23,9 @@ from constrained.frontends.json_schema.algebra.formulas import (
 )
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.objects import ObjectShape
-from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
+from constrained.frontends.json_schema.algebra.values import ALL_VALUES, VALUES_OF_TYPE, Values
 from constrained.frontends.json_schema.reading import assertions, unevaluated
-from constrained.frontends.json_schema.reading.assertions import (
-    BOUNDS,
-    TYPED_KEYWORDS,
-    VALUES_OF_TYPE,
-    objects_only,
-)
+from constrained.frontends.json_schema.reading.assertions import BOUNDS, TYPED_KEYWORDS, objects_only
 from constrained.frontends.json_schema.reading.dialects import LENIENT
 from constrained.frontends.json_schema.reading.keywords import Keywords
 from constrained.frontends.json_schema.reading.references import References, Scope

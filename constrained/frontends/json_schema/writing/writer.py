@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 
-from constrained.frontends.json_schema.algebra.formulas import TRUE, Formula
+from constrained.frontends.json_schema.algebra.formulas import Formula
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
-from constrained.frontends.json_schema.algebra.values import ALL_VALUES, Values
+from constrained.frontends.json_schema.algebra.values import ALL_VALUES, VALUES_OF_TYPE, Values
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.arrays import array_node
 from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Counted
@@ -29,16 +29,21 @@ class Writer:
         self.extra_keys = extra_keys
         self.canonical_values: dict[tuple[Values, int], Counted] = {}
         """What `Canonical` has written, by the values and the levels of nesting that they may have."""
+        self.nonempty: tuple[Node, ...] = self.punctuation
+        """Some nodes that are known to match a text."""
         self._nodes: dict[Values, Node | None] = {}  # None while it is being written
         self._options: dict[Node, tuple[Option, ...]] = {NOTHING: ()}
         self._waiting: list[tuple[Rule, Values]] = []
         self._depth = 0
 
     @classmethod
-    def with_any_value(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
-        """A writer that already has the grammar of any value, which nearly every schema needs."""
+    def with_basics(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
+        """A writer that already has the grammars of any value and of each JSON type: most members' values."""
         writer = cls(algebra, whitespace, is_ordered, extra_keys)
-        writer._nodes[ALL_VALUES] = _any_value(whitespace, extra_keys)
+        plain = _plain_writer(whitespace, extra_keys)
+        writer._nodes |= plain._nodes
+        writer._options |= plain._options
+        writer.nonempty = plain.nonempty
         return writer
 
     def write(self, formula: Formula) -> Node:
@@ -105,5 +110,8 @@ def _literals(literals: frozenset[str]) -> Node:
 
 
 @cache
-def _any_value(whitespace: str, extra_keys: bool) -> Node:
-    return Writer(Algebra(WorkCounter(DEFAULT_LIMITS)), whitespace, False, extra_keys).write(TRUE)
+def _plain_writer(whitespace: str, extra_keys: bool) -> Writer:
+    writer = Writer(Algebra(WorkCounter(DEFAULT_LIMITS)), whitespace, False, extra_keys)
+    for values in (ALL_VALUES, *VALUES_OF_TYPE.values()):
+        writer.nonempty += writer.write(values), writer.plain_options(values)[0].body
+    return writer
