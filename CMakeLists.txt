@@ -32,7 +32,7 @@ function(add_package_module name)
 endfunction()
 
 file(GLOB SOURCES CONFIGURE_DEPENDS native/bindings/*.cpp native/regex/*.cpp native/lexer/*.cpp native/parser/*.cpp
-  native/budget/*.cpp)
+  native/budget/*.cpp native/memory/*.cpp)
 add_package_module(_native ${SOURCES})
 target_link_libraries(_native PRIVATE Threads::Threads)
 # The fuzzer shares the AddressSanitizer build, and needs to see which code ran.

@@ -27,7 +27,7 @@ from harness.tables import print_table
 from harness.tokens import Tokens
 from support.budgets import least_budget
 
-from constrained import ConstrainedError, Formatter, FormatterBuilder, Vocabulary, bitmask
+from constrained import ConstrainedError, Formatter, FormatterBuilder, Vocabulary, _native, bitmask
 
 FAULTS = ("dead end", "over budget", "invalid")
 MOST_STEPS = 3000
@@ -78,9 +78,9 @@ class Walker:
         self.is_blank = np.array([text.isspace() for text in texts])
         self.is_visible = np.array([text.isascii() for text in texts]) & ~self.is_blank
 
-    def walk(self, formatter: Formatter, preferred: Callable[[int], list[Any]]) -> int | str:
+    def walk(self, formatter: Formatter, preferred: Callable[[int], list[Any]], most_steps: int) -> int | str:
         """The number of tokens taken, or what went wrong. Each is drawn from the first class that has any."""
-        for step in range(MOST_STEPS):
+        for step in range(most_steps):
             if formatter.is_completed():
                 return step
             formatter.fill_bitmask(self.row)
@@ -109,7 +109,9 @@ def outcomes(schema: Any, walker: Walker, has_budget: bool, key_order: str) -> I
     for factor in (1, 2, 3, 4):
         budget = least * factor if has_budget else None
         formatter = builder.build(walker.vocabulary, max_tokens=budget)
-        taken = walker.walk(formatter, walker.stubborn if has_budget else walker.wandering)
+        taken = walker.walk(
+            formatter, walker.stubborn if has_budget else walker.wandering, MOST_STEPS + (budget or 0)
+        )
         if isinstance(taken, str):
             yield taken, formatter.text[-200:]
         elif budget is not None and taken > budget:
@@ -125,7 +127,9 @@ def main() -> int:
     parser.add_argument("mode", choices=["free", "budget"])
     schemas.add_arguments(parser)
     parser.add_argument("--key-order", choices=["schema", "any"], default="schema")
+    parser.add_argument("--force-collections", type=int, default=0, metavar="N", help="in one of N calls")
     args = parser.parse_args()
+    _native.force_collections(args.force_collections)
     sys.setrecursionlimit(50_000)  # For the judge: a walk may nest hundreds deep.
     has_budget = args.mode == "budget"
     by_byte = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])

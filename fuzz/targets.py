@@ -60,7 +60,7 @@ def native(data):
         choices.below(40): choices.text().encode()[choices.below(2) :] for _ in range(choices.below(12))
     }
     ends, size = [choices.below(44) for _ in range(choices.below(3))], 36 + choices.below(40)
-    work, budget = choices.pick([100_000, 100_000, 100_000, 3000, 300]), choices.pick([1 << 20, 1])
+    work, capacity = choices.pick([100_000, 100_000, 100_000, 3000, 300]), choices.pick([1 << 20, 1])
     try:
         cache = _native.Cache(_native.TokenIndex(tokens, ends, size))
     except ValueError:
@@ -69,9 +69,9 @@ def native(data):
         with suppress(ValueError, TypeError, IndexError, AttributeError):  # Clean refusals of junk.
             if choices.below(6) == 5:
                 regular = random_regular(choices)
-                cache.count_texts(regular, choices.count(), work, budget)
-                cache.automaton(regular, 20, work, budget)
-            elif state := cache.compile(random_grammar(choices), work, work * 400, budget):
+                cache.count_texts(regular, choices.count(), work, capacity)
+                cache.automaton(regular, 20, work, capacity)
+            elif state := cache.compile(random_grammar(choices), work, work * 400, capacity):
                 state.after_token(choices.count() - 1)
                 state.ends(symbols_of(choices.below(300) - 2 for _ in range(4)), choices.below(6))
                 _native.fill_bitmasks([state, None], np.empty((2, 3 - choices.below(20) // 19), np.int32))
@@ -96,8 +96,18 @@ def _follow(grammar, data):
 
 
 def _walk(state, tokens, size, data):
+    """A checked walk, mostly with the engine made to collect its memory every few calls."""
+    rng = random.Random(crc32(data))
+    interval = _native.force_collections(rng.choice([0, 5, 17, 60]))
+    try:
+        return _checked_walk(state, tokens, size, rng)
+    finally:
+        _native.force_collections(interval)
+
+
+def _checked_walk(state, tokens, size, rng):
     """Takes random steps, checking each mask against the moves. Gives the text, if it is a sentence."""
-    rng, text = random.Random(crc32(data)), b""
+    text = b""
     row = np.empty((size + 31) // 32, np.int32)
     for _ in range(_STEPS):
         state.fill_bitmask(row)
@@ -110,7 +120,7 @@ def _walk(state, tokens, size, data):
         if (token := rng.choice(options or [-1])) in tokens and tokens[token]:
             state, text = state.after_token(token), text + tokens[token]
         elif next_bytes and not state.can_stop:
-            may_refuse = isinstance(state, _native.BudgetedState)
+            may_refuse = state.tokens_left is not None
             piece = state.forced_bytes()[:50] or bytes([rng.choice(next_bytes)])
             if (state := state.after_bytes(piece)) is None:
                 assert may_refuse, (text, piece)

@@ -183,7 +183,7 @@ class _OngoingState:
     def after_bytes(self, data: bytes, /) -> State | None:
         return self.shared.after(self, escaped(data)) if data else self
 
-    def stopped(self) -> State:
+    def stopped(self, eagerly: bool = False) -> State:
         return _StoppedState(self.shared.tokens)
 
     def fill_bitmask(self, row: NDArray[np.int32], /) -> bool:
@@ -216,7 +216,7 @@ class _StoppedState:
     def after_bytes(self, data: bytes, /) -> State | None:
         return None if data else self
 
-    def stopped(self) -> State:
+    def stopped(self, eagerly: bool = False) -> State:
         return self
 
     def fill_bitmask(self, row: NDArray[np.int32], /) -> bool:

@@ -28,8 +28,11 @@ class State(Protocol):
     def after_bytes(self, data: bytes, /) -> State | None:
         """The state after these bytes, or None if they are not allowed."""
 
-    def stopped(self) -> State:
-        """The state in which the output is whole and only end tokens are allowed."""
+    def stopped(self, eagerly: bool = False) -> State:
+        """The state in which the output is whole and only end tokens are allowed.
+
+        `eagerly` says that the model never saw this state's mask.
+        """
 
     def fill_bitmask(self, row: NDArray[np.int32], /) -> bool:
         """Write the allowed tokens to a row, and say whether there are any.

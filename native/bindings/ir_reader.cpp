@@ -6,7 +6,7 @@ namespace constrained {
 namespace {
 
 constexpr int kMaxDepth = 1500;
-constexpr size_t kFewRanges = 16;
+constexpr size_t kFewRanges = 16, kManyTexts = 128, kManyExcludedTexts = 2;
 constexpr uint32_t kMaxClauses = 2000, kMaxDigits = 2000;  // Searches recurse or loop this far.
 constexpr uint64_t kMaxModulus = uint64_t{1} << 60;
 
@@ -38,9 +38,15 @@ constexpr std::array<std::string_view, 19> kClassNames = {
 };
 
 Class class_of(nb::handle node) {
-  auto found = std::ranges::find(kClassNames, std::string_view(Py_TYPE(node.ptr())->tp_name));
-  if (found == kClassNames.end()) throw nb::type_error("expected a node of the IR");
-  return static_cast<Class>(found - kClassNames.begin());
+  static std::array<PyTypeObject*, kClassNames.size()> types = {};  // Those met so far, kept alive.
+  PyTypeObject* type = Py_TYPE(node.ptr());
+  if (auto known = std::ranges::find(types, type); known != types.end())
+    return static_cast<Class>(known - types.begin());
+  size_t at = std::ranges::find(kClassNames, std::string_view(type->tp_name)) - kClassNames.begin();
+  if (at == kClassNames.size()) throw nb::type_error("expected a node of the IR");
+  types[at] = type;
+  Py_INCREF(type);
+  return static_cast<Class>(at);
 }
 
 template <size_t N>
@@ -139,7 +145,7 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
       return rest;
     }
     case Class::Choice:
-      return exprs_.alt(parts());
+      return choice(node, kManyTexts, depth);
     case Class::Repeat:
       return exprs_.repeat(body(), count(field<"least">(node)), count(field<"most">(node)));
     case Class::Terminal:
@@ -147,6 +153,9 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
     case Class::Intersection:
       return exprs_.intersect(parts());
     case Class::Complement:
+      // "Any key but these" is seldom the same in two schemas.
+      if (nb::handle excluded = field<"body">(node); class_of(excluded) == Class::Choice)
+        return exprs_.complement(choice(excluded, kManyExcludedTexts, depth + 1));
       return exprs_.complement(body());
     case Class::Shortest:
       return exprs_.shortest(body());
@@ -171,6 +180,25 @@ Expr* ExprReader::convert(nb::handle node, int depth) {
     default:
       throw nb::type_error("a regular node features one of the parser's nodes");
   }
+}
+
+// With this many texts or more, they become one sorted list, which other formats do not share.
+Expr* ExprReader::choice(nb::handle node, size_t many_texts, int depth) {
+  const nb::tuple parts = tuple(field<"parts">(node));
+  auto is_text = [](nb::handle part) { return class_of(part) == Class::Text; };
+  size_t text_count = 0;
+  for (size_t at = 0; parts.size() >= many_texts && at < parts.size(); ++at) text_count += is_text(parts[at]);
+  std::vector<Expr*> all;
+  std::vector<std::u32string> texts;
+  for (nb::handle part : parts) {
+    if (text_count >= many_texts && is_text(part)) {
+      texts.push_back(code_points(field<"text">(part), exprs_.work()));
+    } else {
+      all.push_back(read(part, depth));
+    }
+  }
+  if (!texts.empty()) all.push_back(exprs_.one_of(std::move(texts)));
+  return exprs_.alt(all);
 }
 
 Node* GrammarReader::read(nb::handle root) {

@@ -17,6 +17,7 @@ class ExprReader {
  private:
   Expr* read(nanobind::handle node, int depth);
   Expr* convert(nanobind::handle node, int depth);
+  Expr* choice(nanobind::handle node, size_t many_texts, int depth);
 
   Exprs& exprs_;
   std::unordered_map<PyObject*, Expr*> done_, classes_;

@@ -13,41 +13,48 @@
 
 namespace constrained {
 
-struct BudgetedState {
+// A state, and what is left of a budget there.
+struct Position {
+  static constexpr uint32_t kNoBudget = UINT32_MAX;
+
   const State* state;
-  uint32_t left;
-  const Witness* witness;  // Null only while the budget is ample.
-  bool was_forced;         // The budget has taken a token out of some mask on the way here.
+  uint32_t left = kNoBudget;
+  const Witness* witness = nullptr;  // Null only while the budget is ample.
+  bool was_narrowed = false;         // The budget has taken a token out of some mask on the way here.
+
+  bool has_budget() const { return left != kNoBudget; }
+  bool was_forced() const { return was_narrowed || (!left && !state->items.empty()); }
+  bool operator==(const Position&) const = default;
 };
 
 class Budget {
  public:
   static constexpr uint32_t kMostTokens = 1u << 27;
 
-  // Hold the parser's lock.
-  Budget(std::shared_ptr<Parser> parser, uint32_t tokens)
-      : parser_(std::move(parser)),
-        witnesses_(*parser_, pool_, bounds_, std::max<uint64_t>(4096, 16 * uint64_t{tokens})) {}
+  // It serves positions with up to so many tokens left.
+  Budget(Parser& parser, uint32_t tokens) : parser_(parser), tokens_(tokens) {}
 
-  const std::shared_ptr<Parser>& parser() const { return parser_; }
+  uint32_t tokens() const { return tokens_; }
   const Witness* first_witness(const State* start);
 
-  bool fill(const BudgetedState& at, std::span<uint32_t> row);
-  std::optional<BudgetedState> after_token(const BudgetedState& at, TokenId token);
-  std::optional<BudgetedState> after_bytes(const BudgetedState& at,
-                                           std::string_view bytes);  // They cost no token.
-  BudgetedState stopped(const BudgetedState& at);
+  bool fill(const Position& at, std::span<uint32_t> row);
+  std::optional<Position> after_token(const Position& at, TokenId token);
+  // Bytes cost no token. `state` is the parser's after them.
+  std::optional<Position> after_bytes(const Position& at, std::string_view bytes, const State* state);
+  Position stopped(const Position& at);
 
  private:
   bool is_ample(const State* state, uint32_t left) { return prices_.ceiling(state) < left; }
-  bool is_narrowed(const BudgetedState& at);
-  const Witness* witness_after(const BudgetedState& at, TokenId token);
+  bool is_narrowed(const Position& at);
+  const Witness* rest_of_witness(const Position& at, TokenId token);
 
-  std::shared_ptr<Parser> parser_;
-  Pool pool_;
-  Bounds bounds_{parser_->arena()};
-  Witnesses witnesses_;
-  Prices prices_{*parser_, pool_, bounds_, witnesses_};
+  Parser& parser_;
+  uint32_t tokens_;
+  ByteTokens bytes_{parser_.index()};
+  Bounds bounds_{parser_.arena(), bytes_};
+  TerminalEndings endings_{parser_.arena(), bytes_, bounds_};
+  Witnesses witnesses_{parser_, endings_, std::max<uint64_t>(4096, 16 * uint64_t{tokens_})};
+  Prices prices_{parser_, bounds_, endings_, witnesses_};
 };
 
 }  // namespace constrained

@@ -18,24 +18,27 @@ uint64_t members_owed(const Progress& progress) {
 
 }  // namespace
 
+Plans::Plans(Parser& parser, TerminalEndings& endings)
+    : arena_(parser.arena()), pool_(parser.heap().pool), grammar_(parser.grammar()), endings_(endings) {
+  routes_.put(parser.top(), {0});
+}
+
 // A plan is only replaced by a lighter one, so no plan leads back to itself.
-Plans::Plans(Arena& arena, Grammar& grammar, TerminalEndings& endings, Context* top)
-    : arena_(arena), grammar_(grammar), endings_(endings), routes_{{top, {0}}} {
-  for (Node* node : grammar.declared()) plans_[node];
+void Plans::plan_grammar() {
+  for (Node* node : grammar_.declared()) plans_.put(node, {});
   for (bool improved = true; std::exchange(improved, false);) {
-    for (Node* node : grammar.declared() | std::views::reverse) {
-      if (!node->productive) continue;
+    for (Node* node : grammar_.declared() | std::views::reverse) {
       Plan plan = compute(node);
-      if (plan.weight >= plans_[node].weight) continue;
-      plans_[node] = std::move(plan);
+      if (plan.weight >= of(node).weight) continue;
+      plans_.put(node, plan);
       improved = true;
     }
   }
+  is_planned_ = true;
 }
 
 const Plan& Plans::of(Node* node) {
-  auto known = plans_.find(node);
-  return (known != plans_.end() ? known : plans_.emplace(node, compute(node)).first)->second;
+  return plans_.get(node, [&] { return compute(node); });
 }
 
 Plan Plans::compute(Node* node) {
@@ -47,26 +50,30 @@ Plan Plans::compute(Node* node) {
     case Node::kTerminal:
       return {endings_.weight(node->dfa_state)};
     case Node::kRepeat:
-      return node->least ? Plan{times(of(node->body).weight, node->least), {node->body}, node->least}
+      return node->least ? Plan{times(of(node->body).weight, node->least), {&node->body, 1}, node->least}
                          : Plan{0};
     case Node::kMembers:
       return search_members(node);
     default: {
       Plan best;
+      std::array<Node*, 2> parts;
       for (auto [head, tail] : node->arcs) {
         if (!head) head = grammar_.end();
         Weight weight = plus(of(head).weight, of(tail).weight);
-        if (weight < best.weight) best = {weight, {head, tail}, 1, of(tail).keys};
+        if (weight >= best.weight) continue;
+        parts = {head, tail};
+        best = {weight, parts, 1, of(tail).keys};
       }
+      best.parts = pool_.copy(best.parts);
       return best;
     }
   }
 }
 
-Plan Plans::joined(std::vector<Node*> parts) {
+Plan Plans::joined(const std::vector<Node*>& parts) {
   Weight weight = 0;
   for (Node* part : parts) weight = plus(weight, of(part).weight);
-  return {weight, std::move(parts)};
+  return {weight, pool_.copy(parts)};
 }
 
 // The usual way to end an object, which needs no search and makes no nodes.
@@ -83,7 +90,7 @@ std::optional<Plan> Plans::only_required(const Progress& progress) {
     parts.insert(parts.end(), {slot.key, std::ranges::min_element(slot.options, {}, weight)->body});
     --left;
   }
-  return joined(std::move(parts));
+  return joined(parts);
 }
 
 // A greedy best-first search over the object's nodes, by members owed. No arc leads to a dead end, so it only
@@ -126,14 +133,15 @@ Plan Plans::search_members(Node* start) {
       has_turned_back |= rest->weight == kNever;
       if (rest->weight == kNever) continue;
       std::vector<Node*> parts(rest->parts.rbegin(), rest->parts.rend());
-      Expr* keys = nullptr;
+      Expr* keys = arena_.exprs.nothing();
       for (; at; at = paths[at].before) {
         parts.insert(parts.end(), {paths[at].value, paths[at].head});
         if (!paths[at].has_distinct_key) continue;
-        keys = either(keys, arena_.exprs.json_spellings(decode_utf8(key_text(paths[at].head)).value()));
+        keys =
+            arena_.exprs.with_text(keys, canonical_json(decode_utf8(key_text(paths[at].head)).value()), true);
       }
       Plan plan = joined({parts.rbegin(), parts.rend()});
-      plan.keys = keys;
+      if (keys != arena_.exprs.nothing()) plan.keys = arena_.exprs.json_spellings(keys);
       return plan;
     }
     for (auto [head, tail] : grammar_.arcs(node)) {
@@ -152,32 +160,32 @@ Expr* Plans::either(Expr* keys, Expr* more) {
 }
 
 const Route& Plans::of(Context* context) {
-  if (auto known = routes_.find(context); known != routes_.end()) return known->second;
+  if (const Route* known = routes_.find(context)) return *known;
+  if (!is_planned_) plan_grammar();
   // Bellman-Ford over the contexts that have no route yet. Left recursion makes cycles, and nesting can be
   // too deep for recursion.
   std::unordered_map<Context*, Route> fresh{{context, {}}};
   std::vector<Context*> order{context};
   for (size_t at = 0; at < order.size(); ++at) {
     for (auto [_, parent] : order[at]->frames) {
-      if (parent && !routes_.contains(parent) && fresh.try_emplace(parent).second) order.push_back(parent);
+      if (!routes_.find(parent) && fresh.try_emplace(parent).second) order.push_back(parent);
     }
   }
   for (bool improved = true; std::exchange(improved, false);) {
     for (Context* each : order | std::views::reverse) {
       arena_.work.spend(each->frames.size());
       for (const Frame& frame : each->frames) {
-        if (!frame.parent) continue;
-        const Route& after = fresh.contains(frame.parent) ? fresh[frame.parent] : routes_[frame.parent];
+        const Route& after = fresh.contains(frame.parent) ? fresh[frame.parent] : *routes_.find(frame.parent);
         const Plan& plan = of(frame.node);
         Weight weight = plus(plan.weight, after.weight);
         if (weight >= fresh[each].weight) continue;
-        fresh[each] = {weight, frame, plan.keys};
+        fresh[each] = {weight, frame, either(plan.keys, after.keys)};
         improved = true;
       }
     }
   }
-  routes_.merge(fresh);
-  return routes_[context];
+  for (const auto& [each, route] : fresh) routes_.put(each, route);
+  return *routes_.find(context);
 }
 
 }  // namespace constrained

@@ -4,44 +4,47 @@
 #pragma once
 
 #include "budget/terminal_endings.hpp"
-#include "parser/grammar.hpp"
-#include "parser/state.hpp"
+#include "parser/parser.hpp"
 
 namespace constrained {
 
 // A terminal has no parts: it is written as its DFA state's ending.
 struct Plan {
   Weight weight = kNever;
-  std::vector<Node*> parts = {};
+  std::span<Node* const> parts = {};
   uint32_t rounds = 1;   // How often the parts are repeated.
   Expr* keys = nullptr;  // The distinct keys that it writes, which must still be unused.
 };
 
 struct Route {
   Weight weight = kNever;
-  Frame frame = {};  // The first frame of the path. The top context has none.
-  Expr* keys = nullptr;
+  Frame frame = {};      // The first frame of the path. The top context has none.
+  Expr* keys = nullptr;  // Those of all the plans on the path.
 };
 
 class Plans {
  public:
-  Plans(Arena& arena, Grammar& grammar, TerminalEndings& endings, Context* top);
+  Plans(Parser& parser, TerminalEndings& endings);
 
+  // Only for the nodes of a route.
   const Plan& of(Node* node);
   const Route& of(Context* context);
 
  private:
+  void plan_grammar();
   Plan compute(Node* node);
-  Plan joined(std::vector<Node*> parts);
+  Plan joined(const std::vector<Node*>& parts);
   std::optional<Plan> only_required(const Progress& progress);
   Plan search_members(Node* start);
   Expr* either(Expr* keys, Expr* more);
 
   Arena& arena_;
+  Pool& pool_;
   Grammar& grammar_;
   TerminalEndings& endings_;
-  std::unordered_map<Node*, Plan> plans_;
-  std::unordered_map<Context*, Route> routes_;
+  bool is_planned_ = false;
+  Memo<Node*, Plan> plans_{pool_};
+  Memo<Context*, Route> routes_{pool_};
 };
 
 }  // namespace constrained

@@ -1,55 +1,57 @@
 // A token's price is the number of tokens that it takes to finish after it. No price depends on the tokens
 // left, so prices are cached by state, as masks are.
 //
-// Most tokens end inside the current terminal, and all that reach the same DFA state have one price. The few
-// that run past the terminal's end are priced one by one.
+// Each group of each of the state's steps gets one price. That ignores which distinct key a token completes,
+// so the few tokens for which that matters are priced one by one.
 #pragma once
 
+#include "budget/token_groups.hpp"
 #include "budget/witnesses.hpp"
 
 namespace constrained {
 
-struct Price {
-  uint32_t tokens;     // It takes this many to finish,
-  const TokenSet* of;  // after any one of these.
+struct PriceList {
+  struct Group {
+    uint32_t price;
+    TokenGroup group;
+    Context* context;
+  };
+  struct Single {
+    TokenId token;
+    const Witness* witness;
+  };
+
+  std::span<const Group> groups;    // Ascending by price. A token may be in several, and pays the lowest.
+  std::span<const Single> singles;  // Ascending by token. They overrule the groups.
+  std::optional<uint32_t> highest;  // Of the tokens after which some ending can be spelled.
 };
-using PriceList = std::span<const Price>;  // Ascending, and without the tokens that lead nowhere.
 
 class Prices {
  public:
-  Prices(Parser& parser, Pool& pool, Bounds& bounds, Witnesses& witnesses)
-      : parser_(parser), pool_(pool), bounds_(bounds), witnesses_(witnesses) {}
+  Prices(Parser& parser, Bounds& bounds, TerminalEndings& endings, Witnesses& witnesses)
+      : parser_(parser), bounds_(bounds), witnesses_(witnesses), groups_(parser.arena(), bounds, endings) {}
 
   // No token's price is higher. About as quick as the mask.
-  uint32_t ceiling(const State* state) { return entry(state).ceiling; }
-  // Walks the trie in full.
-  PriceList list(const State* state);
+  uint32_t ceiling(const State* state);
+  const PriceList& list(const State* state);
+  // The witness after a token whose price is below `limit`; null for any other.
+  const Witness* witness(const State* state, TokenId token, uint32_t limit);
 
  private:
-  struct Entry {
-    const State* state;
-    uint32_t ceiling;
-    std::atomic<const PriceList*> list = nullptr;
-  };
+  using Visit = std::function<void(const Step&, DfaState*, Context*)>;
 
-  Entry& entry(const State* state);
   uint32_t compute_ceiling(const State* state);
   PriceList compute_list(const State* state);
-  void price_inside(DfaState* start, Context* context);
-  void note(TokenId token, uint32_t price, bool replaces);
-  Context* without_key(const Item& item, std::vector<const TokenSet*>& exceptions);
-  std::vector<TokenId> priced_one_by_one(const State* state, std::span<const TokenSet* const> sets);
+  std::optional<uint32_t> highest_price(const PriceList& list) const;
+  std::vector<PriceList::Single> for_each_step(const State* state, const Visit& visit);
+  void add_tokens_towards(Expr* keys, const State* state, std::vector<const TokenSet*>& sets);
 
   Parser& parser_;
-  Pool& pool_;
   Bounds& bounds_;
   Witnesses& witnesses_;
-  InternTable<Entry> entries_{pool_};
-  TokenSets sets_{pool_, parser_.index().words()};
-
-  // The list in progress.
-  std::vector<uint32_t> by_token_;
-  std::vector<TokenId> priced_;
+  TokenGroups groups_;
+  Memo<const State*, uint32_t, Reads::kLockFree> ceilings_{parser_.heap().pool};
+  Memo<const State*, PriceList, Reads::kLockFree> lists_{parser_.heap().pool};
 };
 
 }  // namespace constrained

@@ -5,7 +5,7 @@
 namespace constrained {
 namespace {
 
-constexpr uint64_t kLong = 256, kNonTokenLength = uint64_t{1} << 34;
+constexpr uint64_t kNonTokenLength = uint64_t{1} << 34;
 
 // A*'s heuristic: a lower bound on the bytes that the DFA state still needs.
 uint64_t least_bytes(const DfaState* dfa_state) {
@@ -18,26 +18,47 @@ uint64_t least_bytes(const DfaState* dfa_state) {
 
 }  // namespace
 
+TerminalEndings::Known& TerminalEndings::known(DfaState* dfa_state) {
+  return heap_of(dfa_state).table<Memo<DfaState*, Known>>().get(dfa_state, [] { return Known(); });
+}
+
+// The states along a long ending share its bytes only if a search finds it. But a quote can't be searched.
+std::optional<Weight> TerminalEndings::plain_weight(const DfaState* dfa_state) {
+  std::optional<Weight> weight = plain_.weight(dfa_state);
+  return weight && (length_of(*weight) <= kLongEnding || dfa_state->expr->features & kQuote) ? weight
+                                                                                             : std::nullopt;
+}
+
+const Ending* TerminalEndings::prepend(const DfaState* owner, uint8_t byte, const Ending* rest) {
+  return heap_of(owner).pool.make<Ending>(byte, rest, plus(bytes_.weight(byte), rest ? rest->weight : 0));
+}
+
 Weight TerminalEndings::weight(DfaState* dfa_state) {
-  auto known = weights_.find(dfa_state);
-  return (known != weights_.end() ? known : weights_.emplace(dfa_state, compute_weight(dfa_state)).first)
-      ->second;
+  Known& entry = known(dfa_state);
+  if (!entry.weight) entry.weight = compute_weight(dfa_state);
+  return *entry.weight;
 }
 
 Weight TerminalEndings::compute_weight(DfaState* dfa_state) {
   if (TokenId token = dfa_state->special_token; token != kNoToken)
     return token < arena_.index->size() && arena_.index->bytes(token).empty() ? kByte : kNever;
-  Found found = find(dfa_state, kLong);
-  if (found.outcome == Found::kEnding) return (endings_[dfa_state] = found.ending) ? found.ending->weight : 0;
+  if (std::optional<Weight> weight = plain_weight(dfa_state)) return *weight;
+  Found found = find(dfa_state, kLongEnding);
+  if (found.outcome == Found::kEnding)
+    return *(known(dfa_state).ending = found.ending) ? found.ending->weight : 0;
   uint32_t bound = bounds_.ending_bound(dfa_state);
   return bound != kUnbounded ? bound * kByte : kNonTokenByte + found.least * kByte;
 }
 
 const Ending* TerminalEndings::of(DfaState* dfa_state) {
-  auto known = endings_.find(dfa_state);
-  return (known != endings_.end() ? known
-                                  : endings_.emplace(dfa_state, find(dfa_state, UINT64_MAX).ending).first)
-      ->second;
+  Known& entry = known(dfa_state);
+  if (entry.ending) return *entry.ending;
+  if (!plain_weight(dfa_state)) return *(entry.ending = find(dfa_state, UINT64_MAX).ending);
+  const std::string text = plain_.text(dfa_state);
+  const Ending* ending = nullptr;
+  for (char byte : text | std::views::reverse)
+    ending = prepend(dfa_state, static_cast<uint8_t>(byte), ending);
+  return *(entry.ending = ending);
 }
 
 std::string TerminalEndings::bytes(DfaState* dfa_state) {
@@ -70,18 +91,20 @@ TerminalEndings::Found TerminalEndings::search(DfaState* start, uint64_t longest
     if (least > longest) return {Found::kTooLong, nullptr, least};
     if (!is_patient && visits > 200 + 8 * least) break;
     if (path.dfa_state->accepting) return {Found::kEnding, trace(paths, at, nullptr)};
-    if (auto known = tight_endings_.find(path.dfa_state); known != tight_endings_.end() && !is_greedy)
-      return {Found::kEnding, trace(paths, at, known->second)};
+    if (plain_weight(path.dfa_state)) return {Found::kEnding, trace(paths, at, of(path.dfa_state))};
+    if (const Ending* tight = known(path.dfa_state).tight_ending; tight && !is_greedy)
+      return {Found::kEnding, trace(paths, at, tight)};
     for (const Transitions::Range& range : arena_.dfa.transitions(path.dfa_state).ranges) {
       arena_.work.spend(2);
       uint8_t byte = range.first;
-      while (byte < range.last && !bounds_.is_token(byte)) ++byte;
-      uint64_t length = path.length + (bounds_.is_token(byte) ? 1 : kNonTokenLength + 1);
+      while (byte < range.last && !bytes_.has(byte)) ++byte;
+      uint64_t length = path.length + (bytes_.has(byte) ? 1 : kNonTokenLength + 1);
       auto [entry, is_new] = best.emplace(range.target, length);
       if (!is_new && (is_greedy || entry->second <= length)) continue;
       entry->second = length;
       uint64_t counted = is_greedy ? length - length % kNonTokenLength : length;
-      queue.emplace(counted + least_bytes(range.target), ~length, paths.size());
+      std::optional<Weight> plain = plain_weight(range.target);
+      queue.emplace(counted + (plain ? *plain / kByte : least_bytes(range.target)), ~length, paths.size());
       paths.push_back({range.target, length, at, byte});
     }
   }
@@ -90,14 +113,13 @@ TerminalEndings::Found TerminalEndings::search(DfaState* start, uint64_t longest
 
 const Ending* TerminalEndings::trace(std::span<const BytePath> paths, size_t last, const Ending* rest) {
   uint64_t length = least_bytes(paths[last].dfa_state);
-  bool is_tight = true;
+  bool is_tight = length == (rest ? rest->weight / kByte : 0) || known(paths[last].dfa_state).tight_ending;
   for (size_t at = last; at; at = paths[at].before) {
     uint8_t byte = paths[at].byte;
-    Weight own = bounds_.is_token(byte) ? kByte + byte : kNonTokenByte;
-    rest = pool_.make<Ending>(byte, rest, plus(own, rest ? rest->weight : 0));
     DfaState* from = paths[paths[at].before].dfa_state;
-    is_tight &= bounds_.is_token(byte) && least_bytes(from) == ++length;
-    if (is_tight) tight_endings_.emplace(from, rest);
+    rest = prepend(from, byte, rest);
+    is_tight &= bytes_.has(byte) && least_bytes(from) == ++length;
+    if (is_tight) known(from).tight_ending = rest;
   }
   return rest;
 }

@@ -1,10 +1,12 @@
 // An *ending* is a text that takes a DFA state to an accepting one. A* finds a shortest, with the
-// expression's `min_length` as its heuristic. Where no ceiling relies on that and A* is slow, a greedy search
-// finds any.
+// expression's `min_length` as its heuristic, and stops at the first plain expression. Where no ceiling
+// relies on a shortest ending and A* is slow, a greedy search finds any.
+//
+// Endings depend on the vocabulary alone, so those of shared states are cached for all its formats.
 #pragma once
 
 #include "budget/bounds.hpp"
-#include "budget/weight.hpp"
+#include "budget/plain_endings.hpp"
 
 namespace constrained {
 
@@ -17,7 +19,8 @@ struct Ending {
 
 class TerminalEndings {
  public:
-  TerminalEndings(Arena& arena, Pool& pool, Bounds& bounds) : arena_(arena), pool_(pool), bounds_(bounds) {}
+  TerminalEndings(Arena& arena, const ByteTokens& bytes, Bounds& bounds)
+      : arena_(arena), bytes_(bytes), bounds_(bounds), plain_(arena, bytes) {}
 
   // At least the ending's weight. A long ending is only estimated here, and searched for when it is needed.
   Weight weight(DfaState* dfa_state);
@@ -25,6 +28,13 @@ class TerminalEndings {
   std::string bytes(DfaState* dfa_state);
 
  private:
+  struct Known {
+    std::optional<Weight> weight = {};
+    std::optional<const Ending*> ending = {};
+    // An ending is *tight* if it is exactly as long as the heuristic says. No path through its state can beat
+    // it, so a search that reaches the state stops there, with the result that it would have found anyway.
+    const Ending* tight_ending = nullptr;
+  };
   struct BytePath {
     DfaState* dfa_state;
     uint64_t length;
@@ -37,19 +47,19 @@ class TerminalEndings {
     uint64_t least = 0;
   };
 
+  Heap& heap_of(const DfaState* dfa_state) { return arena_.heaps.of(dfa_state->is_local()); }
+  Known& known(DfaState* dfa_state);
+  std::optional<Weight> plain_weight(const DfaState* dfa_state);
+  const Ending* prepend(const DfaState* owner, uint8_t byte, const Ending* rest);
   Weight compute_weight(DfaState* dfa_state);
   Found find(DfaState* dfa_state, uint64_t longest);
   Found search(DfaState* start, uint64_t longest, bool is_patient, bool is_greedy);
   const Ending* trace(std::span<const BytePath> paths, size_t last, const Ending* rest);
 
   Arena& arena_;
-  Pool& pool_;
+  const ByteTokens& bytes_;
   Bounds& bounds_;
-  std::unordered_map<DfaState*, Weight> weights_;
-  std::unordered_map<DfaState*, const Ending*> endings_;
-  // An ending is *tight* if it is exactly as long as the heuristic says. No path through its state can beat
-  // it, so a search that reaches the state stops there, with the result that it would have found anyway.
-  std::unordered_map<DfaState*, const Ending*> tight_endings_;
+  PlainEndings plain_;
 };
 
 }  // namespace constrained

@@ -16,6 +16,9 @@ inline constexpr Weight kByte = Weight{1} << 20;
 inline constexpr Weight kNonTokenByte = Weight{1} << 54;
 inline constexpr Weight kNever = UINT64_MAX;  // No text is known.
 
+// In bytes. A longer ending is not written out until a witness needs it.
+inline constexpr uint32_t kLongEnding = 256;
+
 inline Weight plus(Weight one, Weight other) {
   if (one == kNever || other == kNever) return kNever;
   return one < kNever - 1 - other ? one + other : kNever - 1;

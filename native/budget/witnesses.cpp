@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "support/utf8.hpp"
+
 namespace constrained {
 
 const Witness* Witnesses::of(DfaState* dfa_state, Context* context) {
@@ -14,40 +16,88 @@ const Witness* Witnesses::of(DfaState* dfa_state, Context* context) {
   return prepend(dfa_state, of(context));
 }
 
-// Inside a distinct key. One plan serves all keys, except those that the plan itself goes on to write.
-const Witness* Witnesses::of(DfaState* dfa_state, Context* context, const std::string& key) {
-  if (!context->wants_key) return of(dfa_state, context);
-  Context* then = parser_.given_key(context, std::nullopt);
-  if (Expr* keys = plans_.of(then).keys) {
-    std::string whole = key + endings_.bytes(dfa_state);
-    DfaState* planned = parser_.arena().dfa.after(parser_.arena().dfa.of(keys), whole);
-    if (planned && planned->accepting) then = parser_.given_key(context, whole);
+// A large source has too many endings to spell them all, so a quote's ending counts a token for each byte.
+uint32_t Witnesses::price(DfaState* dfa_state, Context* context) {
+  constexpr uint64_t kShort = 8;
+  const Weight ending = endings_.weight(dfa_state);
+  if (!(dfa_state->expr->features & kQuote) || ending < kShort * kByte || ending >= kNonTokenByte)
+    return of(dfa_state, context)->tokens;
+  uint64_t tokens =
+      ending / kByte + of(parser_.arena().dfa.of(parser_.arena().exprs.empty()), context)->tokens;
+  return static_cast<uint32_t>(std::min<uint64_t>(tokens, Witness::kUnspellable));
+}
+
+DfaState* Witnesses::after_key(Expr* keys, const Key* key) {
+  Dfa& dfa = parser_.arena().dfa;
+  if (key && key->head && !dfa.after(dfa.of(keys), spelled(key->head))) return nullptr;
+  return dfa.after(dfa.of(keys), spelled(key));
+}
+
+// The item's key with its terminal's ending.
+const Key* Witnesses::whole_key(const Item& item) {
+  const Key* key = item.key;
+  for (const Ending* left = endings_.of(item.dfa_state); left; left = left->rest)
+    key = parser_.states().key(key, left->byte);
+  return key;
+}
+
+// Inside a distinct key, one route serves all keys, except those that the route itself goes on to write.
+const Witness* Witnesses::of(const Item& item) {
+  if (!item.context->wants_key) return of(item.dfa_state, item.context);
+  Context* then = parser_.given_key(item.context, std::nullopt);
+  if (Expr* keys = route(then).keys) {
+    const Key* key = whole_key(item);
+    DfaState* planned = after_key(keys, key);
+    if (planned && planned->accepting) then = parser_.given_key(item.context, spelled(key));
   }
-  return of(dfa_state, then);
+  return of(item.dfa_state, then);
 }
 
 const Witness* Witnesses::at(const State* state) {
   const Witness* best = state->can_stop ? &kNothingLeft : &kNoWitness;
-  for (auto [dfa_state, context, key] : state->items)
-    best = cheaper(best, of(dfa_state, context, spelled(key)));
-  return best;
-}
-
-// The last byte is scanned without a closure, as in Prices::price_inside, so that mask and accept agree.
-const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes) {
-  const Witness* best = &kNoWitness;
-  for (auto [dfa_state, context, key] :
-       parser_.after_bytes(state, bytes.substr(0, bytes.size() - 1))->items) {
-    parser_.arena().work.spend(1);
-    if (DfaState* next = parser_.arena().dfa.after(dfa_state, bytes.substr(bytes.size() - 1)))
-      best = cheaper(best, of(next, context, spelled(key) + bytes.back()));
-  }
+  for (const Item& item : state->items) best = cheaper(best, of(item));
   return best;
 }
 
 const Witness* Witnesses::after_token(const State* state, TokenId token) {
-  if (std::string_view bytes = parser_.index().bytes(token); !bytes.empty()) return after_bytes(state, bytes);
-  return at(parser_.after_token(state, token));
+  std::string_view bytes = parser_.index().bytes(token);
+  if (bytes.empty()) return at(parser_.after_token(state, token));
+  const Witness* witness = after_bytes(state, bytes, false);
+  return witness ? witness : after_bytes(state, bytes, true);
+}
+
+// The last byte is scanned without a closure, as a step scans it. Without recording the keys that the bytes
+// complete, many tokens share one context and one route; the result is null if that may have repeated a key.
+const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes, bool records_keys) {
+  std::vector<const Key*> unrecorded;
+  const Witness* best = &kNoWitness;
+  const auto last = static_cast<uint8_t>(bytes.back());
+  for (Item item :
+       parser_.items_after(state, bytes.substr(0, bytes.size() - 1), records_keys ? nullptr : &unrecorded)) {
+    parser_.arena().work.spend(1);
+    if (!(item.dfa_state = parser_.arena().dfa.after(item.dfa_state, last))) continue;
+    if (item.context->wants_key) item.key = parser_.states().key(item.key, last);
+    if (may_repeat_a_key(item, unrecorded)) return nullptr;
+    best = cheaper(best, of(item));
+  }
+  return best;
+}
+
+// Whether one of the unrecorded keys may come again: among the others, as the item's own, or on its route.
+bool Witnesses::may_repeat_a_key(const Item& item, std::span<const Key* const> unrecorded) {
+  if (unrecorded.size() != 1) return !unrecorded.empty();
+  Exprs& exprs = parser_.arena().exprs;
+  auto is_among = [&](Expr* keys) { return keys && after_key(keys, unrecorded[0]); };
+  if (!item.context->wants_key) return is_among(route(item.context).keys);
+  const Key* own = whole_key(item);
+  Expr* planned = route(parser_.given_key(item.context, std::nullopt)).keys;
+  if (own->head || is_among(planned)) return true;
+  // If the route writes the item's own key, it is made anew with that key recorded.
+  if (planned && after_key(planned, own) &&
+      is_among(route(parser_.given_key(item.context, spelled(own))).keys))
+    return true;
+  return is_among(exprs.json_spellings(
+      exprs.with_text(exprs.nothing(), canonical_json(decode_utf8(spelled(own)).value()), true)));
 }
 
 const Witness* Witnesses::search(const State* start) {
@@ -78,12 +128,12 @@ const Witness* Witnesses::search(const State* start) {
 
 const Witness* Witnesses::of(Context* context) {
   std::vector<Context*> open;
-  for (; context != parser_.top() && !by_context_.contains(context); context = route(context).frame.parent)
+  for (; context != parser_.top() && !by_context_.find(context); context = route(context).frame.parent)
     open.push_back(context);
-  const Witness* witness = context == parser_.top() ? &kNothingLeft : by_context_[context];
+  const Witness* witness = context == parser_.top() ? &kNothingLeft : *by_context_.find(context);
   for (Context* each : open | std::views::reverse) {
     witness = prepend(route(each).frame.node, witness);
-    by_context_[each] = witness;
+    by_context_.put(each, witness);
   }
   return witness;
 }
@@ -106,12 +156,12 @@ const Witness* Witnesses::prepend(DfaState* dfa_state, const Witness* rest) {
   if (dfa_state->special_token != kNoToken) return prepend_token(dfa_state->special_token, rest);
   std::vector<const Ending*> fresh;
   const Ending* left = endings_.of(dfa_state);
-  for (; left && !prepended_.contains({left, rest}); left = left->rest) fresh.push_back(left);
-  const Witness* witness = left ? prepended_[{left, rest}] : rest;
+  for (; left && !prepended_.find({left, rest}); left = left->rest) fresh.push_back(left);
+  const Witness* witness = left ? *prepended_.find({left, rest}) : rest;
   constexpr size_t kWorthSharing = 32;  // The DFA states along a long ending each need its rest.
   for (size_t at = fresh.size(); at--;) {
     witness = prepend_byte(fresh[at]->byte, witness);
-    if (!at || fresh.size() > kWorthSharing) prepended_[{fresh[at], rest}] = witness;
+    if (!at || fresh.size() > kWorthSharing) prepended_.put({fresh[at], rest}, witness);
   }
   return witness;
 }

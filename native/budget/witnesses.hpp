@@ -31,8 +31,10 @@ struct Witness {
 
 inline constexpr Witness kNothingLeft{0}, kNoWitness{Witness::kUnspellable};
 
+// Either may be null.
 inline const Witness* cheaper(const Witness* one, const Witness* other) {
-  if (!other || other->tokens != one->tokens) return other && other->tokens < one->tokens ? other : one;
+  if (!one || !other) return one ? one : other;
+  if (other->tokens != one->tokens) return other->tokens < one->tokens ? other : one;
   // Of two that cost the same, always the same one, whichever came first.
   for (const Witness *a = one, *b = other; a != b && a && b; a = a->rest, b = b->rest) {
     if (a->symbol != b->symbol) return a->symbol < b->symbol ? one : other;
@@ -43,26 +45,39 @@ inline const Witness* cheaper(const Witness* one, const Witness* other) {
 class Witnesses {
  public:
   // One of more than `longest` bytes is not written out, and counts a token for each.
-  Witnesses(Parser& parser, Pool& pool, Bounds& bounds, uint64_t longest)
+  Witnesses(Parser& parser, TerminalEndings& endings, uint64_t longest)
       : parser_(parser),
-        pool_(pool),
+        pool_(parser.heap().pool),
         longest_(longest),
-        endings_(parser.arena(), pool, bounds),
-        plans_(parser.arena(), parser.grammar(), endings_, parser.top()) {}
+        endings_(endings),
+        plans_(parser, endings) {}
 
   const Route& route(Context* context) { return plans_.of(context); }
 
   // The context must want no key.
   const Witness* of(DfaState* dfa_state, Context* context);
-  // These take the cheapest of a state's items; the bytes or the token must be allowed.
+  // At least the tokens of that witness.
+  uint32_t price(DfaState* dfa_state, Context* context);
+  // These take the cheapest of a state's items; the token must be allowed.
   const Witness* at(const State* state);
-  const Witness* after_bytes(const State* state, std::string_view bytes);
+
   const Witness* after_token(const State* state, TokenId token);
   // The start's witness. If the vocabulary can't spell that, a breadth-first search over tokens finds one.
   const Witness* search(const State* start);
 
+  // The state of `keys` after a key so far; null if that begins none of them.
+  DfaState* after_key(Expr* keys, const Key* key);
+
  private:
-  const Witness* of(DfaState* dfa_state, Context* context, const std::string& key);
+  struct Prepended {
+    const Ending* ending;
+    const Witness* rest;
+  };
+
+  const Witness* of(const Item& item);
+  const Witness* after_bytes(const State* state, std::string_view bytes, bool records_keys);
+  bool may_repeat_a_key(const Item& item, std::span<const Key* const> unrecorded);
+  const Key* whole_key(const Item& item);
   const Witness* of(Context* context);
   const Witness* prepend(Node* node, const Witness* rest);
   const Witness* prepend(DfaState* dfa_state, const Witness* rest);
@@ -72,10 +87,10 @@ class Witnesses {
   Parser& parser_;
   Pool& pool_;
   uint64_t longest_;
-  TerminalEndings endings_;
+  TerminalEndings& endings_;
   Plans plans_;
-  std::unordered_map<Context*, const Witness*> by_context_;
-  std::map<std::pair<const Ending*, const Witness*>, const Witness*> prepended_;
+  Memo<Context*, const Witness*> by_context_{pool_};
+  Memo<Prepended, const Witness*> prepended_{pool_};
 };
 
 }  // namespace constrained

@@ -1,25 +1,37 @@
 #include "lexer/dfa.hpp"
 
+#include <utility>
+
 namespace constrained {
 
 DfaState* Dfa::of(Expr* live) {
   assert(live->liveness != Liveness::Dead);
-  if (!live->dfa_state) live->dfa_state = pool_.make<DfaState>(live, uint8_t{0}, live->nullable);
+  if (!live->dfa_state)
+    live->dfa_state = heaps_.of(live->is_local).pool.make<DfaState>(live, uint8_t{0}, live->nullable);
   return live->dfa_state;
 }
 
 DfaState* Dfa::special(TokenId token) {
-  return pool_.make<DfaState>(exprs_.nothing(), uint8_t{0}, false, token);
+  return heaps_.local->pool.make<DfaState>(exprs_.nothing(), uint8_t{0}, false, false, token);
 }
 
 // Keyed by what the missing bytes decide, so that most lead bytes share one DFA state.
-DfaState* Dfa::partial(Edges by_bits, uint8_t missing_bytes) {
-  if (!missing_bytes) return of(by_bits[0].target);
-  Expr* table = exprs_.table(by_bits);
-  return partial_.intern(
+DfaState* Dfa::partial(Expr* table, uint8_t missing_bytes) {
+  Heap& heap = heaps_.of(table->is_local);
+  return heap.table<InternTable<DfaState>>().intern(
       Hash().add(table).add(missing_bytes),
       [&](const DfaState& known) { return known.expr == table && known.missing_bytes == missing_bytes; },
-      [&] { return pool_.make<DfaState>(table, missing_bytes, false); });
+      [&] { return heap.pool.make<DfaState>(table, missing_bytes, false); });
+}
+
+DfaState* Dfa::partial(Edges by_bits, uint8_t missing_bytes) {
+  return missing_bytes ? partial(exprs_.table(by_bits), missing_bytes) : of(by_bits[0].target);
+}
+
+DfaState* Dfa::after(DfaState* state, uint8_t byte) {
+  // A local state, such as one value of a count, is mostly passed once. It needs no table for that.
+  return state->is_local() && !std::exchange(state->was_passed, true) ? peek(state, byte)
+                                                                      : transitions(state).after(byte);
 }
 
 // Adds the transitions on the bytes `first` to `last`. Each byte selects a block of 64^missing_bytes code
@@ -51,8 +63,13 @@ void Dfa::add_transitions(Ranges& ranges, Edges edges, char32_t smallest, uint8_
 }
 
 const Transitions& Dfa::compute_transitions(DfaState* state) {
-  Ranges ranges;
-  if (state->missing_bytes) {
+  Ranges& ranges = ranges_;
+  ranges.assign(1, {});  // See Transitions::after.
+  if (Expr* expr = state->expr; expr->kind == Kind::Concat && expr->head()->is_ascii_character()) {
+    // Most states lie inside a key or a keyword, and need no derivative.
+    const auto byte = static_cast<uint8_t>(expr->head()->edges[0].first);
+    if (exprs_.alive(expr->tail())) ranges.push_back({byte, byte, of(expr->tail())});
+  } else if (state->missing_bytes) {
     add_transitions(ranges, state->expr->edges, 0, 0x80, 0xBF, 0x80, state->missing_bytes - 1);
   } else {
     EdgeList edges = exprs_.live_edges(state->expr);
@@ -61,17 +78,34 @@ const Transitions& Dfa::compute_transitions(DfaState* state) {
     add_transitions(ranges, edges, 0x800, 0xE0, 0xEF, 0xE0, 2);
     add_transitions(ranges, edges, 0x10000, 0xF0, 0xF4, 0xF0, 3);
   }
-  work_.spend(2 * Work::kNewObject + ranges.size());
-  Transitions* transitions = pool_.make<Transitions>();
-  transitions->ranges = pool_.copy(ranges);
-  for (size_t at = 0; at < ranges.size(); ++at) {
-    for (unsigned byte = ranges[at].first; byte <= ranges[at].last; ++byte) {
-      transitions->range_by_byte[byte] = static_cast<uint8_t>(at + 1);
-      transitions->bytes.add(static_cast<uint8_t>(byte));
-    }
-  }
+  work_.spend(Work::kNewObject + ranges.size());
+  Pool& pool = heaps_.of(state->is_local()).pool;
+  auto* transitions = pool.make<Transitions>(pool.copy(ranges).subspan(1),
+                                             table_for(std::span(ranges).subspan(1), state->is_local()));
   state->transitions.store(transitions, std::memory_order_release);
   return *transitions;
+}
+
+const ByteRanges* Dfa::table_for(std::span<const Transitions::Range> ranges, bool is_local) {
+  std::array<std::array<uint8_t, 2>, 256> buffer;
+  std::span bounds(buffer.data(), ranges.size());
+  for (size_t at = 0; at < ranges.size(); ++at) bounds[at] = {ranges[at].first, ranges[at].last};
+  Heap& heap = heaps_.of(is_local);
+  return heap.table<InternTable<ByteRanges>>().intern(
+      Hash().add_all(bounds),
+      [&](const ByteRanges& known) { return std::ranges::equal(known.bounds, bounds); },
+      [&] {
+        work_.spend(Work::kNewObject);
+        ByteRanges* table = heap.pool.make<ByteRanges>();
+        table->bounds = heap.pool.copy(bounds);
+        for (size_t at = 0; at < bounds.size(); ++at) {
+          for (unsigned byte = bounds[at][0]; byte <= bounds[at][1]; ++byte) {
+            table->number_of[byte] = static_cast<uint8_t>(at + 1);
+            table->bytes.add(static_cast<uint8_t>(byte));
+          }
+        }
+        return table;
+      });
 }
 
 }  // namespace constrained

@@ -11,10 +11,21 @@ struct ByteSet {
   std::array<uint64_t, 4> words = {};
 
   void add(uint8_t byte) { words[byte / 64] |= uint64_t{1} << byte % 64; }
+  int size() const {
+    return std::popcount(words[0]) + std::popcount(words[1]) + std::popcount(words[2]) +
+           std::popcount(words[3]);
+  }
   bool overlaps(const ByteSet& other) const {
     return (words[0] & other.words[0]) | (words[1] & other.words[1]) | (words[2] & other.words[2]) |
            (words[3] & other.words[3]);
   }
+};
+
+// Which range of bytes each byte is in. Many states have the same ranges, and share this table.
+struct ByteRanges {
+  std::span<const std::array<uint8_t, 2>> bounds;
+  ByteSet bytes;
+  std::array<uint8_t, 256> number_of;  // From 1; 0 is no range.
 };
 
 struct Transitions {
@@ -24,28 +35,34 @@ struct Transitions {
   };
 
   std::span<const Range> ranges;
-  ByteSet bytes;
-  std::array<uint8_t, 256> range_by_byte;  // From 1; 0 is no transition.
+  const ByteRanges* table;
 
-  DfaState* after(uint8_t byte) const {
-    return range_by_byte[byte] ? ranges[range_by_byte[byte] - 1].target : nullptr;
+  const ByteSet& bytes() const { return table->bytes; }
+  const Range* range_of(uint8_t byte) const {
+    return table->number_of[byte] ? &ranges[table->number_of[byte] - 1] : nullptr;
   }
+  // Without a branch: the range before the first has no target.
+  DfaState* after(uint8_t byte) const { return (ranges.data() - 1)[table->number_of[byte]].target; }
 };
 
 struct DfaState {
   Expr* expr;             // Inside a character: a table by the value of its missing bits.
   uint8_t missing_bytes;  // of the character
   bool accepting;
+  bool was_passed = false;           // See Dfa::after.
   TokenId special_token = kNoToken;  // If set, this alone is what the DFA state matches.
   std::atomic<const Transitions*> transitions = nullptr;
+  bool is_local() const { return expr->is_local || special_token != kNoToken; }
 };
 
 class Dfa {
  public:
-  Dfa(Pool& pool, Work& work, Exprs& exprs) : pool_(pool), work_(work), exprs_(exprs), partial_(pool) {}
+  Dfa(Heaps& heaps, Work& work, Exprs& exprs) : heaps_(heaps), work_(work), exprs_(exprs) {}
 
   DfaState* of(Expr* live);
   DfaState* special(TokenId token);
+  // The state inside a character, given a table by the value of its missing bits.
+  DfaState* partial(Expr* table, uint8_t missing_bytes);
 
   const Transitions& transitions(DfaState* state) {
     const Transitions* known = state->transitions.load(std::memory_order_relaxed);
@@ -53,9 +70,18 @@ class Dfa {
   }
 
   // Null if the bytes lead nowhere.
+  DfaState* after(DfaState* state, uint8_t byte);
+  // The same, but it builds no transitions for an ASCII byte.
+  DfaState* peek(DfaState* state, uint8_t byte) {
+    if (const Transitions* known = state->transitions.load(std::memory_order_relaxed))
+      return known->after(byte);
+    if (state->missing_bytes || byte >= 0x80) return compute_transitions(state).after(byte);
+    Expr* target = target_of(exprs_.edges(state->expr), byte);
+    return target && exprs_.alive(target) ? of(target) : nullptr;
+  }
   DfaState* after(DfaState* state, std::string_view bytes) {
     for (size_t at = 0; state && at < bytes.size(); ++at)
-      state = transitions(state).after(static_cast<uint8_t>(bytes[at]));
+      state = after(state, static_cast<uint8_t>(bytes[at]));
     return state;
   }
 
@@ -66,11 +92,12 @@ class Dfa {
   void add_transitions(Ranges& ranges, Edges edges, char32_t smallest, uint8_t first, uint8_t last,
                        uint8_t zero, uint8_t missing_bytes);
   DfaState* partial(Edges by_bits, uint8_t missing_bytes);
+  const ByteRanges* table_for(std::span<const Transitions::Range> ranges, bool is_local);
 
-  Pool& pool_;
+  Heaps& heaps_;
   Work& work_;
   Exprs& exprs_;
-  InternTable<DfaState> partial_;
+  Ranges ranges_;  // Those of the state in progress.
 };
 
 }  // namespace constrained

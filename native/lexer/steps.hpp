@@ -18,24 +18,35 @@ struct Frontier {
   std::span<const uint32_t> entries;  // byte << 24 | node, ascending
   ByteSet bytes;
   uint32_t first_node;  // The least node index. It grows with each step, which orders frontiers.
+  bool is_local;
+
+  // Calls `visit(node)` for the entries whose byte is `first` to `last`.
+  void for_each_node(const Trie& trie, uint8_t first, uint8_t last, auto visit) const {
+    auto entry = std::ranges::lower_bound(entries, uint32_t{first} << 24);
+    for (; entry != entries.end() && *entry >> 24 <= last; ++entry)
+      visit(trie.nodes[*entry % TokenIndex::kMaxNodes]);
+  }
 };
 
 struct Step {
   const Frontier* from;
-  const DfaState* state;
+  DfaState* state;
   bool is_last;
   const TokenSet* tokens;  // null if none
   const Frontier* next;    // null if no token goes past an end of the terminal
   // Some token or exit was reached twice, since the frontier holds both a node and one of its descendants.
   bool has_overlap = false;
+  const Slice* slice = nullptr;  // The state takes all of this slice's tokens,
+  bool takes_any_run = false;    // and longer runs of its characters too.
 };
 
 class Steps {
  public:
-  Steps(const TokenIndex& index, Pool& pool, Work& work, Exprs& exprs, Dfa& dfa);
+  Steps(const TokenIndex& index, Heaps& heaps, Work& work, Exprs& exprs, Dfa& dfa);
 
   // Where every token starts; null in a vocabulary without any.
   const Frontier* root() const { return root_; }
+  TokenSets& sets() { return sets_; }
   // `is_last` says that nothing follows the terminal, so that no next frontier is needed.
   const Step& step(const Frontier* from, DfaState* state, bool is_last);
 
@@ -48,10 +59,12 @@ class Steps {
   Step compute(const Frontier* from, DfaState* state, bool is_last);
   Step walk_frontier(const Frontier* from, DfaState* state, bool is_last);
   Step walk_beside_slice(const Slice& slice, size_t length, DfaState* state, bool is_last);
-  Step walk_differences(const Step& base, DfaState* base_state, DfaState* state);
+  std::optional<Step> from_smaller_counts(DfaState* state, bool is_last);
+  std::optional<Step> from_loop(const Slice& slice, DfaState* state, bool is_last);
+  Step walk_differences(const Step& base, DfaState* state, const Slice* alike_on, uint32_t alike_up_to = 0);
   std::optional<size_t> run_length(const Slice& slice, Expr* start, bool is_last);
 
-  void begin_walk();
+  void begin_walk(const Frontier* from, const DfaState* state);
   void walk(const Trie& trie, bool is_last);
   void visit_entries(const Frontier* from, uint8_t first, uint8_t last, DfaState* state, DfaState* other);
   void add_tokens(const TrieNode& node);
@@ -59,19 +72,20 @@ class Steps {
   const Frontier* intern_frontier(std::span<const uint32_t> entries);
 
   const TokenIndex& index_;
-  Pool& pool_;
+  Heaps& heaps_;
   Work& work_;
   Exprs& exprs_;
   Dfa& dfa_;
   TokenSets sets_;
-  InternTable<Step> steps_;
-  InternTable<Frontier> frontiers_;
+
   const Frontier* root_;
 
   // The walk in progress.
+  bool is_local_ = false;
   std::vector<Visit> pending_;
   std::vector<TokenId> tokens_;
-  std::vector<uint32_t> exits_;  // The entries of the next frontier.
+  std::vector<const TrieNode*> duplicated_;  // The nodes reached that have more than one token.
+  std::vector<uint32_t> exits_;              // The entries of the next frontier.
   Bits bits_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <stdexcept>
 
 #include "support/utf8.hpp"
@@ -11,9 +12,12 @@ namespace {
 
 // Any classes would give the same masks. These are the ones that formats tend to repeat.
 std::vector<Slice> usual_slices() {
+  // What JSON strings and the dot both take as it is.
+  const std::vector<std::pair<char32_t, char32_t>> text{{' ', '!'},     {'#', '['},       {']', '~'},
+                                                        {0xA0, 0x2027}, {0x202A, 0xD7FF}, {0xE000, 0x10FFFF}};
   return {
-      // What JSON strings and the dot both take as it is.
-      {{{' ', '!'}, {'#', '['}, {']', '~'}, {0xA0, 0x2027}, {0x202A, 0xD7FF}, {0xE000, 0x10FFFF}}},
+      {text, true},
+      {text},
       {{{' ', ' '}, {'A', 'Z'}, {'a', 'z'}}},
       // What is left by classes like [^\s/], but for rare punctuation.
       {{{'A', 'Z'}, {'a', 'z'}, {0xA1, 0x167F}, {0x3001, 0xD7FF}}},
@@ -81,6 +85,15 @@ void TokenIndex::build_trie(std::span<const Entry> sorted) {
     std::reverse(pending.end() - nodes[node].child_count, pending.end());
   }
   nodes.shrink_to_fit();
+  note_longest_tokens(trie_);
+}
+
+void TokenIndex::note_longest_tokens(Trie& trie) const {
+  for (TrieNode& node : trie.nodes | std::views::reverse) {
+    uint32_t longest = node.token == kNoToken ? 0 : std::min(spans_[node.token].second, TrieNode::kVeryLong);
+    for (const TrieNode& child : trie.children(node)) longest = std::max<uint32_t>(longest, child.longest);
+    node.longest = longest;
+  }
 }
 
 void TokenIndex::build_slices(std::span<const Entry> tokens) {
@@ -98,22 +111,28 @@ void TokenIndex::build_slices(std::span<const Entry> tokens) {
     ascii[character] = slices_with(character);
 
   for (Slice& slice : slices_) slice.tokens.resize(words());
+  std::vector<Bits> settled(slices_.size(), Bits(words()));
   by_length_.resize(Slice::kLongest + 1, Bits(words()));
   for (auto [bytes, token] : tokens) {
     std::optional<std::u32string> text = decode_utf8(bytes);
-    if (!text || text->size() > Slice::kLongest) continue;
+    if (!text) continue;
+    const size_t run =
+        std::ranges::find_if(*text, [](char32_t character) { return character < ' '; }) - text->begin();
+    if (run + (run < text->size()) > Slice::kLongest) continue;
     unsigned shared = ~0u;
-    for (char32_t character : *text)
+    for (char32_t character : std::u32string_view(*text).substr(0, run))
       shared &= character < ascii.size() ? ascii[character] : slices_with(character);
     for (size_t at = 0; at < slices_.size(); ++at) {
-      if (shared >> at & 1) set_bit(slices_[at].tokens, token);
+      if (shared >> at & 1 && run == text->size()) set_bit(slices_[at].tokens, token);
+      if (shared >> at & 1 && (run == text->size() || slices_[at].refuses_controls))
+        set_bit(settled[at], token);
     }
-    set_bit(by_length_[text->size()], token);
+    if (run == text->size()) set_bit(by_length_[run], token);
   }
   for (size_t length = 1; length < by_length_.size(); ++length) {
     for (size_t word = 0; word < words(); ++word) by_length_[length][word] |= by_length_[length - 1][word];
   }
-  for (Slice& slice : slices_) slice.others = trie_without(slice.tokens);
+  for (size_t at = 0; at < slices_.size(); ++at) slices_[at].others = trie_without(settled[at]);
 }
 
 Trie TokenIndex::trie_without(const Bits& tokens) const {
@@ -140,6 +159,7 @@ Trie TokenIndex::trie_without(const Bits& tokens) const {
     others.nodes[at].child_count = static_cast<uint16_t>(others.nodes.size() - first_child);
     if (!has_other_token(others.nodes[at])) others.nodes[at].token = kNoToken;
   }
+  note_longest_tokens(others);
   return others;
 }
 

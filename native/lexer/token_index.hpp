@@ -23,9 +23,12 @@ void for_each_token(const Bits& bits, auto visit) {
 }
 
 struct TrieNode {
+  static constexpr uint32_t kVeryLong = 255;
   uint32_t first_child = 0;  // Children lie side by side, ascending by byte.
   TokenId token = kNoToken;
-  uint32_t place = 0;  // The same prefix's node in the whole trie.
+  uint32_t place : 24 = 0;  // The same prefix's node in the whole trie.
+  uint32_t longest : 8 =
+      0;  // The bytes of the longest token through this node; kVeryLong means that or more.
   uint16_t child_count = 0;
   uint8_t byte = 0;
   bool has_duplicates = false;  // Other tokens have the same bytes.
@@ -53,6 +56,8 @@ struct Slice {
   static constexpr size_t kLongest = 20;
 
   std::vector<std::pair<char32_t, char32_t>> characters;
+  // It is only for states that take no control character in a run, so `others` leaves those tokens out too.
+  bool refuses_controls = false;
   Bits tokens = {};
   Trie others = {};
 };
@@ -87,6 +92,7 @@ class TokenIndex {
   void build_trie(std::span<const Entry> sorted);
   void build_slices(std::span<const Entry> tokens);
   Trie trie_without(const Bits& tokens) const;
+  void note_longest_tokens(Trie& trie) const;
 
   size_t size_;
   uint32_t longest_token_ = 0;

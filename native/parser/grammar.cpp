@@ -42,19 +42,23 @@ void Grammar::define_repeat(Node* node, Node* body, uint32_t least, uint32_t mos
 
 Node* Grammar::terminal(Expr* expr) {
   if (expr == arena_.exprs.empty()) return end_;
-  Node*& node = terminals_[expr];
-  if (!node) {
+  return terminals_.get(expr, [&] {
     bool alive = arena_.exprs.alive(expr);
-    node = pool_.make<Node>(Node::kTerminal, alive);
-    if (alive) node->dfa_state = arena_.dfa.of(expr);
-  }
-  return node;
+    return pool_.make<Node>(Node{
+        .kind = Node::kTerminal, .productive = alive, .dfa_state = alive ? arena_.dfa.of(expr) : nullptr});
+  });
 }
 
 Node* Grammar::special_token(TokenId token) {
-  Node*& node = special_tokens_[token];
-  if (!node) node = pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = arena_.dfa.special(token)});
-  return node;
+  return special_tokens_.get(token, [&] {
+    return pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = arena_.dfa.special(token)});
+  });
+}
+
+Node* Grammar::rest_of_repeat(Node* body, uint32_t least, uint32_t most) {
+  return repeats_.get({body, least, most}, [&] {
+    return pool_.make<Node>(Node{.kind = Node::kRepeat, .body = body, .least = least, .most = most});
+  });
 }
 
 bool Grammar::is_productive(Node* node) {
@@ -103,8 +107,7 @@ void Grammar::expand(Node* node) {
       Node* rest = node->most == 1 ? end_ : node;
       if (node->most > 1 && (node->least || node->most != kUnbounded)) {
         uint32_t least = node->least - (node->least > 0), most = node->most - (node->most != kUnbounded);
-        rest =
-            pool_.make<Node>(Node{.kind = Node::kRepeat, .body = node->body, .least = least, .most = most});
+        rest = rest_of_repeat(node->body, least, most);
       }
       arcs.push_back({node->body, rest});
     }

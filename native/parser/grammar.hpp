@@ -25,6 +25,8 @@ class Grammar {
   void define_repeat(Node* node, Node* body, uint32_t least, uint32_t most);
   Node* terminal(Expr* expr);
   Node* special_token(TokenId token);
+  // What is left of a defined repeat after some rounds.
+  Node* rest_of_repeat(Node* body, uint32_t least, uint32_t most);
 
   // Call once all are defined. Afterwards no arc leads into a dead end.
   void prune();
@@ -36,6 +38,11 @@ class Grammar {
   }
 
  private:
+  struct RepeatKey {
+    Node* body;
+    uint32_t least, most;
+  };
+
   bool is_productive(Node* node);
   void expand(Node* node);
 
@@ -44,8 +51,9 @@ class Grammar {
   Node* end_;
   Members members_;
   std::vector<Node*> declared_;
-  std::unordered_map<Expr*, Node*> terminals_;
-  std::unordered_map<TokenId, Node*> special_tokens_;
+  Memo<Expr*, Node*> terminals_{pool_};
+  Memo<TokenId, Node*> special_tokens_{pool_};
+  Memo<RepeatKey, Node*> repeats_{pool_};
 };
 
 }  // namespace constrained

@@ -42,11 +42,15 @@ void Parser::for_each_step(const State* state,
     arena_->work.spend(from->items.size());
     for (const Item& item : from->items) {
       auto [dfa_state, context, _] = item;
-      if (!transitions(dfa_state).bytes.overlaps(frontier->bytes)) continue;
+      // Few terminals can go on from a later frontier, so that is checked before a step is looked up.
+      if (frontier != steps.root() && !transitions(dfa_state).bytes().overlaps(frontier->bytes)) continue;
       const Step& step = steps.step(frontier, dfa_state, context == states_.top());
       KeyKnowledge knowledge = so_far;
-      if (context->wants_key)
-        knowledge = so_far == KeyKnowledge::kExact ? KeyKnowledge::kUnknown : KeyKnowledge::kToVerify;
+      if (context->wants_key && so_far != KeyKnowledge::kExact) {
+        knowledge = KeyKnowledge::kToVerify;
+      } else if (context->wants_key) {
+        knowledge = frontier == steps.root() ? KeyKnowledge::kOldKey : KeyKnowledge::kNewKey;
+      }
       visit(step, item, knowledge);
       if (!step.next) continue;
       assert(step.next->first_node > frontier->first_node && "each step goes deeper, so the loop ends");
@@ -70,10 +74,18 @@ void Parser::for_each_step(const State* state,
 
 const Mask* Parser::compute_mask(const State* state) {
   auto locked = lock();
-  std::vector<const TokenSet*> sets, candidates;
+  constexpr size_t kManyWords = 24;
+  std::vector<const TokenSet*> sets, large_sets, candidates;
   for_each_step(state, [&](const Step& step, const Item&, KeyKnowledge knowledge) {
-    if (step.tokens) (knowledge == KeyKnowledge::kToVerify ? candidates : sets).push_back(step.tokens);
+    if (!step.tokens) return;
+    bool is_large = step.tokens->word_count() > kManyWords && !step.from->is_local && !step.state->is_local();
+    (knowledge == KeyKnowledge::kToVerify ? candidates : is_large ? large_sets : sets).push_back(step.tokens);
   });
+  // The same few large sets meet in many states and formats, as a string's body and the tokens that close it
+  // do.
+  sort_unique(large_sets);
+  if (large_sets.size() > 1) large_sets = {arena_->steps.sets().union_of(arena_->heaps.shared, large_sets)};
+  sets.insert(sets.end(), large_sets.begin(), large_sets.end());
 
   std::vector<TokenId> special;
   if (state->can_stop) special.assign(index().end_tokens().begin(), index().end_tokens().end());
@@ -82,13 +94,13 @@ const Mask* Parser::compute_mask(const State* state) {
     if (token < index().size() && index().bytes(token).empty()) special.push_back(token);
   }
   sort_unique(special);
-  sets.push_back(own_sets_.of(special));
+  sets.push_back(arena_->steps.sets().of(heap_, special));
   sets.push_back(verified(state, candidates));
 
   std::erase(sets, nullptr);
   sort_unique(sets);
   std::ranges::partition(sets, [](const TokenSet* set) { return !set->dense.empty(); });
-  const Mask* mask = pool_.make<Mask>(pool_.copy(sets));
+  const Mask* mask = heap_.pool.make<Mask>(heap_.pool.copy(sets));
   state->mask.store(mask, std::memory_order_release);
   return mask;
 }
@@ -100,9 +112,22 @@ const TokenSet* Parser::verified(const State* state, std::span<const TokenSet* c
   for (const TokenSet* set : candidates) set->add_to(bits.data());
   std::vector<TokenId> allowed;
   for_each_token(bits, [&](TokenId token) {
-    if (after_bytes(state, index().bytes(token))) allowed.push_back(token);
+    std::string_view bytes = index().bytes(token);
+    if (is_plainly_allowed(state, bytes) || after_bytes(state, bytes)) allowed.push_back(token);
   });
-  return own_sets_.of(allowed);
+  return arena_->steps.sets().of(heap_, allowed);
+}
+
+// A token such as `","` completes one key and begins the next. If that one can still go many ways, the first
+// can't be in its way, so there is no need to add it to those seen. JSON spells a character in at most 22
+// ways at one byte, as the hex digits of an escape.
+bool Parser::is_plainly_allowed(const State* state, std::string_view bytes) {
+  constexpr int kManyWays = 24;
+  std::vector<const Key*> completed;
+  std::vector<Item> items = items_after(state, bytes, &completed);
+  return completed.size() <= 1 && std::ranges::any_of(items, [&](const Item& item) {
+           return !item.key || transitions(item.dfa_state).bytes().size() >= kManyWays;
+         });
 }
 
 }  // namespace constrained

@@ -16,6 +16,7 @@ void count_member(Progress& progress) {
 void Members::define(Node* node, MembersSpec given) {
   MembersSpec& spec = specs_.emplace_back(std::move(given));
   spec.candidates.resize(spec.clauses);
+  pool_.count(sizeof spec + spec.slots.size() * (sizeof(MembersSpec::Slot) + sizeof(MembersSpec::Option)));
   uint32_t member = 0;
   auto add_options = [&](const std::vector<MembersSpec::Option>& options) {
     for (const auto& option : options) {
@@ -32,7 +33,7 @@ void Members::define(Node* node, MembersSpec given) {
   std::vector<Progress::Keys> keys;
   for (const auto& extra : spec.extras) {
     add_options(extra.options);
-    keys.push_back({exprs_.nothing(), exprs_.nothing(), extra.capacity});
+    keys.push_back({exprs_.nothing(), extra.capacity});
   }
   std::vector<uint32_t> bits((spec.clauses + spec.slots.size() - spec.ordered + 31) / 32);
   node->kind = Node::kMembers;
@@ -97,12 +98,13 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
   MutableProgress after(before);
   count_member(after);
   if (extra.capacity != kUnbounded) --after.keys[index].left;
-  Node* value = values(after, extra.options);
-  if (!value) return;
-  if (extra.capacity == kUnbounded) return arcs.push_back({extra.key, value});
+  Node* rest = values(after, extra.options);
+  if (!rest) return;
+  if (extra.capacity == kUnbounded) return arcs.push_back({extra.key, rest});
 
-  Expr* seen = exprs_.alt(exprs_.json_string(keys.strings), keys.others);
-  Expr* unseen = exprs_.intersect(extra.key->dfa_state->expr, exprs_.complement(seen));
+  Expr *any_key = extra.key->dfa_state->expr, *value = exprs_.json_value(any_key);
+  Expr* unseen = value ? exprs_.json_string(exprs_.intersect(value, exprs_.complement(keys.seen)))
+                       : exprs_.intersect(any_key, exprs_.complement(exprs_.json_spellings(keys.seen)));
   if (!exprs_.alive(unseen)) return;
   Node* key = pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = dfa_.of(unseen)});
   arcs.push_back({key, node_for(after, Node::kAfterKey, index)});
@@ -111,17 +113,15 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
 Node* Members::after_key(const Node* node, std::optional<std::string_view> key) {
   assert(node->kind == Node::kAfterKey);
   MutableProgress progress(*node->progress);
+  const MembersSpec::Extra& extra = progress.spec->extras[node->extra];
   if (key) {
-    std::u32string decoded = decode_utf8(*key).value();
-    std::u32string_view text = decoded;
-    Progress::Keys& keys = progress.keys[node->extra];
-    if (text.starts_with('"')) {
-      keys.strings = exprs_.alt(keys.strings, exprs_.text(take_json_string(text)));
-    } else {
-      keys.others = exprs_.alt(keys.others, exprs_.json_spellings(text));
-    }
+    const std::u32string decoded = decode_utf8(*key).value();
+    std::u32string_view json = decoded;
+    bool is_string = exprs_.json_value(extra.key->dfa_state->expr);
+    Expr*& seen = progress.keys[node->extra].seen;
+    seen = exprs_.with_text(seen, is_string ? take_json_string(json) : canonical_json(json), !is_string);
   }
-  return values(progress, progress.spec->extras[node->extra].options);
+  return values(progress, extra.options);
 }
 
 // A node for each option that leaves a way to finish, followed by the rest; null if there is none.
@@ -133,8 +133,10 @@ Node* Members::values(const Progress& after_key, std::span<const MembersSpec::Op
     after.satisfy(option.satisfies);
     if (can_complete(after, false, work_)) arcs.push_back({option.body, node_for(after)});
   }
-  if (arcs.empty()) return nullptr;
-  // Shared, so that every way to reach a key leads to the same parser state.
+  return arcs.empty() ? nullptr : choice_of(arcs);
+}
+
+Node* Members::choice_of(std::span<const Arc> arcs) {
   return table_.intern(
       Hash().add_all(arcs),
       [&](const Node& known) { return known.kind == Node::kRule && std::ranges::equal(known.arcs, arcs); },

@@ -51,8 +51,8 @@ struct MembersSpec {
 struct Progress {
   enum Phase : uint32_t { kFirst, kAfterMember, kAfterSeparator };
   struct Keys {
-    Expr *strings, *others;  // The keys seen so far: decoded strings, and the spellings of other values.
-    uint64_t left;           // How many more keys the extra has room for.
+    Expr* seen;     // A trie of the keys so far: their values if all are strings, or else canonical JSON.
+    uint64_t left;  // How many more keys the extra has room for.
     bool operator==(const Keys&) const = default;
   };
 
@@ -118,8 +118,11 @@ class Members {
   // What a kAfterKey node stands for, given its key. With no key given, none is added to those seen.
   Node* after_key(const Node* node, std::optional<std::string_view> key);
 
- private:
+  // These intern their nodes, so that every way to reach a key leads to the same parser state.
   Node* node_for(const Progress& progress, Node::Kind kind = Node::kMembers, uint32_t extra = 0);
+  Node* choice_of(std::span<const Arc> arcs);
+
+ private:
   const Progress* keep(const Progress& progress);
   void add_slot_arcs(const Progress& before, uint32_t slot, std::vector<Arc>& arcs);
   void add_extra_arcs(const Progress& before, uint32_t extra, std::vector<Arc>& arcs);

@@ -45,6 +45,13 @@ struct Node {
   uint32_t call = 0;
   uint64_t seen_in = 0;
   uintptr_t first_parent = 0;
+
+  // Whether it is a Kleene star, so that matching it twice is the same as matching it once.
+  bool is_star() const {
+    if (kind == kRepeat) return !least && most == kUnbounded;
+    const Expr* expr = kind == kTerminal ? dfa_state->expr : nullptr;
+    return expr && expr->kind == constrained::Kind::Repeat && !expr->least() && expr->most() == kUnbounded;
+  }
 };
 
 }  // namespace constrained

@@ -57,19 +57,29 @@ std::string Parser::forced_bytes(const State* state) {
   return forced;
 }
 
-std::vector<size_t> Parser::ends(const State* state, std::span<const int32_t> symbols) {
-  std::vector<size_t> found;
+const State* Parser::after_symbols(const State* state, std::span<const int32_t> symbols,
+                                   std::vector<size_t>& ends) {
   Cursor& cursor = cursor_at(state);
-  for (size_t count = 0;; ++count) {
-    if (cursor.can_stop) found.push_back(count);
-    if (count == symbols.size() || !advance(cursor, symbols[count])) return found;
+  for (size_t at = 0; at < symbols.size(); ++at) {
+    if (!advance(cursor, symbols[at])) return nullptr;
+    if (cursor.can_stop) ends.push_back(at + 1);
   }
+  return settle(cursor);
+}
+
+std::vector<Item> Parser::items_after(const State* state, std::string_view bytes,
+                                      std::vector<const Key*>* unrecorded) {
+  Cursor& cursor = cursor_at(state);
+  cursor.unrecorded = unrecorded;
+  for (char byte : bytes) advance(cursor, static_cast<uint8_t>(byte));
+  return cursor.items;
 }
 
 Parser::Cursor& Parser::cursor_at(const State* state) {
   thread_local Cursor cursor;  // Reused, so that a step allocates nothing.
   cursor.items.assign(state->items.begin(), state->items.end());
   cursor.can_stop = state->can_stop;
+  cursor.unrecorded = nullptr;
   return cursor;
 }
 
@@ -77,6 +87,7 @@ Parser::Cursor& Parser::cursor_at(const State* state) {
 bool Parser::advance(Cursor& cursor, int32_t symbol) {
   cursor.next.clear();
   cursor.ended.clear();
+  const size_t keys_before = cursor.unrecorded ? cursor.unrecorded->size() : 0;
   for (Item item : cursor.items) {
     if (symbol < 0 || symbol >= kFirstTokenSymbol) {
       bool matches = int64_t{item.dfa_state->special_token} + kFirstTokenSymbol == symbol;
@@ -84,13 +95,13 @@ bool Parser::advance(Cursor& cursor, int32_t symbol) {
       continue;
     }
     assert((!item.key || item.context->wants_key) && "only distinct keys are recorded");
-    item.dfa_state = transitions(item.dfa_state).after(static_cast<uint8_t>(symbol));
+    item.dfa_state = after_byte(item.dfa_state, static_cast<uint8_t>(symbol));
     if (!item.dfa_state) continue;
     Context* then = item.context;
     if (item.context->wants_key) {
       auto locked = lock();
       item.key = states_.key(item.key, static_cast<uint8_t>(symbol));
-      if (item.dfa_state->accepting) then = given_key(item.context, spelled(item.key));
+      if (item.dfa_state->accepting) then = after_key(cursor, item, keys_before);
     }
     if (item.dfa_state->accepting) cursor.ended.push_back({grammar_.end(), then});
     if (!item.dfa_state->accepting || !transitions(item.dfa_state).ranges.empty())
@@ -128,6 +139,21 @@ const Transitions& Parser::transitions(DfaState* dfa_state) {
   return arena_->dfa.transitions(dfa_state);
 }
 
+DfaState* Parser::after_byte(DfaState* dfa_state, uint8_t byte) {
+  if (const Transitions* known = dfa_state->transitions.load(std::memory_order_acquire))
+    return known->after(byte);
+  auto locked = lock();
+  return arena_->dfa.after(dfa_state, byte);
+}
+
+// Several items may end the same key with one byte, so it is listed once among those since `keys_before`.
+Context* Parser::after_key(Cursor& cursor, const Item& item, size_t keys_before) {
+  if (!cursor.unrecorded) return given_key(item.context, spelled(item.key));
+  std::vector<const Key*>& keys = *cursor.unrecorded;
+  if (std::find(keys.begin() + keys_before, keys.end(), item.key) == keys.end()) keys.push_back(item.key);
+  return given_key(item.context, std::nullopt);
+}
+
 const State* Parser::closure(Context* context) {
   if (const State* known = context->closure.load(std::memory_order_acquire)) return known;
   auto locked = lock();
@@ -135,11 +161,14 @@ const State* Parser::closure(Context* context) {
 }
 
 Context* Parser::given_key(Context* context, std::optional<std::string_view> key) {
+  if (!key && context->after_any_key) return context->after_any_key;
   std::vector<Frame> frames(context->frames.begin(), context->frames.end());
   for (Frame& frame : frames) {
     if (frame.node->kind == Node::kAfterKey) frame.node = grammar_.members().after_key(frame.node, key);
   }
-  return states_.context(frames);
+  Context* then = states_.context(frames);
+  if (!key) context->after_any_key = then;
+  return then;
 }
 
 }  // namespace constrained

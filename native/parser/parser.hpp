@@ -17,7 +17,8 @@ namespace constrained {
 // so they can't record which key a token completes. In a set of strings, after `["a`:
 enum class KeyKnowledge {
   kExact,     // No distinct key lies on the way.
-  kUnknown,   // One does, as for `",`. What follows a key is the same whichever it was.
+  kOldKey,    // One does, which an item of the state has begun, as for `",`. Any key is followed by the same.
+  kNewKey,    // The same, but the key begins inside the token.
   kToVerify,  // Two do, as for `","a"`, so the second may repeat the first. Such tokens are run one by one.
 };
 
@@ -25,11 +26,14 @@ class Parser {
  public:
   static constexpr int32_t kFirstTokenSymbol = 256;  // A symbol is a byte, or this plus a token's id.
 
-  Parser(std::shared_ptr<Arena> arena, uint64_t steps, uint64_t bytes)
-      : arena_(std::move(arena)), allowance_{steps, bytes, &pool_} {}
+  Parser(std::shared_ptr<Arena> arena, uint64_t work, uint64_t bytes)
+      : arena_(std::move(arena)), allowance_{heap_, work, bytes} {}
 
   Arena::Lock lock() { return {*arena_, allowance_}; }
   Arena& arena() { return *arena_; }
+  Heap& heap() { return heap_; }
+  Allowance& allowance() { return allowance_; }
+  States& states() { return states_; }
   Context* top() { return states_.top(); }
   Grammar& grammar() { return grammar_; }
   const TokenIndex& index() const { return *arena_->index; }
@@ -44,8 +48,9 @@ class Parser {
 
   std::string next_bytes(const State* state);
   std::string forced_bytes(const State* state);
-  // The length of each prefix of the symbols after which the output is a sentence.
-  std::vector<size_t> ends(const State* state, std::span<const int32_t> symbols);
+  // Like `after_bytes`. It also lists the length of each prefix of the symbols that ends a sentence, but the
+  // empty one.
+  const State* after_symbols(const State* state, std::span<const int32_t> symbols, std::vector<size_t>& ends);
 
   // mask.cpp. The row has at least the vocabulary's words. Says whether any token is allowed.
   bool fill(const State* state, std::span<uint32_t> row);
@@ -55,6 +60,10 @@ class Parser {
                      const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit);
   // The context after a whole distinct key. With no key given, none is added to those seen.
   Context* given_key(Context* context, std::optional<std::string_view> key);
+  // The items after bytes that are allowed. With `unrecorded`, the distinct keys that the bytes complete are
+  // listed there instead of being added to those seen, which is far cheaper but may let a key come twice.
+  std::vector<Item> items_after(const State* state, std::string_view bytes,
+                                std::vector<const Key*>* unrecorded);
 
  private:
   // A mutable state, for the bytes inside a token. Only the state after the last byte is interned.
@@ -62,24 +71,27 @@ class Parser {
     std::vector<Item> items, next;
     std::vector<Frame> ended;
     bool can_stop;
+    std::vector<const Key*>* unrecorded;  // See `items_after`.
   };
 
   static Cursor& cursor_at(const State* state);
   bool advance(Cursor& cursor, int32_t symbol);
   const State* settle(Cursor& cursor);
   const Transitions& transitions(DfaState* dfa_state);
+  DfaState* after_byte(DfaState* dfa_state, uint8_t byte);
+  Context* after_key(Cursor& cursor, const Item& item, size_t keys_before);
   const State* closure(Context* context);
 
   const Mask* compute_mask(const State* state);
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);
+  bool is_plainly_allowed(const State* state, std::string_view bytes);
 
   std::shared_ptr<Arena> arena_;
-  Pool pool_;
+  Heap heap_;
   Allowance allowance_;
-  Grammar grammar_{*arena_, pool_};
-  States states_{pool_};
-  Predictor predictor_{*arena_, pool_, grammar_, states_};
-  TokenSets own_sets_{pool_, arena_->index->words()};
+  Grammar grammar_{*arena_, heap_.pool};
+  States states_{heap_.pool};
+  Predictor predictor_{*arena_, grammar_, states_};
   const State* stopped_ = states_.state({}, true);
 };
 

@@ -1,5 +1,7 @@
 #include "parser/predictor.hpp"
 
+#include <utility>
+
 namespace constrained {
 
 const State* Predictor::closure(Context* context) {
@@ -10,6 +12,7 @@ const State* Predictor::closure(Context* context) {
   can_stop_ = false;
   pending_.clear();
   seen_again_.clear();
+  seen_count_ = 0;
   calls_.clear();
   callers_.clear();
   items_.clear();
@@ -21,16 +24,12 @@ const State* Predictor::closure(Context* context) {
     run(task);
   }
 
-  // Terminals call nothing, so they go last, when every context that they may need is finished.
-  for (uint32_t at = 0; at < calls_.size(); ++at) {
-    if (calls_[at].head->kind != Node::kTerminal) finish(at);
-  }
-  for (uint32_t at = 0; at < calls_.size(); ++at) {
-    if (calls_[at].head->kind != Node::kTerminal) continue;
-    finish(at);
-    DfaState* dfa_state = calls_[at].head->dfa_state;
+  make_contexts();
+  for (const Call& call : calls_) {
+    if (call.head->kind != Node::kTerminal) continue;
+    DfaState* dfa_state = call.head->dfa_state;
     bool only_empty = dfa_state->accepting && arena_.dfa.transitions(dfa_state).ranges.empty();
-    if (!only_empty) items_.push_back({dfa_state, calls_[at].context});
+    if (!only_empty) items_.push_back({dfa_state, call.context});
   }
   sort_unique(items_);
   const State* state = states_.state(items_, can_stop_);
@@ -46,17 +45,30 @@ void Predictor::touch(Node* node) {
   node->call = kNone;
 }
 
-void Predictor::add(Task task) {
-  arena_.work.spend(1);
+// Most nodes have one parent in a closure, which they note themselves.
+bool Predictor::is_new(Task task) {
   touch(task.node);
-  if (!task.node->first_parent) {
-    task.node->first_parent = task.parent;
-  } else {
-    if (task.node->first_parent == task.parent) return;
-    arena_.work.spend(Work::kNewObject / 4);
-    if (!seen_again_.insert(task).second) return;
+  if (!task.node->first_parent) return (task.node->first_parent = task.parent);
+  if (task.node->first_parent == task.parent) return false;
+  auto slot_of = [&](Task sought) -> Task& {
+    for (size_t at = Hash().add(sought.node).add(sought.parent).value();; ++at) {
+      Task& slot = seen_again_[at & (seen_again_.size() - 1)];
+      if (!slot.node || slot == sought) return slot;
+    }
+  };
+  if (2 * seen_count_ >= seen_again_.size()) {
+    for (Task old : std::exchange(seen_again_, std::vector<Task>(std::max<size_t>(32, 4 * seen_count_)))) {
+      if (old.node) slot_of(old) = old;
+    }
   }
-  pending_.push_back(task);
+  if (std::exchange(slot_of(task), task).node) return false;
+  ++seen_count_;
+  return true;
+}
+
+void Predictor::add(Task task) {
+  arena_.work.spend(2);
+  if (is_new(task)) pending_.push_back(task);
 }
 
 void Predictor::run(Task task) {
@@ -99,30 +111,67 @@ void Predictor::resume(Parent parent) {
   auto* context = reinterpret_cast<Context*>(parent);
   can_stop_ |= context == states_.top();
   for (const Frame& frame : context->frames) {
-    add({frame.node, frame.parent ? reinterpret_cast<Parent>(frame.parent) : parent});
+    add({frame.node, reinterpret_cast<Parent>(frame.parent)});
   }
 }
 
-// Gives a call its context, with a frame for each caller.
-void Predictor::finish(uint32_t index) {
-  frames_.clear();
-  for (uint32_t at = calls_[index].first_caller; at != kNone; at = callers_[at].next) {
-    auto [node, parent] = callers_[at].then;
-    auto* context = reinterpret_cast<Context*>(parent);
-    if (parent & 1) {
-      // A call that isn't finished yet, as in indirect left recursion, gets a context that is not shared.
-      Context*& of_call = calls_[parent >> 1].context;
-      if (!of_call && parent >> 1 != index) of_call = pool_.make<Context>();
-      context = parent >> 1 == index ? nullptr : of_call;
+// A context can only be hash-consed after its parents, and left recursion makes calls each other's parents.
+// So this finds the strongly connected components of the calls, parents first, by Tarjan's algorithm.
+void Predictor::make_contexts() {
+  uint32_t visited = 0;
+  unfinished_.clear();
+  path_.clear();
+  auto enter = [&](uint32_t index) {
+    calls_[index].order = calls_[index].lowest = visited++;
+    unfinished_.push_back(index);
+    path_.emplace_back(index, calls_[index].first_caller);
+  };
+  for (uint32_t root = 0; root < calls_.size(); ++root) {
+    if (!calls_[root].context) enter(root);
+    while (!path_.empty()) {
+      auto& [index, caller] = path_.back();
+      Call& call = calls_[index];
+      if (caller == kNone) {
+        if (call.lowest == call.order) {
+          auto first = std::find(unfinished_.rbegin(), unfinished_.rend(), index).base() - 1;
+          make_contexts({first, unfinished_.end()});
+          unfinished_.erase(first, unfinished_.end());
+        }
+        path_.pop_back();
+        continue;
+      }
+      Parent parent = callers_[caller].then.parent;
+      if (parent & 1 && calls_[parent >> 1].order == kNone) {
+        enter(static_cast<uint32_t>(parent >> 1));  // This caller is looked at again afterwards.
+        continue;
+      }
+      if (parent & 1 && !calls_[parent >> 1].context)
+        call.lowest = std::min(call.lowest, calls_[parent >> 1].lowest);
+      caller = callers_[caller].next;
     }
-    frames_.push_back({node, context});
   }
-  arena_.work.spend(Work::kNewObject / 4 + frames_.size());
-  if (Context*& context = calls_[index].context) {
-    states_.fill(context, frames_);
-  } else {
-    context = states_.context(frames_);
+}
+
+// Gives each call a context with a frame for each of its callers.
+void Predictor::make_contexts(std::span<const uint32_t> component) {
+  links_.clear();
+  for (uint32_t index : component) {
+    for (uint32_t at = calls_[index].first_caller; at != kNone; at = callers_[at].next) {
+      auto [node, parent] = callers_[at].then;
+      Context* known = parent & 1 ? calls_[parent >> 1].context : reinterpret_cast<Context*>(parent);
+      links_.push_back({calls_[index].head, node, known ? nullptr : calls_[parent >> 1].head, known});
+    }
   }
+  arena_.work.spend(Work::kNewObject / 4 + links_.size());
+  if (std::ranges::any_of(links_, &Cycle::Link::parent_head)) {
+    const Cycle* cycle = states_.cycle(links_);
+    for (uint32_t index : component) calls_[index].context = cycle->context_of(calls_[index].head);
+    return;
+  }
+  assert(component.size() == 1);
+  frames_.clear();
+  for (const Cycle::Link& link : links_) frames_.push_back({link.node, link.parent});
+  calls_[component[0]].context = states_.context(frames_);
 }
 
 }  // namespace constrained

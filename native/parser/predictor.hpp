@@ -6,8 +6,6 @@
 // recursion end. A tail is a tail call and leaves no frame, so right recursion needs no stack.
 #pragma once
 
-#include <set>
-
 #include "parser/grammar.hpp"
 #include "parser/state.hpp"
 
@@ -15,8 +13,8 @@ namespace constrained {
 
 class Predictor {
  public:
-  Predictor(Arena& arena, Pool& pool, Grammar& grammar, States& states)
-      : arena_(arena), pool_(pool), grammar_(grammar), states_(states) {}
+  Predictor(Arena& arena, Grammar& grammar, States& states)
+      : arena_(arena), grammar_(grammar), states_(states) {}
 
   const State* closure(Context* context);
 
@@ -40,17 +38,20 @@ class Predictor {
     uint32_t first_caller = kNone;
     bool matched_empty = false;  // The head is nullable, so callers that come later go on at once.
     Context* context = nullptr;
+    uint32_t order = kNone, lowest = kNone;  // Tarjan's index and low link
   };
 
   void touch(Node* node);
+  bool is_new(Task task);
   void add(Task task);
   void run(Task task);
   void call(Node* head, Task then);
   void resume(Parent parent);
-  void finish(uint32_t call);
+  void make_contexts();
+  void make_contexts(std::span<const uint32_t> component);
 
   Arena& arena_;
-  Pool& pool_;
+
   Grammar& grammar_;
   States& states_;
 
@@ -58,10 +59,14 @@ class Predictor {
   uint64_t number_ = 0;
   bool can_stop_ = false;
   std::vector<Task> pending_;
-  std::set<Task> seen_again_;  // Tasks done, beside each node's first, which the node itself notes.
+  std::vector<Task> seen_again_;  // A hash set of the tasks done, beside each node's first.
+  size_t seen_count_ = 0;
   std::vector<Call> calls_;
   std::vector<Caller> callers_;
   std::vector<Frame> frames_;
+  std::vector<Cycle::Link> links_;
+  std::vector<uint32_t> unfinished_;                 // Tarjan's stack of calls
+  std::vector<std::pair<uint32_t, uint32_t>> path_;  // The calls being searched, each with its next caller.
   std::vector<Item> items_;
 };
 

@@ -13,11 +13,12 @@
 namespace constrained {
 
 struct Context;
+struct Cycle;
 struct State;
 
 struct Frame {
   Node* node;       // Match this,
-  Context* parent;  // and then go on in this context. Null means the frame's own: left recursion.
+  Context* parent;  // and then go on in this context.
   auto operator<=>(const Frame&) const = default;
 };
 
@@ -25,19 +26,47 @@ struct Frame {
 struct Context {
   std::span<const Frame> frames;
   bool wants_key = false;                       // The part is a distinct key: a frame is kAfterKey.
+  const Cycle* cycle = nullptr;                 // Set if the context is its own ancestor.
+  Context* after_any_key = nullptr;             // See Parser::given_key.
   std::atomic<const State*> closure = nullptr;  // The Earley closure: the state once the part has ended.
+};
+
+// The contexts of some left-recursive rules, which are each other's parents. They can't be hash-consed one
+// by one, so the whole cycle is, with each context named by the node that was called.
+struct Cycle {
+  // A frame of the context of `head`. Its parent is the context of `parent_head`, or else lies outside.
+  struct Link {
+    Node *head, *node, *parent_head;
+    Context* parent;
+    auto operator<=>(const Link&) const = default;
+  };
+  using Member = std::pair<Node*, Context*>;
+
+  size_t number;  // A cycle is made after those of its parents.
+  std::span<const Link> links;
+  std::span<const Member> members = {};  // Ascending by head.
+
+  // Null if the cycle has none.
+  Context* context_of(Node* head) const {
+    auto found = std::ranges::lower_bound(members, head, {}, &Member::first);
+    return found != members.end() && found->first == head ? found->second : nullptr;
+  }
 };
 
 // The bytes so far of a key that must differ from the others in its object or set, last first.
 struct Key {
+  static constexpr uint32_t kHeadLength = 64;
+
   const Key* before;
+  const Key* head;  // Its first kHeadLength bytes, if it has more. They mostly tell it from another key.
+  uint32_t length;
   uint8_t byte;
 };
 
 inline std::string spelled(const Key* key) {
-  std::string bytes;
-  for (; key; key = key->before) bytes.push_back(static_cast<char>(key->byte));
-  return {bytes.rbegin(), bytes.rend()};
+  std::string bytes(key ? key->length : 0, 0);
+  for (; key; key = key->before) bytes[key->length - 1] = static_cast<char>(key->byte);
+  return bytes;
 }
 
 // A terminal in progress, and what follows it. Other Earley items exist only during a closure.
@@ -59,47 +88,20 @@ struct State {
 // Interns contexts, keys and states. Only `find` works without the arena's lock.
 class States {
  public:
-  explicit States(Pool& pool) : pool_(pool), contexts_(pool), keys_(pool), states_(pool) {}
+  explicit States(Pool& pool) : pool_(pool) {}
 
   // The context of the whole grammar: when it is resumed, the output is a sentence.
   Context* top() { return &top_; }
 
-  void fill(Context* context, std::span<const Frame> frames) {
-    assert(std::ranges::all_of(frames, [](Frame frame) { return frame.node->productive; }));
-    context->frames = pool_.copy(frames);
-    context->wants_key =
-        std::ranges::any_of(frames, [](Frame frame) { return frame.node->kind == Node::kAfterKey; });
-  }
+  Context* context(std::vector<Frame>& frames);
+  // A cycle that has a context for each head of the links, and in which those mean the same.
+  const Cycle* cycle(std::vector<Cycle::Link>& links);
+  const Key* key(const Key* before, uint8_t byte);
 
-  Context* context(std::vector<Frame>& frames) {
-    if (frames.size() == 1 && frames[0].node->kind == Node::kEnd && frames[0].parent) return frames[0].parent;
-    sort_unique(frames);
-    return contexts_.intern(
-        Hash().add_all(frames),
-        [&](const Context& known) { return std::ranges::equal(known.frames, frames); },
-        [&] {
-          Context* context = pool_.make<Context>();
-          fill(context, frames);
-          return context;
-        });
-  }
-
-  const Key* key(const Key* before, uint8_t byte) {
-    return keys_.intern(
-        Hash().add(before).add(byte),
-        [&](const Key& known) { return known.before == before && known.byte == byte; },
-        [&] { return pool_.make<Key>(before, byte); });
-  }
-
+  // The items are sorted and unique.
+  const State* state(std::span<const Item> items, bool can_stop);
   const State* find(std::span<const Item> items, bool can_stop) const {
     return states_.find(Hash().add_all(items), Same{items, can_stop});
-  }
-
-  const State* state(std::span<const Item> items, bool can_stop) {
-    assert(std::ranges::adjacent_find(items, std::greater_equal()) == items.end() && "sorted and unique");
-    assert((can_stop || !items.empty()) && "no state is a dead end");
-    return states_.intern(Hash().add_all(items), Same{items, can_stop},
-                          [&] { return pool_.make<State>(pool_.copy(items), can_stop); });
   }
 
  private:
@@ -111,11 +113,17 @@ class States {
     }
   };
 
+  void absorb_stars(std::vector<Frame>& frames);
+  Context* intern(std::span<const Frame> frames, Context* fresh);
+  const Cycle* unrolled_cycle(std::span<const Cycle::Link> links);
+
   Pool& pool_;
+
   Context top_;
-  InternTable<Context> contexts_;
-  InternTable<Key> keys_;
-  InternTable<State> states_;
+  InternTable<Context> contexts_{pool_};
+  InternTable<Cycle> cycles_{pool_};
+  InternTable<Key> keys_{pool_};
+  InternTable<State, Reads::kLockFree> states_{pool_};
 };
 
 }  // namespace constrained

@@ -3,6 +3,7 @@
 // Passing a lookahead intersects its body with all that follows, so such derivatives carry the
 // continuation inwards. A lookbehind holds a tracker: the derivative of its body by the text so far.
 // It holds where the tracker is nullable, and the scope around it moves the trackers along.
+#include <map>
 #include <unordered_set>
 
 #include "regex/expr.hpp"

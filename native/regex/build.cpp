@@ -30,7 +30,7 @@ Liveness alive_if(bool certain) { return certain ? Liveness::Alive : Liveness::U
 
 }  // namespace
 
-Exprs::Exprs(Pool& pool, Work& work) : pool_(pool), work_(work), table_(pool) {
+Exprs::Exprs(Heaps& heaps, Work& work) : heaps_(heaps), work_(work) {
   nothing_ = intern({.kind = Kind::Table, .has_edges = true, .liveness = Liveness::Dead, .max_length = 0});
   empty_ = intern({.kind = Kind::Empty, .nullable = true, .max_length = 0, .finish_within = 0});
   any_char_ =
@@ -45,9 +45,16 @@ Expr* Exprs::intern(const Expr& draft) {
   auto equal = [&](const Expr& known) {
     return known.kind == draft.kind && std::ranges::equal(known.parts, draft.parts) &&
            std::ranges::equal(known.numbers, draft.numbers) &&
-           (draft.kind != Kind::Table || std::ranges::equal(known.edges, draft.edges));
+           (!draft.has_given_edges() ||
+            (known.nullable == draft.nullable && known.features == draft.features &&
+             std::ranges::equal(known.edges, draft.edges)));
   };
-  return table_.intern(hash, equal, [&] {
+  bool is_local = draft.is_local;
+  for (const Expr* part : draft.parts) is_local |= part->is_local;
+  for (const Edge& edge : draft.edges) is_local |= edge.target->is_local;
+  Heap& heap = heaps_.of(is_local);
+  auto& table = heap.table<InternTable<Expr>>();
+  return table.intern(hash, equal, [&] {
     work_.spend(Work::kNewObject + draft.edges.size());
     Expr expr = draft;
     for (const Expr* part : draft.parts) expr.depth = std::max<uint16_t>(expr.depth, part->depth + 1);
@@ -56,12 +63,25 @@ Expr* Exprs::intern(const Expr& draft) {
     if (expr.depth > kMaxDepth) throw LimitExceeded("a regular expression is nested too deeply", "nesting");
     if (expr.nullable) expr.liveness = Liveness::Alive;
     if (expr.features & kAssertion) expr.liveness = Liveness::Unknown;  // It depends on the surroundings.
-    expr.id = static_cast<uint32_t>(table_.size());
-    expr.parts = pool_.copy(draft.parts);
-    expr.numbers = pool_.copy(draft.numbers);
-    expr.edges = pool_.copy(draft.edges);
-    return pool_.make<Expr>(expr);
+    expr.is_local = is_local;
+    expr.id = static_cast<uint32_t>(2 * table.size() + is_local);
+    expr.parts = heap.pool.copy(draft.parts);
+    expr.numbers = heap.pool.copy(draft.numbers);
+    expr.edges = heap.pool.copy(draft.edges);
+    return heap.pool.make<Expr>(expr);
   });
+}
+
+Expr* Exprs::copy(const Expr& original, std::vector<Expr*> parts, Edges edges) {
+  if (original.kind == Kind::Alt || original.kind == Kind::And) std::ranges::sort(parts, {}, &Expr::id);
+  Expr draft = original;
+  draft.parts = parts;
+  draft.edges = edges;
+  draft.has_edges = original.has_given_edges();
+  draft.dfa_state = nullptr;
+  if (original.kind == Kind::Substring || original.kind == Kind::OneOf)
+    keep(Occurrences::of(&original).source().shared_from_this());
+  return intern(draft);
 }
 
 Expr* Exprs::table(Edges edges) {
@@ -75,7 +95,7 @@ Expr* Exprs::table(Edges edges) {
 }
 
 Expr* Exprs::character(char32_t character) {
-  if (character >= kFirstSurrogate && character <= kLastSurrogate) return nothing_;
+  if (is_surrogate(character)) return nothing_;
   if (character < ascii_.size() && ascii_[character]) return ascii_[character];
   Expr* expr = table(std::array{Edge{character, character, empty_}});
   if (character < ascii_.size()) ascii_[character] = expr;
@@ -138,6 +158,7 @@ Expr* Exprs::repeat(Expr* body, uint32_t least, uint32_t most) {
       .nullable = least == 0 || body->nullable,
       .liveness = alive_if(is_alive(body)),
       .features = static_cast<uint8_t>(body->features | (large ? kLargeCount : 0)),
+      .is_local = (most == kUnbounded ? least : most) > kLargestSharedCount,
       .min_length = product(body->min_length, least),
       .max_length = product(body->max_length, most),
       .finish_within = sum(body->finish_within, product(body->min_length, less_one(least))),
@@ -191,7 +212,8 @@ Expr* Exprs::complement(Expr* body) {
       .kind = Kind::Not,
       .nullable = !body->nullable,
       .liveness = alive_if(finite),
-      .features = static_cast<uint8_t>(looks_behind ? kBehind : (finite ? kExclusion : 0)),
+      .features = static_cast<uint8_t>(
+          looks_behind ? kBehind : (finite || body->features & kJsonSyntax ? kExclusion : 0)),
       .min_length = body->nullable && !looks_behind,
       .finish_within = stays_matched(body) ? 0 : kUnbounded,  // Then every live state is an end.
       .parts = {&body, 1},
@@ -218,18 +240,6 @@ Expr* Exprs::shortest(Expr* body) {
       .max_length = body->max_length,
       .parts = {&body, 1},
   });
-}
-
-Expr* Exprs::substrings(const std::u32string& text) {
-  work_.spend(text.size() * Work::kNewObject);
-  auto [entry, is_new] = automata_.try_emplace(text, text);
-  if (is_new) pool_.count(entry->second.bytes() + text.size() * sizeof(char32_t));
-  return substring_state(&entry->second, 0);
-}
-
-Expr* Exprs::substring_state(const SuffixAutomaton* automaton, uint32_t state) {
-  std::array<uint64_t, 2> numbers{reinterpret_cast<uintptr_t>(automaton), state};
-  return intern({.kind = Kind::Substring, .nullable = true, .finish_within = 0, .numbers = numbers});
 }
 
 }  // namespace constrained

@@ -30,7 +30,8 @@ Edges Exprs::edges(Expr* expr) {
   if (!expr->has_edges) {
     EdgeList derived = derive(expr);
     work_.spend(1 + derived.size());
-    expr->edges = pool_.copy(derived);
+    assert(expr->is_local || std::ranges::none_of(derived, [](Edge edge) { return edge.target->is_local; }));
+    expr->edges = heaps_.of(expr->is_local).pool.copy(derived);
     expr->has_edges = true;
   }
   return expr->edges;
@@ -81,13 +82,12 @@ EdgeList Exprs::derive(Expr* expr) {
       return json_hex_edges(expr);
     case Kind::Multiple:
       return multiple_edges(expr);
-    case Kind::Substring: {
-      auto* automaton = reinterpret_cast<const SuffixAutomaton*>(expr->numbers[0]);
-      for (auto [next, state] : automaton->edges(expr->numbers[1])) {
-        if (character(next) != nothing_) result.push_back({next, next, substring_state(automaton, state)});
-      }
-      return result;
-    }
+    case Kind::Substring:
+    case Kind::OneOf:
+      return occurrence_edges(Occurrences::of(expr));
+    case Kind::JsonText:
+      return json_text_edges(expr);
+    case Kind::Trie:
     case Kind::Empty:
     case Kind::Table:
     case Kind::Ahead:

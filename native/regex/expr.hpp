@@ -6,11 +6,11 @@
 #pragma once
 
 #include <array>
-#include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
-#include "regex/suffix_automaton.hpp"
+#include "regex/source.hpp"
 #include "support/intern.hpp"
 #include "support/work.hpp"
 
@@ -18,6 +18,10 @@ namespace constrained {
 
 inline constexpr uint32_t kUnbounded = UINT32_MAX;
 inline constexpr char32_t kLastChar = 0x10FFFF, kFirstSurrogate = 0xD800, kLastSurrogate = 0xDFFF;
+// No character. It closes a string in canonical JSON, where a quote mark may be part of the string.
+inline constexpr char32_t kEndOfString = kLastChar + 2;
+
+inline bool is_surrogate(char32_t code) { return code >= kFirstSurrogate && code <= kLastSurrogate; }
 
 struct Expr;
 struct DfaState;
@@ -38,6 +42,10 @@ Expr* target_of(Edges edges, char32_t character);
 
 // Takes a well-formed JSON string off the front of a text, and gives its value.
 std::u32string take_json_string(std::u32string_view& json);
+// The shortest escape for a character in a JSON string.
+std::string json_escape(char32_t character);
+// One form for all spellings of a well-formed JSON text; see seen_keys.cpp.
+std::u32string canonical_json(std::u32string_view json);
 
 enum class Kind : uint8_t {
   Empty,       // the empty text
@@ -55,7 +63,10 @@ enum class Kind : uint8_t {
   JsonEscape,  // the same, after a backslash
   JsonHex,     // parts: a table by code unit; numbers: the hex digits left
   Multiple,    // numbers: see MultipleOf
-  Substring,   // numbers: an automaton and its state
+  Substring,   // numbers: a source, and where the quote so far occurs in it
+  OneOf,       // numbers: the same, for a source that lists texts
+  Trie,        // a finite set of texts, with an edge for each next character
+  JsonText,    // parts: a trie of canonical JSON; matches every spelling of its texts
 };
 
 enum class Liveness : uint8_t { Unknown, Alive, Dead };
@@ -67,6 +78,8 @@ enum Feature : uint8_t {
   kAssertion = kAhead | kBehind,
   kLargeCount = 4,
   kExclusion = 8,  // the complement of a finite set
+  kQuote = 16,
+  kJsonSyntax = 32,  // canonical JSON that can be spelled in several ways
 };
 
 struct Expr {
@@ -75,6 +88,7 @@ struct Expr {
   bool has_edges = false;
   Liveness liveness = Liveness::Unknown;
   uint8_t features = 0;
+  bool is_local = false;  // It lies in a format's heap. The derivatives of a shared expression are shared.
   uint16_t depth = 0;
   uint32_t id = 0;
   uint32_t min_length = 0, max_length = kUnbounded;  // Bounds, which need not be tight.
@@ -85,6 +99,11 @@ struct Expr {
   DfaState* dfa_state = nullptr;
 
   Expr* body() const { return parts[0]; }
+  bool is_ascii_character() const {
+    return kind == Kind::Table && max_length == 1 && edges.size() == 1 && edges[0].first == edges[0].last &&
+           edges[0].last < 0x80;
+  }
+  bool has_given_edges() const { return kind == Kind::Table || kind == Kind::Trie; }
   Expr* head() const { return parts[0]; }
   Expr* tail() const { return parts[1]; }
   uint32_t least() const { return static_cast<uint32_t>(numbers[0]); }
@@ -98,10 +117,27 @@ struct MultipleOf {
   Phase phase = kWhole;
 };
 
-// Makes and owns expressions. Not thread-safe: the arena's lock guards it.
+// A state of Substring or OneOf: the `length` characters so far occur at the places `first` to `end` of a
+// source.
+struct Occurrences {
+  uint64_t source_address, first, end, length;
+
+  static Occurrences of(const Expr* expr) {
+    return {expr->numbers[0], expr->numbers[1], expr->numbers[2], expr->numbers[3]};
+  }
+  const Source& source() const { return *reinterpret_cast<const Source*>(source_address); }
+};
+
+// The intersection of a quote with a pattern and with bounds on the length.
+struct BoundedQuote {
+  Expr *quote, *pattern;
+  uint32_t least, most;
+};
+
+// Makes expressions. Not thread-safe: the arena's lock guards it.
 class Exprs {
  public:
-  Exprs(Pool& pool, Work& work);
+  Exprs(Heaps& heaps, Work& work);
 
   Work& work() const { return work_; }
 
@@ -120,7 +156,8 @@ class Exprs {
   Expr* intersect(Expr* one, Expr* other) { return intersect(std::array{one, other}); }
   Expr* complement(Expr* body);
   Expr* shortest(Expr* body);
-  Expr* substrings(const std::u32string& text);
+  // The same expression as one from another heap, with these copies of its parts and edges.
+  Expr* copy(const Expr& original, std::vector<Expr*> parts, Edges edges);
   bool is_length_bound(const Expr* expr) const {
     return expr->kind == Kind::Repeat && expr->body() == any_char_;
   }
@@ -136,8 +173,22 @@ class Exprs {
 
   // json_string.cpp
   Expr* json_string(Expr* value) { return concat(character('"'), json(Kind::JsonBody, scope(value))); }
-  // A well-formed JSON text under any whitespace and escapes.
-  Expr* json_spellings(std::u32string_view json);
+  // What a JSON string's value must match; null if the expression is not one JSON string.
+  Expr* json_value(Expr* expr);
+
+  // seen_keys.cpp. The empty trie is `nothing()`. `is_json` says that the texts are canonical JSON.
+  Expr* with_text(Expr* trie, std::u32string_view text, bool is_json);
+  Expr* json_spellings(Expr* trie);
+
+  // occurrences.cpp
+  Expr* substrings(std::u32string text);
+  // A choice among many texts, which costs no expression for each of their characters.
+  Expr* one_of(std::vector<std::u32string> texts);
+
+  // quote.cpp
+  std::optional<BoundedQuote> as_quote(Expr* expr);
+  // A text that finishes the quote, if there is one.
+  std::optional<std::u32string_view> completion(const BoundedQuote& bounded, bool must_be_shortest);
 
   // multiple.cpp
   Expr* multiple(MultipleOf rest);
@@ -151,9 +202,13 @@ class Exprs {
   Expr* clamped(Expr* expr, uint32_t reach);
   // The expression with each complement of a finite set dropped: `key & !("a"|"b")` becomes `key`.
   Expr* without_exclusions(Expr* expr);
+  // Whether its exclusions take only whole texts, and so finitely many, out of the language.
+  static bool excludes_few_texts(const Expr* expr);
 
  private:
   static constexpr uint32_t kSmallCount = 16;
+  // Each value of a count is a state. Above this, too many to keep for other formats.
+  static constexpr uint32_t kLargestSharedCount = 1024;
   using Rewritten = std::unordered_map<Expr*, Expr*>;
 
   static uint32_t sum(uint64_t a, uint64_t b) {
@@ -164,7 +219,6 @@ class Exprs {
 
   Expr* intern(const Expr& draft);
   bool stays_matched(const Expr* expr);
-  Expr* substring_state(const SuffixAutomaton* automaton, uint32_t state);
 
   EdgeList derive(Expr* expr);
   template <class Wrap>
@@ -184,6 +238,14 @@ class Exprs {
   EdgeList json_body_edges(Expr* value);
   EdgeList json_escape_edges(Expr* value);
   EdgeList json_hex_edges(Expr* expr);
+  EdgeList value_edges(Expr* value);
+
+  Expr* trie_node(bool is_end, Edges edges, bool is_json);
+  EdgeList json_text_edges(Expr* expr);
+
+  const Source* keep(std::shared_ptr<const Source> source);
+  Expr* occurring(const Occurrences& all);
+  EdgeList occurrence_edges(const Occurrences& all);
 
   EdgeList multiple_edges(Expr* expr);
   bool search(Expr* start);
@@ -193,10 +255,8 @@ class Exprs {
   Expr* rewrite(Expr* expr, Feature feature, Replace& replace, Rewritten& done);
   Expr* with_parts(Expr* expr, std::span<Expr* const> parts);
 
-  Pool& pool_;
+  Heaps& heaps_;
   Work& work_;
-  InternTable<Expr> table_;
-  std::map<std::u32string, SuffixAutomaton> automata_;
   std::array<Expr*, 128> ascii_ = {};
   Expr *nothing_ = nullptr, *empty_ = nullptr, *any_char_ = nullptr, *anything_ = nullptr;
 };

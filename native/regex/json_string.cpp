@@ -36,26 +36,23 @@ std::u32string take_json_string(std::u32string_view& json) {
   return value;
 }
 
-Expr* Exprs::json_spellings(std::u32string_view json) {
-  constexpr std::u32string_view blanks = U" \t\n\r", marks = U"[]{},:";
-  std::vector<Expr*> pieces;
-  for (char32_t blank : blanks) pieces.push_back(character(blank));
-  Expr* gap = repeat(alt(pieces), 0, kUnbounded);
-  for (pieces.clear(); !json.empty();) {
-    char32_t next = json[0];
-    if (next == '"') {
-      pieces.push_back(json_string(text(take_json_string(json))));
-      continue;
-    }
-    json.remove_prefix(1);
-    bool is_mark = marks.find(next) != marks.npos;
-    if (is_mark && !pieces.empty() && pieces.back() != gap) pieces.push_back(gap);
-    if (blanks.find(next) == blanks.npos) pieces.push_back(character(next));
-    if (is_mark && !json.empty()) pieces.push_back(gap);
+std::string json_escape(char32_t character) {
+  if (size_t letter = kEscaped.find(character); letter != kEscaped.npos)
+    return {'\\', static_cast<char>(kEscapeLetters[letter])};
+  if (character >= kFirstAstral) {
+    character -= kFirstAstral;
+    return json_escape(kFirstSurrogate + character / kLowSurrogates) +
+           json_escape(kFirstLowSurrogate + character % kLowSurrogates);
   }
-  Expr* rest = empty_;
-  for (Expr* piece : pieces | std::views::reverse) rest = concat(piece, rest);
-  return rest;
+  std::string escape = "\\u";
+  for (int shift = 12; shift >= 0; shift -= 4) escape += "0123456789ABCDEF"[character >> shift & 15];
+  return escape;
+}
+
+Expr* Exprs::json_value(Expr* expr) {
+  bool is_string =
+      expr->kind == Kind::Concat && expr->head() == character('"') && expr->tail()->kind == Kind::JsonBody;
+  return is_string ? expr->tail()->body() : nullptr;
 }
 
 Expr* Exprs::json(Kind kind, Expr* value) {
@@ -84,9 +81,15 @@ Expr* Exprs::hex(uint64_t digits, Edges by_unit) {
   });
 }
 
+// The characters that the value may go on with, each leading to the rest of the string.
+EdgeList Exprs::value_edges(Expr* value) {
+  Edges all = edges(value);
+  if (!all.empty() && all.back().first == kEndOfString) all = all.first(all.size() - 1);
+  return mapped(all, [&](Expr* rest) { return alive(rest) ? json(Kind::JsonBody, rest) : nothing_; });
+}
+
 EdgeList Exprs::json_body_edges(Expr* value) {
-  EdgeList live = live_edges(value), result;
-  EdgeList spelled = mapped(live, [&](Expr* rest) { return json(Kind::JsonBody, rest); });
+  EdgeList spelled = value_edges(value), result;
   result.reserve(spelled.size() + 4);
   auto add_plain = [&](char32_t first, char32_t last) {
     for (const Edge& edge : spelled) {
@@ -96,15 +99,15 @@ EdgeList Exprs::json_body_edges(Expr* value) {
   };
   add_plain(' ', '"' - 1);
   if (value->nullable) result.push_back({'"', '"', empty_});
+  if (Expr* rest = target_of(value->edges, kEndOfString)) result.push_back({'"', '"', json_spellings(rest)});
   add_plain('"' + 1, '\\' - 1);
-  if (!live.empty()) result.push_back({'\\', '\\', json(Kind::JsonEscape, value)});
+  if (!spelled.empty()) result.push_back({'\\', '\\', json(Kind::JsonEscape, value)});
   add_plain('\\' + 1, kLastChar);
   return result;
 }
 
 EdgeList Exprs::json_escape_edges(Expr* value) {
-  EdgeList spelled = mapped(live_edges(value), [&](Expr* rest) { return json(Kind::JsonBody, rest); });
-  EdgeList result;
+  EdgeList spelled = value_edges(value), result;
   for (size_t at = 0; at < kEscapeLetters.size(); ++at) {
     if (Expr* rest = target_of(spelled, kEscaped[at]))
       result.push_back({kEscapeLetters[at], kEscapeLetters[at], rest});

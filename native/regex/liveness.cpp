@@ -29,7 +29,9 @@ bool Exprs::alive(Expr* expr) {
       found = alive(expr->body());
       break;
     default:
-      return search(expr);
+      auto quote = as_quote(expr);
+      if (!quote) return search(expr);
+      found = completion(*quote, false).has_value();
   }
   expr->liveness = found ? Liveness::Alive : Liveness::Dead;
   return found;

@@ -39,6 +39,7 @@ Expr* Exprs::multiple(MultipleOf rest) {
       .nullable =
           !rest.least && !needs_digit && can_reach_multiple(rest.modulus, rest.remainder, 0, rest.scale),
       .liveness = Liveness::Alive,
+      .is_local = rest.places > kLargestSharedCount,  // A derivative counts the places.
       .min_length = sum(rest.least, needs_digit),
       .max_length = sum(rest.most, rest.places + 1),
       .numbers = numbers,

@@ -49,4 +49,10 @@ Expr* Exprs::without_exclusions(Expr* expr) {
   return rewrite(expr, kExclusion, drop, done);
 }
 
+bool Exprs::excludes_few_texts(const Expr* expr) {
+  if (expr->kind == Kind::JsonBody) expr = expr->body();
+  auto is_direct = [](const Expr* part) { return part->kind == Kind::Not || !(part->features & kExclusion); };
+  return expr->kind == Kind::And ? std::ranges::all_of(expr->parts, is_direct) : is_direct(expr);
+}
+
 }  // namespace constrained

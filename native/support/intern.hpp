@@ -36,9 +36,12 @@ class Hash {
   uint64_t state_ = 1;
 };
 
-// An insert-only hash set. `find` takes no lock, and may run beside the one thread that inserts:
-// a slot is published after what it points to, and outgrown slot arrays stay in the pool.
-template <class T>
+// Without a lock, `find` may run beside the one thread that inserts: a slot is published after what it
+// points to, and outgrown slot arrays stay in the pool.
+enum class Reads { kLocked, kLockFree };
+
+// An insert-only hash set.
+template <class T, Reads kReads = Reads::kLocked>
 class InternTable {
  public:
   explicit InternTable(Pool& pool) : pool_(pool), slots_(pool.make<Slots>(pool.zeroed<Slot>(32))) {}
@@ -84,11 +87,47 @@ class InternTable {
       if (T* item = slot.item.load(std::memory_order_relaxed)) place(wider, slot.hash, item);
     }
     slots_.store(pool_.make<Slots>(wider), std::memory_order_release);
+    if (kReads == Reads::kLocked) pool_.release(old);
   }
 
   Pool& pool_;
   std::atomic<Slots*> slots_;
   size_t size_ = 0;
+};
+
+// The cached results of a function. They lie in a pool, and so count as memory and keep their address.
+template <class Key, class Value, Reads kReads = Reads::kLocked>
+class Memo {
+ public:
+  explicit Memo(Pool& pool) : pool_(pool), table_(pool) {}
+
+  Value* find(const Key& key) const {
+    Entry* entry = table_.find(hash(key), has(key));
+    return entry ? &entry->value : nullptr;
+  }
+
+  template <class Compute>
+  Value& get(const Key& key, Compute compute) {
+    return table_.intern(hash(key), has(key), [&] { return pool_.make<Entry>(key, compute()); })->value;
+  }
+
+  Value& put(const Key& key, const Value& value) {
+    return get(key, [&] { return value; }) = value;
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    Value value;
+  };
+
+  static Hash hash(const Key& key) { return Hash().add_all(std::span(&key, 1)); }
+  static auto has(const Key& key) {
+    return [&key](const Entry& entry) { return std::memcmp(&entry.key, &key, sizeof key) == 0; };
+  }
+
+  Pool& pool_;
+  InternTable<Entry, kReads> table_;
 };
 
 template <class T>

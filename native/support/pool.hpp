@@ -40,28 +40,41 @@ class Pool {
     return {items, source.size()};
   }
 
-  // Counts memory that lies elsewhere, but lives as long as the pool.
-  void count(size_t bytes) { total_.fetch_add(bytes, std::memory_order_relaxed); }
+  // Frees an array early, if it was large enough to get a block of its own.
+  template <class T>
+  void release(std::span<T> items) {
+    if (items.size_bytes() < kOwnBlock) return;
+    std::erase_if(blocks_,
+                  [&](const auto& block) { return block.get() == static_cast<void*>(items.data()); });
+    total_.store(bytes() - items.size_bytes(), std::memory_order_relaxed);
+  }
 
+  // Counts memory that lies elsewhere, but lives as long as the pool.
+  void count(size_t more) { total_.store(bytes() + more, std::memory_order_relaxed); }
+
+  // Any thread may ask.
   size_t bytes() const { return total_.load(std::memory_order_relaxed); }
 
  private:
-  static constexpr size_t kAlignment = 8, kFirstChunk = 16 << 10, kLargestChunk = 1 << 20;
+  static constexpr size_t kAlignment = 8, kSmallestBlock = 16 << 10, kOwnBlock = 32 << 10,
+                          kLargestBlock = 1 << 20;
 
   void* allocate(size_t size) {
     size = (size + kAlignment - 1) & ~(kAlignment - 1);
-    if (size > free_.size()) {
-      size_t chunk = std::max(size, std::clamp(bytes(), kFirstChunk, kLargestChunk));
-      chunks_.push_back(std::unique_ptr<std::byte[]>(new std::byte[chunk]));
-      free_ = {chunks_.back().get(), chunk};
-      total_.fetch_add(chunk, std::memory_order_relaxed);
-    }
+    count(size);
+    if (size >= kOwnBlock) return new_block(size).data();
+    if (size > free_.size()) free_ = new_block(std::clamp(bytes(), kSmallestBlock, kLargestBlock));
     void* start = free_.data();
     free_ = free_.subspan(size);
     return start;
   }
 
-  std::vector<std::unique_ptr<std::byte[]>> chunks_;
+  std::span<std::byte> new_block(size_t size) {
+    blocks_.push_back(std::unique_ptr<std::byte[]>(new std::byte[size]));
+    return {blocks_.back().get(), size};
+  }
+
+  std::vector<std::unique_ptr<std::byte[]>> blocks_;
   std::span<std::byte> free_;
   std::atomic<size_t> total_ = 0;
 };

@@ -1,4 +1,4 @@
-// A strict UTF-8 decoder.
+// UTF-8, with a strict decoder.
 #pragma once
 
 #include <optional>
@@ -28,6 +28,14 @@ inline std::optional<std::u32string> decode_utf8(std::string_view bytes) {
     text.push_back(code);
   }
   return text;
+}
+
+inline std::string encode_utf8(char32_t code) {
+  if (code < 0x80) return {static_cast<char>(code)};
+  unsigned more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  std::string bytes{static_cast<char>(0xFF80 >> more | code >> 6 * more)};
+  while (more--) bytes += static_cast<char>(0x80 | (code >> 6 * more & 0x3F));
+  return bytes;
 }
 
 }  // namespace constrained

@@ -1,9 +1,9 @@
-// The counts of units and bytes that turn a blow-up into an error, long before time or memory run out.
+// The counts of work and bytes that turn a blow-up into an error, long before time or memory run out.
 #pragma once
 
 #include <stdexcept>
 
-#include "support/pool.hpp"
+#include "support/heap.hpp"
 
 namespace constrained {
 
@@ -13,15 +13,20 @@ struct LimitExceeded : std::runtime_error {
   const char* limit;
 };
 
+// A call that ends with this may succeed after a collection.
+struct OutOfMemory : LimitExceeded {
+  OutOfMemory() : LimitExceeded("the format's states take too much memory", "engine_bytes") {}
+};
+
 // Becomes a KeyboardInterrupt.
 struct Interrupted : std::exception {};
 
-// What one grammar may cost: so much work in each call, and so many bytes in all.
+// What one format may cost: so much work in each call, and so many bytes at a time.
 struct Allowance {
-  uint64_t units;
-  uint64_t bytes = UINT64_MAX;
-  const Pool* own_pool = nullptr;
-  uint64_t shared_bytes = 0;  // What its calls have added to the shared pool.
+  Heap& heap;
+  uint64_t units = UINT64_MAX, bytes = UINT64_MAX;
+  std::atomic<uint64_t> shared_bytes = 0;  // What its calls have added to the shared heap.
+  std::atomic<uint64_t> largest_call = 0;  // The most that one call has added to its own heap.
 };
 
 // Meters one call. A unit of work is about the cost of visiting one trie node, or of keeping a few bytes.
@@ -37,11 +42,19 @@ class Work {
   void begin(Allowance& allowance) {
     allowance_ = &allowance;
     shared_before_ = shared_pool_.bytes();
-    at_hand_ = holds_too_much() ? 0 : std::min(allowance.units, kPortion);
-    reserve_ = allowance.units - at_hand_;
+    own_before_ = allowance.heap.pool.bytes();
+    at_hand_ = 0;
+    reserve_ = allowance.units;
+    if (uint64_t room = bytes_left()) take_portion(room);
   }
 
-  void end() { allowance_->shared_bytes += shared_pool_.bytes() - shared_before_; }
+  void end() {
+    if (uint64_t added = shared_pool_.bytes() - shared_before_) allowance_->shared_bytes += added;
+    // A table that doubles takes many bytes for no work, and says nothing of what the call needed.
+    uint64_t spent = allowance_->units - at_hand_ - reserve_;
+    uint64_t added = std::min<uint64_t>(allowance_->heap.pool.bytes() - own_before_, spent * kBytesPerUnit);
+    if (added > allowance_->largest_call) allowance_->largest_call = added;
+  }
 
   void spend(uint64_t units) {
     if (units > at_hand_) return spend_from_reserve(units);
@@ -49,25 +62,32 @@ class Work {
   }
 
  private:
-  static constexpr uint64_t kPortion = 1 << 18;  // The units between looks at memory and Ctrl-C.
+  static constexpr uint64_t kLargestPortion = 1 << 18, kBytesPerUnit = 32;
 
-  bool holds_too_much() const {
-    uint64_t own = allowance_->own_pool ? allowance_->own_pool->bytes() : 0;
-    return own + allowance_->shared_bytes + (shared_pool_.bytes() - shared_before_) > allowance_->bytes;
+  uint64_t bytes_left() const {
+    uint64_t held =
+        allowance_->heap.pool.bytes() + allowance_->shared_bytes + (shared_pool_.bytes() - shared_before_);
+    return allowance_->bytes - std::min(held, allowance_->bytes);
+  }
+
+  // Memory and Ctrl-C are checked between portions, which shrink as the memory runs out.
+  void take_portion(uint64_t room) {
+    at_hand_ = std::min({reserve_, kLargestPortion, room / kBytesPerUnit});
+    reserve_ -= at_hand_;
   }
 
   void spend_from_reserve(uint64_t units) {
-    uint64_t left = at_hand_ + reserve_;
+    uint64_t left = at_hand_ + reserve_, room = bytes_left();
     if (units > left) throw LimitExceeded("the format takes too much work to follow", "engine_work");
-    if (holds_too_much()) throw LimitExceeded("the format's states take too much memory", "engine_bytes");
+    if (!room) throw OutOfMemory();
     if (is_interrupted && is_interrupted()) throw Interrupted();
-    at_hand_ = std::min(left - units, kPortion);
-    reserve_ = left - units - at_hand_;
+    reserve_ = left - units;
+    take_portion(room);
   }
 
   const Pool& shared_pool_;
   Allowance* allowance_ = nullptr;  // None while the arena is being made.
-  uint64_t shared_before_ = 0, at_hand_ = UINT64_MAX, reserve_ = 0;
+  uint64_t shared_before_ = 0, own_before_ = 0, at_hand_ = UINT64_MAX, reserve_ = 0;
 };
 
 }  // namespace constrained

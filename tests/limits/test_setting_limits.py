@@ -1,5 +1,4 @@
 import pickle
-import random
 
 import pytest
 from support.texts import BYTES, allowed, build, matches
@@ -50,15 +49,6 @@ def test_a_higher_limit_takes_what_the_default_refuses(pattern, higher):
 def test_a_limit_is_a_positive_number(given):
     with pytest.raises(ValueError, match=f"Limits.{next(iter(given))} must be a positive"):
         Limits(**given)
-
-
-def test_a_format_with_ever_new_states_runs_out_of_memory_alone():
-    limits, rng = Limits(engine_bytes=1 << 20), random.Random(0)
-    formatter = build(lambda f: f.regex("[ab]*a[ab]{40}"), limits=limits)
-    with pytest.raises(LimitError, match="engine_bytes"):
-        for _ in range(100_000):
-            formatter.accept_token(rng.choice(b"ab"))
-    assert matches(build(lambda f: f.regex("[ab]*a[ab]{3}"), limits=limits), "babab")
 
 
 def test_work_that_is_cut_short_anywhere_leaves_nothing_wrong_behind():

@@ -66,8 +66,8 @@ def masks_of(number, vocabulary, seed=0, limits=None):
 
 
 def test_the_cache_stays_within_its_budget():
-    vocabulary, limits, sizes = fresh_vocabulary(), Limits(cache_bytes=1 << 20), []
-    for number in range(150):
+    vocabulary, limits, sizes = fresh_vocabulary(), Limits(cache_bytes=1 << 19), []
+    for number in range(400):
         formatter = builder_for(number).build(vocabulary, limits=limits)
         sizes.append(vocabulary._cache.size_in_bytes)
         list(walk(formatter, 0))
@@ -75,10 +75,11 @@ def test_the_cache_stays_within_its_budget():
     assert max(sizes) <= limits.cache_bytes
 
 
-def test_quoted_texts_count_towards_the_budget():
-    vocabulary = fresh_vocabulary()
-    build(lambda f: f.substr(random.Random(0).randbytes(10_000).hex()), vocabulary)
-    assert vocabulary._cache.size_in_bytes > 2 << 20
+def test_quoted_texts_count_towards_the_format_s_memory():
+    source = random.Random(0).randbytes(100_000).hex()
+    with pytest.raises(LimitError, match="engine_bytes"):
+        build(lambda f: f.substr(source), limits=Limits(engine_bytes=1 << 20)).accept_bytes(b"ab")
+    build(lambda f: f.substr(source), limits=Limits(engine_bytes=4 << 20)).accept_bytes(b"ab")
 
 
 def test_formatters_stay_right_through_evictions():

@@ -1,7 +1,7 @@
 """A formatter follows one output: an engine's current state, and a log of what was accepted.
 
-States never change, and the log is a linked list that clones share, so `clone` and `rollback` copy
-pointers. The rules for how an output ends are here, once for all engines.
+States never change, and the log is a linked list that clones share, so `clone` copies pointers.
+The rules for how an output ends are here, once for all engines.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from operator import index
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +21,19 @@ from constrained.engines.state import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
 from constrained.formatter.captures.reader import CaptureReader
+from constrained.formatter.following.history import (
+    CHECKPOINT_INTERVAL,
+    Checkpoint,
+    Log,
+    steps_since,
+    with_checkpoint,
+)
 from constrained.formatter.following.messages import rejection, situation
 from constrained.grammar.nodes import Node
 from constrained.masking import apply_bitmask
 from constrained.vocabulary import Vocabulary
 
 _Logits = TypeVar("_Logits")
-_Log: TypeAlias = "tuple[State, int | bytes, _Log] | None"
-"""The state before the latest accept, what was accepted, and the log up to then."""
 
 
 class AcceptTokenResult(IntEnum):
@@ -57,26 +62,28 @@ class CompiledFormat:
 class Formatter:
     """Says which tokens may come next in one output. `FormatterBuilder.build` makes it."""
 
-    __slots__ = ("__weakref__", "_captures", "_format", "_log", "_state")
+    __slots__ = ("__weakref__", "_captures", "_checkpoints", "_format", "_length", "_log", "_state")
 
     def __init__(self, format: CompiledFormat) -> None:
         self._format = format
         self._state = format.start
-        self._log: _Log = None
+        self._log: Log = None
+        self._length = 0
+        self._checkpoints: tuple[Checkpoint, ...] = ()
         self._captures: dict[str, Any] | Exception | None = None
 
     def accept_token(self, token_id: int) -> AcceptTokenResult:
         """Add a token to the output, or raise `TokenRejected` and change nothing."""
         token_id = index(token_id)  # The log must not hold a tensor, which could change.
-        before = self._state
-        state = before.after_token(token_id)
+        state = self._state.after_token(token_id)
         if state is None:
-            raise rejection(token_id, before, self.text, self.vocabulary)
+            raise rejection(token_id, self._state, self.text, self.vocabulary)
         if self._format.eager and state.can_stop:
-            state = state.stopped()
+            state = state.stopped(eagerly=True)
         self._state = state
-        self._log = (before, token_id, self._log)
-        return _ONGOING if state.can_continue else _FINISHED
+        self._log = (token_id, self._log)
+        self._length += 1
+        return _ONGOING if self._length % CHECKPOINT_INTERVAL and state.can_continue else self._take_stock()
 
     def accept_bytes(self, _bytes: bytes) -> AcceptTokenResult:
         """Add bytes to the output, or raise `TokenRejected` and change nothing."""
@@ -87,10 +94,11 @@ class Formatter:
         if state is None:
             raise rejection(data, before, self.text, self.vocabulary)
         if data and self._format.eager and state.can_stop:
-            state = state.stopped()
+            state = state.stopped(eagerly=True)
         self._state = state
-        self._log = (before, data, self._log)
-        return _ONGOING if state.can_continue else _FINISHED
+        self._log = (data, self._log)
+        self._length += 1
+        return self._take_stock()
 
     def fill_bitmask(self, row: NDArray[np.int32]) -> None:
         """Write the allowed tokens to an int32 row: token `t` is bit `t % 32` of word `t // 32`."""
@@ -164,7 +172,7 @@ class Formatter:
         """End the output without an end token, or raise `IncompleteOutput` if it is not whole."""
         if not self._state.can_stop:
             raise IncompleteOutput(f"the output stops too soon: {self._situation()}", text=self.text)
-        self._state = self._state.stopped()
+        self._state, self._log, self._checkpoints = self._state.stopped(), (None, self._log), ()
 
     def clone(self) -> Formatter:
         """An independent formatter at the same point."""
@@ -172,6 +180,8 @@ class Formatter:
         twin._format = self._format
         twin._state = self._state
         twin._log = self._log
+        twin._length = self._length
+        twin._checkpoints = self._checkpoints
         twin._captures = self._captures
         return twin
 
@@ -179,18 +189,30 @@ class Formatter:
         """Undo the last `n` calls of `accept_token` and `accept_bytes`, and any `finish` since."""
         if n < 0:
             raise ValueError(f"cannot roll back {n} steps")
-        state, log = self._state, self._log
-        for undone in range(n):
-            if log is None:
-                raise ValueError(f"cannot roll back {n} steps: there have been only {undone}")
-            state, _, log = log
-        self._state, self._log = state, log
-        if state.can_continue:
-            self._captures = None
+        if n > self._length:
+            raise ValueError(f"cannot roll back {n} steps: there have been only {self._length}")
+        if n == 0:
+            return
+        length, replay = self._length - n, Formatter(self._format)
+        replay._checkpoints = tuple(each for each in self._checkpoints if each[0] <= length)
+        if replay._checkpoints:
+            replay._length, replay._state, replay._log = replay._checkpoints[-1]
+        for step in steps_since(replay._log, self._log):
+            if step is None:
+                replay.finish()
+            elif replay._length == length:
+                break
+            elif isinstance(step, bytes):
+                replay.accept_bytes(step)
+            else:
+                replay.accept_token(step)
+        replay._captures = self._captures if replay.is_completed() else None
+        self._move_to(replay)
 
     def reset(self) -> None:
         """Go back to the beginning, for another output."""
         self._state, self._log, self._captures = self._format.start, None, None
+        self._length, self._checkpoints = 0, ()
 
     @property
     def captures(self) -> dict[str, Any]:
@@ -218,14 +240,7 @@ class Formatter:
     @property
     def budget_forced(self) -> bool:
         """Whether `max_tokens` has kept a token from the model, so that the output may be cut short."""
-        state, log = self._state, self._log
-        if self._format.eager and not state.can_continue:
-            # The first whole sentence ends the output, so ignore what the budget forbids after it.
-            while log is not None and not log[0].can_continue:
-                log = log[2]
-            if log is not None:
-                state = log[0] if isinstance(log[1], bytes) else log[0].stopped()
-        return isinstance(state, _native.BudgetedState) and state.was_forced
+        return isinstance(self._state, _native.State) and self._state.was_forced
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -251,10 +266,20 @@ class Formatter:
     def __repr__(self) -> str:
         return f"<Formatter: {self._situation()}>"
 
+    def _take_stock(self) -> AcceptTokenResult:
+        """Bring the checkpoints up to date after a step, and say whether the output has ended."""
+        if not self._state.can_continue:
+            self._checkpoints = ()  # A finished output holds nothing in the engine.
+            return _FINISHED
+        if self._length % CHECKPOINT_INTERVAL == 0:
+            self._checkpoints = with_checkpoint(self._checkpoints, (self._length, self._state, self._log))
+        return _ONGOING
+
     def _move_to(self, clone: Formatter) -> None:
         """Take on the output of one of this formatter's clones."""
         if clone._log is not self._log or clone._state is not self._state:
             self._state, self._log, self._captures = clone._state, clone._log, clone._captures
+            self._length, self._checkpoints = clone._length, clone._checkpoints
 
     def _bitmask(self) -> NDArray[np.int32]:
         row = zeros(self.vocabulary.size)
@@ -263,16 +288,14 @@ class Formatter:
 
     def _output(self) -> Output:
         tokens, ends = self.vocabulary.tokens, self.vocabulary.eos_token_ids
-        pieces: list[bytes | int] = []
-        log = self._log
-        while log is not None:
-            _, piece, log = log
-            if isinstance(piece, bytes):
-                pieces.append(piece)
-            elif piece not in ends:
-                pieces.append(tokens.get(piece, piece))
-        pieces.reverse()
-        return Output(pieces)
+        steps = [step for step in steps_since(None, self._log) if step is not None]
+        return Output(
+            [
+                step if isinstance(step, bytes) else tokens.get(step, step)
+                for step in steps
+                if isinstance(step, bytes) or step not in ends
+            ]
+        )
 
     def _require_completed(self) -> None:
         """An empty mask is right only at the end of a format, in a vocabulary without end tokens."""

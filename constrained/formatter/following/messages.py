@@ -16,7 +16,7 @@ def rejection(piece: int | bytes, state: State, text: str, vocabulary: Vocabular
         what = f"token {piece} ({_abridged(vocabulary.tokens[piece])})"
     else:
         what = f"end token {piece}" if piece in vocabulary.eos_token_ids else f"special token {piece}"
-    if isinstance(state, _native.BudgetedState):
+    if isinstance(state, _native.State) and state.tokens_left is not None:
         free = state.unbudgeted
         if free.after_bytes(piece) if isinstance(piece, bytes) else free.after_token(piece):
             return TokenRejected(f"{what} leaves no way to finish in the {state.tokens_left} tokens left")
