@@ -1,6 +1,6 @@
 """The bytes of each token id, in a tuple. A dict of 128,000 ids takes 9 MB, and this takes 1 MB."""
 
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from itertools import compress, count
 from typing import Any
 
@@ -17,8 +17,10 @@ class TokenBytes(Mapping[int, bytes]):
     def get(self, token: Any, default: Any = None) -> Any:
         try:
             return (self._by_id[token] or default) if token >= 0 else default
-        except (IndexError, TypeError):
+        except IndexError:
             return default
+        except TypeError:  # As in a dict, 2.0 finds the id 2, which has the same hash.
+            return self.get(hash(token), default) if token == hash(token) else default
 
     def __getitem__(self, token: int) -> bytes:
         data: bytes | None = self.get(token)
@@ -34,6 +36,12 @@ class TokenBytes(Mapping[int, bytes]):
 
     def __iter__(self) -> Iterator[int]:
         return compress(count(), self._by_id)
+
+    def __reversed__(self) -> Iterator[int]:
+        return compress(count(len(self._by_id) - 1, -1), reversed(self._by_id))
+
+    def keys(self) -> KeysView[int]:
+        return _Keys(self)
 
     def values(self) -> ValuesView[bytes]:
         return _Values(self)
@@ -56,7 +64,14 @@ class TokenBytes(Mapping[int, bytes]):
         return repr(self.copy())
 
 
-# The standard views would call `__getitem__` for each token. These iterate in C.
+# The standard views would call `__getitem__` for each token, and can't be reversed as a dict's can.
+
+
+class _Keys(KeysView[int]):
+    _mapping: TokenBytes
+
+    def __reversed__(self) -> Iterator[int]:
+        return reversed(self._mapping)
 
 
 class _Values(ValuesView[bytes]):
@@ -65,9 +80,15 @@ class _Values(ValuesView[bytes]):
     def __iter__(self) -> Iterator[bytes]:
         return filter(None, self._mapping._by_id)
 
+    def __reversed__(self) -> Iterator[bytes]:
+        return filter(None, reversed(self._mapping._by_id))
+
 
 class _Items(ItemsView[int, bytes]):
     _mapping: TokenBytes
 
     def __iter__(self) -> Iterator[tuple[int, bytes]]:
         return zip(self._mapping, self._mapping.values(), strict=True)
+
+    def __reversed__(self) -> Iterator[tuple[int, bytes]]:
+        return zip(reversed(self._mapping), reversed(_Values(self._mapping)), strict=True)

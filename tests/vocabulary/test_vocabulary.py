@@ -20,6 +20,21 @@ def test_a_list_numbers_its_tokens():
     assert (vocabulary.eos_token_ids, vocabulary.size) == ((2,), 3)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tokens: list(reversed(tokens)),
+        lambda tokens: [list(reversed(view)) for view in (tokens.keys(), tokens.values(), tokens.items())],
+        lambda tokens: (tokens.keys() & {2, 3}, (5, b"c") in tokens.items(), b"b" in tokens.values()),
+        lambda tokens: [tokens.get(key) for key in (2.0, np.float32(5), 2.5, -1.0, np.uint8(2), np.int8(-1))],
+        lambda tokens: pickle.loads(pickle.dumps(tokens)),
+    ],
+)
+def test_tokens_answer_as_a_dict_does(use):
+    table = {0: b"a", 2: b"b", 5: b"c"}
+    assert use(Vocabulary(table, eos_token_ids=7).tokens) == use(table)
+
+
 def test_tokens_read_like_a_dict():
     expected = {0: b"a", 2: b"b", 5: b"a"}
     tokens = Vocabulary({5: b"a", 1: b"", 3: b"</s>"} | expected, eos_token_ids=3, size=9).tokens
