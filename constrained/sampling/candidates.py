@@ -10,12 +10,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from constrained.sampling.history import StepHistory
+from constrained.sampling.history import HistoryCache, StepHistory
 from constrained.vocabulary import Vocabulary
 
 Array: TypeAlias = Any
@@ -37,37 +38,31 @@ class RowFailure(Exception):
         self.position = position
 
 
+@dataclass
 class Row:
     """What a stage may know of one output. It is all on the host."""
 
-    __slots__ = ("_history", "end_tokens", "memory", "prompt_length", "vocabulary")
+    history: NDArray[np.int64]
+    """The tokens so far, the prompt's included."""
+    prompt_length: int
+    """How many tokens of the history are the prompt."""
+    vocabulary: Vocabulary | None
+    """The one that `sample` was given, or else the formatter's; None without either."""
+    end_tokens: tuple[int, ...]
+    """The vocabulary's end tokens, and the sampler's stop tokens."""
+    memory: dict[str, Any]
+    """Where stages keep state from step to step. Write to it only in `Stage.observe`."""
 
-    def __init__(
-        self,
-        history: Any,
-        prompt_length: int,
-        vocabulary: Vocabulary | None,
-        end_tokens: tuple[int, ...],
-        memory: dict[str, Any],
-    ) -> None:
-        self._history = history if isinstance(history, StepHistory) else StepHistory(history, [])
-        self.prompt_length = prompt_length
-        """How many tokens of the history are the prompt."""
-        self.vocabulary = vocabulary
-        """The one that `sample` was given, or else the formatter's; None without either."""
-        self.end_tokens = end_tokens
-        """The vocabulary's end tokens, and the sampler's stop tokens."""
-        self.memory = memory
-        """Where stages keep state from step to step. Write to it only in `Stage.observe`."""
-
-    @property
-    def history(self) -> NDArray[np.int64]:
-        """The tokens so far, the prompt's included."""
+    def _get_history(self) -> NDArray[np.int64]:
         return self._history.whole()
 
-    @history.setter
-    def history(self, tokens: NDArray[np.int64]) -> None:
-        self._history = StepHistory(tokens, [])
+    def _set_history(self, tokens: NDArray[np.int64] | StepHistory) -> None:
+        self._history = tokens if isinstance(tokens, StepHistory) else StepHistory(tokens, HistoryCache())
+
+
+# Making an array of a long list is slow, so that waits until a stage asks for it. The built-in stages read
+# `_history`. Inside the class, `dataclass` would take this property for the field's default.
+Row.history = property(Row._get_history, Row._set_history)  # type: ignore[assignment]
 
 
 class Candidates(ABC):

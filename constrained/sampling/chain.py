@@ -106,7 +106,6 @@ class Chain:
         """What was given, in standard form."""
         self.stages = _in_order({name: stage for name, stage in made.items() if stage.chance}, self.options)
         self._steps = _top_k_early(self.stages)
-        self.observers = [stage for stage in self.stages if type(stage).observe is not Stage.observe]
         biases = (stage for stage in self.stages if isinstance(stage, stages.TokenBias))
         self.banned = TokenSet(
             [*self.options.banned_tokens, *(token for stage in biases for token in stage._banned)]

@@ -15,22 +15,20 @@ from numpy.typing import NDArray
 from constrained import _logits
 from constrained.masking.apply import on_host
 
-_CHECKED_TOKENS = 16
+_RECHECKED_TOKENS = 16
+"""How many of a list's newest tokens are checked at every step, since a rollback may have replaced them."""
 
 
-class HistoryIndex:
-    """The index of the last history that was read. It is only a cache, so a pickle holds none of it."""
+class _Index:
+    """The index of the last history that was read."""
 
     def __init__(self) -> None:
         self._native = _logits.History()
         self._listed: list[Any] = []
         """The tokens again, if they came as a list: comparing lists is far cheaper than converting one."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HistoryIndex, ()
-
-    def copy(self) -> HistoryIndex:
-        twin = HistoryIndex()
+    def copy(self) -> _Index:
+        twin = _Index()
         twin._native, twin._listed = self._native.copy(), self._listed.copy()
         return twin
 
@@ -40,6 +38,8 @@ class HistoryIndex:
         if not isinstance(tokens, list):
             self._native.assign(0, _token_ids(tokens))
             return self._native
+        # Python can't say where two lists differ. So assume that they share all of the shorter one, and
+        # while that is wrong, replace 16 more tokens from the end, then 256, and so on.
         same, step_back = min(len(listed), len(tokens)), 16
         listed[same:] = tokens[same:]
         while same and listed != tokens:
@@ -48,6 +48,24 @@ class HistoryIndex:
         self._native.assign(same, _token_ids(tokens[same:]))
         self._listed = listed
         return self._native
+
+
+class HistoryCache:
+    """What a row keeps of its history from one step to the next. A pickle holds none of it."""
+
+    def __init__(self) -> None:
+        self.checked_length = 0
+        """The length of the last list that was checked to hold token ids."""
+        self.idle: list[_Index] = []
+        """The index, unless a step has taken it out. `pop` is atomic, so threads never share one."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HistoryCache, ()
+
+    def copy(self) -> HistoryCache:
+        twin = HistoryCache()
+        twin.checked_length, twin.idle = self.checked_length, [index.copy() for index in self.idle]
+        return twin
 
 
 class GrowingHistory(list[int]):
@@ -63,29 +81,35 @@ class GrowingHistory(list[int]):
 
 
 class StepHistory:
-    """One row's `history` argument, for one step.
+    """One row's `history` argument, for one step."""
 
-    Args:
-        spare: Holds the row's index between steps. A step takes it out, so threads never share one.
-    """
+    __slots__ = ("_borrowed", "_cache", "_native", "_tokens", "_whole", "length")
 
-    __slots__ = ("_borrowed", "_native", "_spare", "_tokens", "length")
-
-    def __init__(self, tokens: Any, spare: list[HistoryIndex]) -> None:
+    def __init__(self, tokens: Any, cache: HistoryCache) -> None:
         if not isinstance(tokens, (list, tuple)):
             tokens = _checked(on_host(tokens))
         elif tokens and not isinstance(tokens, GrowingHistory):
-            _token_ids(tokens[-_CHECKED_TOKENS:])  # Older tokens are checked if a stage reads them.
+            # A token that was replaced further back is checked if a stage reads it.
+            _token_ids(tokens[min(cache.checked_length, max(len(tokens) - _RECHECKED_TOKENS, 0)) :])
+            cache.checked_length = len(tokens)
         self.length = len(tokens)
-        self._tokens, self._spare = tokens, spare
-        self._borrowed: HistoryIndex | None = None
+        self._tokens, self._cache = tokens, cache
+        self._borrowed: _Index | None = None
         self._native: _logits.History | None = None
+        self._whole: NDArray[np.int64] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StepHistory, (self.whole(), HistoryCache())
 
     def newest(self, count: int) -> NDArray[np.int64]:
         return _token_ids(self._tokens[max(self.length - count, 0) :])
 
     def whole(self) -> NDArray[np.int64]:
-        return self.indexed().tokens() if isinstance(self._tokens, list) else _token_ids(self._tokens)
+        """A stage may keep its `Row` and ask after the step, when the caller's list has grown."""
+        if self._whole is None:
+            is_list = isinstance(self._tokens, list)
+            self._whole = _token_ids(self.indexed().tokens()[: self.length] if is_list else self._tokens)
+        return self._whole
 
     def indexed(self) -> _logits.History:
         if self._native is None:
@@ -93,16 +117,16 @@ class StepHistory:
                 self._native = self._tokens.indexed()
             else:
                 try:
-                    self._borrowed = self._spare.pop()
+                    self._borrowed = self._cache.idle.pop()
                 except IndexError:
-                    self._borrowed = HistoryIndex()
+                    self._borrowed = _Index()
                 self._native = self._borrowed.of(self._tokens)
         return self._native
 
     def release(self) -> None:
         """End the step, and leave the index for the next."""
         if self._borrowed is not None:
-            self._spare[:] = [self._borrowed]
+            self._cache.idle[:] = [self._borrowed]
         self._borrowed = self._native = None
 
 

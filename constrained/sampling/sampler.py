@@ -16,6 +16,7 @@ from constrained.sampling.candidates import Array
 from constrained.sampling.chain import Chain, penalties_only
 from constrained.sampling.config import from_json, to_json
 from constrained.sampling.errors import SettingError
+from constrained.sampling.history import HistoryCache
 from constrained.sampling.masks import Filter
 from constrained.sampling.settings import as_plain, is_integer
 from constrained.sampling.stages import Stage
@@ -154,7 +155,7 @@ class Sampler:
         if self._parts:
             return
         for state in self._states.values():
-            state.memory, state.steps, state.spare_index = {}, 0, []
+            state.memory, state.steps, state.history_cache = {}, 0, HistoryCache()
             for one in state.filters:
                 one.begin(prefix)
         self._fresh_filters = [one.clone() for one in self.filters]

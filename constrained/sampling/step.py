@@ -17,7 +17,7 @@ from constrained.sampling.chain import Chain
 from constrained.sampling.cpu import CpuCandidates
 from constrained.sampling.ending import end_reason
 from constrained.sampling.errors import SamplingError
-from constrained.sampling.history import HistoryIndex, StepHistory
+from constrained.sampling.history import HistoryCache, StepHistory
 from constrained.sampling.masks import Filter, bitmask_of, joint_bitmask
 from constrained.sampling.settings import as_plain, is_integer
 from constrained.vocabulary import Vocabulary
@@ -31,7 +31,7 @@ class RowState:
         self.filters = tuple(filters)
         self.memory: dict[str, Any] = {}
         self.steps = 0
-        self.spare_index: list[HistoryIndex] = []
+        self.history_cache = HistoryCache()
         self.reseed(seed)
 
     def reseed(self, seed: np.random.SeedSequence) -> None:
@@ -46,7 +46,7 @@ class RowState:
         twin = copy.copy(self)
         twin._random, twin.memory = copy.deepcopy((self._random, self.memory))
         twin.filters = tuple(one.clone() for one in self.filters)
-        twin.spare_index = [index.copy() for index in self.spare_index]
+        twin.history_cache = self.history_cache.copy()
         return twin
 
 
@@ -66,7 +66,7 @@ class _RowStep:
         filters: tuple[Filter, ...],
         bitmask: NDArray[np.int32] | None,
     ) -> None:
-        self.history = history = StepHistory(tokens, state.spare_index)
+        self.history = history = StepHistory(tokens, state.history_cache)
         if not is_integer(prompt_length) or not 0 <= prompt_length <= history.length:
             raise ValueError(
                 f"prompt_length must be 0 to {history.length}, the history's, not {prompt_length!r}"
@@ -76,7 +76,7 @@ class _RowStep:
         end_tokens = state.chain.options.stop_tokens + (
             () if vocabulary is None else vocabulary.eos_token_ids
         )
-        self.row = Row(history, prompt_length, vocabulary, end_tokens, state.memory)
+        self.row = Row(history, prompt_length, vocabulary, end_tokens, state.memory)  # type: ignore[arg-type]
         self.state, self.formatter, self.filters = state, formatter, state.filters + filters
         self.masks: dict[str, NDArray[np.int32]] = {}
         """Every bitmask but the formatter's, under the name that error messages give it."""
@@ -109,7 +109,7 @@ class _RowStep:
         )
         for one in self.filters:
             one.feed(token)
-        for stage in self.state.chain.observers:
+        for stage in self.state.chain.stages:
             stage.observe(row, token, probability)
         self.state.steps += 1
         self.history.release()

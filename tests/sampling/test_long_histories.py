@@ -1,6 +1,7 @@
 """The penalties' index follows any history, and a step's work does not grow with the history's length."""
 
 import copy
+import dataclasses
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from support.plain_sampling import repeat_length, softmax
 from support.work import peak_bytes
 
 from constrained import Sampler
-from constrained.sampling import Stage
+from constrained.sampling import Row, Stage
 
 WIDTH = 6
 LOGITS = np.array([0.5, -0.25, 1.0, -1.0, 0.75, 0.0])
@@ -106,6 +107,45 @@ def test_a_bad_token_far_back_is_refused_and_leaves_the_sampler_sound():
     with pytest.raises(ValueError, match="token ids"):
         sampler.sample([0, 0, 0], [1.5, *history])
     assert sampler.sample([0, 0, 0], [1, *history]).token == 2
+
+
+@pytest.mark.parametrize("known", [[], [0] * 50])
+@pytest.mark.parametrize("bad", [1.5, "a", None])
+def test_a_bad_token_that_no_stage_reads_is_refused(known, bad):
+    sampler = Sampler()
+    sampler.sample(LOGITS, known)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="token ids"):
+            sampler.sample(LOGITS, [*known, bad] + [0] * 100)
+
+
+def test_a_row_is_a_dataclass():
+    class Inspecting(Stage):
+        def apply(self, candidates):
+            row = candidates.rows[0]
+            assert dataclasses.replace(row) == row != dataclasses.replace(row, prompt_length=1)
+            assert dataclasses.replace(row, history=row.history[1:]).history.tolist() == [2]
+            assert dataclasses.asdict(row)["history"].tolist() == [1, 2]
+            shown.extend(map(repr, [row, copy.deepcopy(row), pickle.loads(pickle.dumps(row))]))
+
+    shown = []
+    Sampler(presence_penalty=1, order=[..., Inspecting()]).sample(LOGITS, [1, 2])
+    assert shown == [repr(Row(np.array([1, 2]), 0, None, (), {}))] * 3
+    assert shown[0].startswith("Row(history=array([1, 2]), prompt_length=0,")
+
+
+def test_a_row_that_a_stage_keeps_does_not_grow_with_the_callers_list():
+    class Idle(Stage):
+        def apply(self, candidates):
+            pass
+
+    stage, rows, history = Idle(), [], [1]
+    sampler = Sampler(order=[stage])
+    stage.observe = lambda row, token, probability: rows.append(row)
+    for token in (2, 3):
+        sampler.sample(LOGITS, history)
+        history.append(token)
+    assert [row.history.tolist() for row in rows] == [[1], [1, 2]]
 
 
 def test_a_sampler_with_an_index_pickles():
