@@ -57,7 +57,9 @@ Step Steps::compute(const Frontier* from, DfaState* state, bool is_last) {
   if (state->missing_bytes) return walk_frontier(from, state, is_last);
   Expr* expr = state->expr;
   if (Expr* clamped = exprs_.clamped(expr, index_.longest_token()); clamped != expr) {
-    return step(from, dfa_.of(clamped), is_last);
+    Step same = step(from, dfa_.of(clamped), is_last);
+    same.takes_any_run = false;  // Clamping may have removed a limit on the runs.
+    return same;
   }
   if (Expr* wider = exprs_.without_exclusions(expr); wider != expr) {
     // Subtracting is only right if the base reached each token by one path. After `a+`, the token `aab`

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 import regex
 from support.llama import llama_tokens
-from support.texts import allowed
+from support.texts import allowed, build
 
 from constrained import FormatterBuilder, Vocabulary
 
@@ -40,3 +40,17 @@ def test_whole_masks_are_those_of_partial_matching(seed, texts, vocabulary):
             break
         formatter.accept_token(token := rng.choice(sorted(expected)))
         written += texts[token]
+
+
+@pytest.mark.parametrize("longest", [17, 200])
+def test_an_exclusion_can_end_every_run_that_a_count_allows(longest, texts, vocabulary):
+    schema = {
+        "type": "string",
+        "pattern": f"^[a-z]{{0,{longest}}}$",
+        "not": {"pattern": f"^[a-m][a-z]{{0,{longest - 1}}}$"},
+    }
+    formatter = build(lambda f: f.json(schema), vocabulary)
+    formatter.accept_bytes(b'"')
+    letters = {token for token, text in enumerate(texts) if regex.fullmatch("[a-z]+", text)}
+    expected = {token for token in letters if texts[token] >= "n" and len(texts[token]) <= longest}
+    assert allowed(formatter) & letters == expected
