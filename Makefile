@@ -27,7 +27,9 @@ sanitize: dev
 	fuzz/sanitized address -m pytest --quiet --capture=sys --numprocesses 2 --dist loadfile \
 	  tests/engine tests/regex tests/json_schema tests/budget tests/server tests/fuzz tests/sampling tests/masking \
 	  tests/limits/test_setting_limits.py
-	fuzz/sanitized thread -m pytest --quiet --capture=sys tests/server
+	fuzz/sanitized address -m pytest --quiet --capture=sys --numprocesses 2 --dist loadfile \
+	  --force-collections 11 tests/engine tests/budget tests/fuzz tests/formatter/test_formatter.py
+	fuzz/sanitized thread -m pytest --quiet --capture=sys tests/server/test_long_lived_process.py
 
 fuzz: install
 	$(PIP) atheris
@@ -41,10 +43,13 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/side_by_side.py constrained llguidance glrmask $(DATA) \
 	  $(call size,--limit 1000 --chart docs/images/speed.png,--limit 10 --chart build/speed.png)
 	$(BENCH)/walks.py free $(DATA) --limit $(call size,3000,10)
-	$(BENCH)/walks.py budget $(DATA) --limit $(call size,300,5)
+	$(BENCH)/walks.py budget $(DATA) --limit $(call size,3000,5)
 	$(BENCH)/budget_speed.py $(DATA) $(call size,,--limit 10)
 	$(BENCH)/formats.py $(call size,,--timeout 1)
 	$(BENCH)/growth.py
+	$(BENCH)/captures.py $(call size,,--items 5 --runs 1)
+	$(BENCH)/long_outputs.py $(call size,,--tokens 100)
+	$(BENCH)/soak.py $(call size,,--requests 200)
 	$(BENCH)/limits.py $(call size,,'all but')
 	$(BENCH)/server.py $(call size,,--schemas 200)
 	$(BENCH)/check_speed.py $(call size,,--runs 1)

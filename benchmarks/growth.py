@@ -1,9 +1,11 @@
-"""How cost grows with the length of the output, its depth, and the size of the schema."""
+"""How cost grows with the length of the output, its depth, its unique items, and the size of the schema."""
 
 import json
 import multiprocessing
+import random
 import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -53,6 +55,30 @@ def compiled(fields: int) -> list[str]:
     return [f"{len(json.dumps(schema)) // 1000:,} kB", f"{seconds * 1000:,.1f}", f"{megabytes:,.1f}"]
 
 
+def unique_items(tokens: Tokens) -> None:
+    words = [token.decode() for token in tokens.bytes[1000:40_000] if token.isalpha()]
+    rng, sizes, rows = random.Random(0), [100, 1000, 10_000], []
+    phrases = list(dict.fromkeys(" ".join(rng.sample(words, 2)) for _ in range(max(sizes))))
+    unique = {"type": "array", "uniqueItems": True}
+    cases: dict[str, tuple[object, Callable[[list[str]], object]]] = {
+        "a set of strings": (unique | {"items": {"type": "string"}}, list),
+        "a set of lists": (
+            unique | {"items": {"type": "array", "items": {"type": "string"}}},
+            lambda some: [each.split() for each in some],
+        ),
+        "counted keys": ({"type": "object", "minProperties": 2}, dict.fromkeys),
+    }
+    for name, (schema, value_of) in cases.items():
+        for budget in (None, 1_000_000):
+            start = engines.constrained(tokens, max_tokens=budget)(Format(schema))
+            texts = [tokens.encode(json.dumps(value_of(phrases[-size:]))) for size in [30, *sizes]]
+            means = [f"{statistics.mean(start().steps(ids)):,.1f}" for ids in texts][
+                1:
+            ]  # The first warms up.
+            rows.append([name + ", with a budget" * bool(budget), *means])
+    print_table(["mean µs a step, by items", *map(str, sizes)], rows)
+
+
 def main() -> None:
     tokens = Tokens()
     compile_format = engines.constrained(tokens)
@@ -82,6 +108,9 @@ def main() -> None:
         ["µs a step, at depth", *map(str, marks)],
         [[name, *steps_near(each, marks, 50)] for name, each in nested.items()],
     )
+
+    print()
+    unique_items(tokens)
 
     print()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -71,8 +71,24 @@ std::string TerminalEndings::bytes(DfaState* dfa_state) {
 // Ceilings rely on `ending_bound`, which holds only for a shortest ending, so a state with a bound gets a
 // full search. For other states any ending will do, and a greedy search takes over if A* is slow.
 TerminalEndings::Found TerminalEndings::find(DfaState* dfa_state, uint64_t longest) {
-  Found found = search(dfa_state, longest, bounds_.ending_bound(dfa_state) != kUnbounded, false);
-  return found.outcome == Found::kTooHard ? search(dfa_state, longest, true, true) : found;
+  Found found = search(dfa_state, longest, /*is_patient=*/false, /*is_greedy=*/false);
+  if (found.outcome != Found::kTooHard) return found;
+  return search(dfa_state, longest, /*is_patient=*/true, bounds_.ending_bound(dfa_state) == kUnbounded);
+}
+
+// Some may be dead. To prove a state alive can take a search of its own, and A* leaves most states unvisited.
+std::vector<Transitions::Range> TerminalEndings::successors(DfaState* dfa_state) {
+  Edges edges = dfa_state->missing_bytes ? Edges() : arena_.exprs.edges(dfa_state->expr);
+  if (edges.empty() || edges.back().last >= 0x80) {
+    std::span<const Transitions::Range> ranges = arena_.dfa.transitions(dfa_state).ranges;
+    return {ranges.begin(), ranges.end()};
+  }
+  std::vector<Transitions::Range> ranges;
+  for (auto [first, last, target] : edges) {
+    if (target->liveness != Liveness::Dead)
+      ranges.push_back({static_cast<uint8_t>(first), static_cast<uint8_t>(last), arena_.dfa.of(target)});
+  }
+  return ranges;
 }
 
 TerminalEndings::Found TerminalEndings::search(DfaState* start, uint64_t longest, bool is_patient,
@@ -83,18 +99,19 @@ TerminalEndings::Found TerminalEndings::search(DfaState* start, uint64_t longest
   using Entry = std::tuple<uint64_t, uint64_t, size_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   queue.emplace(0, 0, 0);
-  for (size_t visits = 0; !queue.empty(); ++visits) {
+  for (size_t visits = 0; !queue.empty();) {
     size_t at = std::get<2>(queue.top());
     queue.pop();
     const BytePath path = paths[at];
+    if (!path.dfa_state->missing_bytes && !arena_.exprs.alive(path.dfa_state->expr)) continue;
     uint64_t least = path.length % kNonTokenLength + least_bytes(path.dfa_state);
     if (least > longest) return {Found::kTooLong, nullptr, least};
-    if (!is_patient && visits > 200 + 8 * least) break;
+    if (!is_patient && visits++ > 200 + 8 * least) break;
     if (path.dfa_state->accepting) return {Found::kEnding, trace(paths, at, nullptr)};
     if (plain_weight(path.dfa_state)) return {Found::kEnding, trace(paths, at, of(path.dfa_state))};
     if (const Ending* tight = known(path.dfa_state).tight_ending; tight && !is_greedy)
       return {Found::kEnding, trace(paths, at, tight)};
-    for (const Transitions::Range& range : arena_.dfa.transitions(path.dfa_state).ranges) {
+    for (const Transitions::Range& range : successors(path.dfa_state)) {
       arena_.work.spend(2);
       uint8_t byte = range.first;
       while (byte < range.last && !bytes_.has(byte)) ++byte;

@@ -53,6 +53,7 @@ class TerminalEndings {
   const Ending* prepend(const DfaState* owner, uint8_t byte, const Ending* rest);
   Weight compute_weight(DfaState* dfa_state);
   Found find(DfaState* dfa_state, uint64_t longest);
+  std::vector<Transitions::Range> successors(DfaState* dfa_state);
   Found search(DfaState* start, uint64_t longest, bool is_patient, bool is_greedy);
   const Ending* trace(std::span<const BytePath> paths, size_t last, const Ending* rest);
 

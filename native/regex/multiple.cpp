@@ -28,11 +28,11 @@ Expr* Exprs::multiple(MultipleOf rest) {
                           : repeat(character('0'), needs_digit, static_cast<uint32_t>(rest.places));
   }
   uint64_t places = std::min(rest.scale, rest.places);
-  bool alive = false;
-  for (uint64_t digits = rest.least; digits <= rest.most && !alive; ++digits) {
-    alive = can_reach_multiple(rest.modulus, rest.remainder, digits + places, rest.scale - places);
-  }
-  if (!alive) return nothing_;
+  uint64_t digits = rest.least;  // The fewest before the point that can make it a multiple.
+  while (digits <= rest.most &&
+         !can_reach_multiple(rest.modulus, rest.remainder, digits + places, rest.scale - places))
+    ++digits;
+  if (digits > rest.most) return nothing_;
   auto numbers = std::bit_cast<Numbers>(rest);
   return intern({
       .kind = Kind::Multiple,
@@ -40,7 +40,7 @@ Expr* Exprs::multiple(MultipleOf rest) {
           !rest.least && !needs_digit && can_reach_multiple(rest.modulus, rest.remainder, 0, rest.scale),
       .liveness = Liveness::Alive,
       .is_local = rest.places > kLargestSharedCount,  // A derivative counts the places.
-      .min_length = sum(rest.least, needs_digit),
+      .min_length = sum(digits, needs_digit),
       .max_length = sum(rest.most, rest.places + 1),
       .numbers = numbers,
   });

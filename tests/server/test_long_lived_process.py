@@ -100,7 +100,11 @@ def restless_threads():
     sys.setswitchinterval(interval)
 
 
-@pytest.mark.parametrize("limits", [None, Limits(cache_bytes=1 << 19)], ids=["kept", "evicted"])
+@pytest.mark.parametrize(
+    "limits",
+    [None, Limits(cache_bytes=1 << 17), Limits(engine_bytes=1 << 20)],
+    ids=["kept", "evicted", "collected"],
+)
 def test_eight_threads_get_the_masks_of_one(limits, restless_threads):
     def serve(vocabulary, pristine, seed):
         clones = [list(walk(formatter.clone(), seed)) for formatter in pristine]
@@ -108,7 +112,7 @@ def test_eight_threads_get_the_masks_of_one(limits, restless_threads):
 
     def server(each):
         vocabulary = fresh_vocabulary()
-        pristine = [formatter_for(number, vocabulary) for number in range(6)]
+        pristine = [formatter_for(number, vocabulary, limits) for number in range(6)]
         return list(each(lambda thread: serve(vocabulary, pristine, thread // 2), range(8)))
 
     with ThreadPoolExecutor(8) as pool:

@@ -142,6 +142,14 @@ def test_budgeted_walks_through_keys_with_conditions(llama, schema):
         assert judge_of(schema)(formatter.text)
 
 
+def test_a_budget_prices_a_number_under_many_divisors(llama):
+    excluded = [{"not": {"multipleOf": divisor}} for divisor in (6, 7, 8)]
+    schema = {"type": "number", "multipleOf": 429, "allOf": excluded}
+    for budget in (1, 3):
+        stubborn_walk(formatter := build(lambda f: f.json(schema), llama, max_tokens=budget), Random(0))
+        assert judge_of(schema)(formatter.text)
+
+
 def test_a_budget_s_memory_counts_towards_the_limit(llama):
     rng, keys = Random(0), WORDS[:40]
     schema = {"type": "object", "properties": {key: {"type": "string"} for key in keys}, "required": keys}
