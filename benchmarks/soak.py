@@ -24,7 +24,7 @@ from harness.tokens import Tokens
 from constrained import Formatter, FormatterBuilder, Limits, bitmask
 from constrained.formatter import fill_bitmasks
 
-LIMITS = Limits(engine_bytes=32 << 20, cache_bytes=32 << 20)
+LIMITS = Limits(engine_bytes=64 << 20, cache_bytes=32 << 20)
 BUDGETS = (None, 512, 32)
 """The last is too small for most outputs, so the budget closes them."""
 BATCH = 10
@@ -54,7 +54,7 @@ def jobs(words: list[str]) -> list[Job]:
         arguments = {"title": phrases(rng, 1)[0], "tags": phrases(rng, 4)}
         return f"<tool_call>{json.dumps({'name': 'post', 'arguments': arguments})}</tool_call>"
 
-    text, source, keys = {"type": "string"}, " ".join(random.Random(0).choices(words, k=3000)), words[:12]
+    text, source, keys = {"type": "string"}, " ".join(random.Random(0).choices(words, k=600)), words[:12]
     post = record(title=text, tags={"type": "array", "items": text, "uniqueItems": True})
     counts = {"type": "object", "minProperties": 2, "additionalProperties": {"type": "integer"}}
     form = record(**dict.fromkeys(keys[:4], text))

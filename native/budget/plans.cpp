@@ -62,7 +62,7 @@ Plan Plans::compute(Node* node) {
         Weight weight = plus(of(head).weight, of(tail).weight);
         if (weight >= best.weight) continue;
         parts = {head, tail};
-        best = {weight, parts, 1, of(tail).keys};
+        best = {weight, parts, 1, of(tail).keys, of(tail).is_batched};
       }
       best.parts = pool_.copy(best.parts);
       return best;
@@ -76,9 +76,13 @@ Plan Plans::joined(const std::vector<Node*>& parts) {
   return {weight, pool_.copy(parts)};
 }
 
-// The usual way to end an object, which needs no search and makes no nodes.
-std::optional<Plan> Plans::only_required(const Progress& progress) {
-  if (members_owed(progress) > progress.required) return std::nullopt;
+Node* Plans::lightest(std::span<const MembersSpec::Option> options) {
+  return std::ranges::min_element(options, {},
+                                  [&](const MembersSpec::Option& option) { return of(option.body).weight; })
+      ->body;
+}
+
+std::vector<Node*> Plans::required_members(const Progress& progress) {
   const MembersSpec& spec = *progress.spec;
   std::vector<Node*> parts;
   for (uint32_t index = 0, left = progress.required; left; ++index) {
@@ -86,11 +90,47 @@ std::optional<Plan> Plans::only_required(const Progress& progress) {
     const MembersSpec::Slot& slot = spec.slots[index];
     if (!slot.required || progress.is_settled(index)) continue;
     if (!parts.empty() || progress.phase == Progress::kAfterMember) parts.push_back(spec.separator);
-    auto weight = [&](const MembersSpec::Option& option) { return of(option.body).weight; };
-    parts.insert(parts.end(), {slot.key, std::ranges::min_element(slot.options, {}, weight)->body});
+    parts.insert(parts.end(), {slot.key, lightest(slot.options)});
     --left;
   }
-  return joined(parts);
+  return parts;
+}
+
+// The usual way to end an object, which needs no search and makes no nodes.
+std::optional<Plan> Plans::only_required(const Progress& progress) {
+  if (members_owed(progress) > progress.required) return std::nullopt;
+  return joined(required_members(progress));
+}
+
+// Where a least count calls for many more keys, they are listed in one search. Many tokens would then
+// complete one of them, and need a plan each. So there is a second batch of other keys, which serves all
+// those tokens.
+std::optional<Plan> Plans::with_many_keys(const Progress& progress) {
+  constexpr uint64_t kFewKeys = 8;
+  const MembersSpec& spec = *progress.spec;
+  const uint64_t count = members_owed(progress) - progress.required;
+  if (count <= kFewKeys || unmet_clauses(progress)) return std::nullopt;
+  const uint64_t skipped = progress.batch == KeyBatch::kSecond ? count : 0;
+  std::optional<Plan> best;
+  for (uint32_t index = 0; index < spec.extras.size(); ++index) {
+    const MembersSpec::Extra& extra = spec.extras[index];
+    if (extra.capacity == kUnbounded || !extra.key->productive || extra.options.empty() ||
+        progress.keys[index].left < count)
+      continue;
+    auto texts = endings_.distinct_texts(grammar_.members().unseen_keys(progress, index), skipped + count);
+    if (texts.size() < count) continue;
+    std::vector<Node*> parts = required_members(progress);
+    Expr* keys = arena_.exprs.nothing();
+    for (const std::u32string& text : std::span(texts).last(count)) {
+      if (!parts.empty() || progress.phase == Progress::kAfterMember) parts.push_back(spec.separator);
+      parts.insert(parts.end(), {grammar_.terminal(arena_.exprs.text(text)), lightest(extra.options)});
+      keys = arena_.exprs.with_text(keys, canonical_json(text), /*is_json=*/true);
+    }
+    Plan plan = joined(parts);
+    if (plan.weight < (best ? best->weight : kNever))
+      best = {plan.weight, plan.parts, 1, arena_.exprs.json_spellings(keys), true};
+  }
+  return best;
 }
 
 // A greedy best-first search over the object's nodes, by members owed. No arc leads to a dead end, so it only
@@ -104,6 +144,7 @@ Plan Plans::search_members(Node* start) {
     size_t before;
   };
   if (auto plan = only_required(*start->progress)) return *plan;
+  if (auto plan = with_many_keys(*start->progress)) return *plan;
   std::vector<MemberPath> paths{{start, nullptr, nullptr, false, 0, 0}};
   std::unordered_set<Node*> visited;
   using Entry = std::tuple<uint64_t, Weight, size_t>;
@@ -179,7 +220,7 @@ const Route& Plans::of(Context* context) {
         const Plan& plan = of(frame.node);
         Weight weight = plus(plan.weight, after.weight);
         if (weight >= fresh[each].weight) continue;
-        fresh[each] = {weight, frame, either(plan.keys, after.keys)};
+        fresh[each] = {weight, frame, either(plan.keys, after.keys), plan.is_batched || after.is_batched};
         improved = true;
       }
     }

@@ -12,14 +12,16 @@ namespace constrained {
 struct Plan {
   Weight weight = kNever;
   std::span<Node* const> parts = {};
-  uint32_t rounds = 1;   // How often the parts are repeated.
-  Expr* keys = nullptr;  // The distinct keys that it writes, which must still be unused.
+  uint32_t rounds = 1;      // How often the parts are repeated.
+  Expr* keys = nullptr;     // The distinct keys that it writes, which must still be unused.
+  bool is_batched = false;  // They are a batch; see `with_many_keys`.
 };
 
 struct Route {
   Weight weight = kNever;
   Frame frame = {};      // The first frame of the path. The top context has none.
   Expr* keys = nullptr;  // Those of all the plans on the path.
+  bool is_batched = false;
 };
 
 class Plans {
@@ -34,7 +36,10 @@ class Plans {
   void plan_grammar();
   Plan compute(Node* node);
   Plan joined(const std::vector<Node*>& parts);
+  std::vector<Node*> required_members(const Progress& progress);
+  Node* lightest(std::span<const MembersSpec::Option> options);
   std::optional<Plan> only_required(const Progress& progress);
+  std::optional<Plan> with_many_keys(const Progress& progress);
   Plan search_members(Node* start);
   Expr* either(Expr* keys, Expr* more);
 

@@ -68,6 +68,30 @@ std::string TerminalEndings::bytes(DfaState* dfa_state) {
   return text;
 }
 
+// A* over prefixes instead of states. Without blanks and escapes, different texts have different values.
+std::vector<std::u32string> TerminalEndings::distinct_texts(Expr* expr, size_t count) {
+  using Entry =
+      std::tuple<uint64_t, uint64_t, std::u32string, Expr*>;  // The least estimate first, then the longest.
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
+  queue.emplace(0, 0, U"", expr);
+  std::vector<std::u32string> texts;
+  for (size_t visits = 0; !queue.empty() && texts.size() < count && visits < kLongEnding + 8 * count;) {
+    const auto [estimate, _, text, state] = queue.top();
+    queue.pop();
+    if (!arena_.exprs.alive(state)) continue;
+    ++visits;
+    if (state->nullable) texts.push_back(text);
+    for (auto [first, last, target] : arena_.exprs.edges(state)) {
+      for (char32_t each = std::max(first, U'!'); each <= std::min(last, U'~'); ++each) {
+        arena_.work.spend(1);
+        if (each != '\\' && bytes_.has(static_cast<uint8_t>(each)))
+          queue.emplace(text.size() + 1 + target->min_length, ~text.size(), text + each, target);
+      }
+    }
+  }
+  return texts;
+}
+
 // Ceilings rely on `ending_bound`, which holds only for a shortest ending, so a state with a bound gets a
 // full search. For other states any ending will do, and a greedy search takes over if A* is slow.
 TerminalEndings::Found TerminalEndings::find(DfaState* dfa_state, uint64_t longest) {

@@ -26,6 +26,9 @@ class TerminalEndings {
   Weight weight(DfaState* dfa_state);
   const Ending* of(DfaState* dfa_state);
   std::string bytes(DfaState* dfa_state);
+  // Up to so many short JSON texts that match, all with different values, in an order that depends on nothing
+  // else.
+  std::vector<std::u32string> distinct_texts(Expr* expr, size_t count);
 
  private:
   struct Known {

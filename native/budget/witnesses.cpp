@@ -41,63 +41,70 @@ const Key* Witnesses::whole_key(const Item& item) {
   return key;
 }
 
-// Inside a distinct key, one route serves all keys, except those that the route itself goes on to write.
-const Witness* Witnesses::of(const Item& item) {
-  if (!item.context->wants_key) return of(item.dfa_state, item.context);
-  Context* then = parser_.given_key(item.context, std::nullopt);
-  if (Expr* keys = route(then).keys) {
-    const Key* key = whole_key(item);
-    DfaState* planned = after_key(keys, key);
-    if (planned && planned->accepting) then = parser_.given_key(item.context, spelled(key));
-  }
-  return of(item.dfa_state, then);
+// The context after the item's terminal. Inside a distinct key, one route serves all keys, except those that
+// the route itself goes on to write.
+Context* Witnesses::after_whole_key(const Item& item, KeyBatch batch) {
+  if (!item.context->wants_key) return item.context;
+  Context* then = parser_.given_key(item.context, std::nullopt, batch);
+  const Route& planned = route(then);
+  if (!planned.keys) return then;
+  const Key* key = whole_key(item);
+  if (DfaState* rest = after_key(planned.keys, key); !rest || !rest->accepting) return then;
+  if (planned.is_batched && batch == KeyBatch::kFirst) return after_whole_key(item, KeyBatch::kSecond);
+  return parser_.given_key(item.context, spelled(key), batch);
 }
 
 const Witness* Witnesses::at(const State* state) {
   const Witness* best = state->can_stop ? &kNothingLeft : &kNoWitness;
-  for (const Item& item : state->items) best = cheaper(best, of(item));
+  for (const Item& item : state->items)
+    best = cheaper(best, of(item.dfa_state, after_whole_key(item, KeyBatch::kFirst)));
   return best;
 }
 
 const Witness* Witnesses::after_token(const State* state, TokenId token) {
   std::string_view bytes = parser_.index().bytes(token);
-  if (bytes.empty()) return at(parser_.after_token(state, token));
-  const Witness* witness = after_bytes(state, bytes, false);
-  return witness ? witness : after_bytes(state, bytes, true);
+  return bytes.empty() ? at(parser_.after_token(state, token)) : after_bytes(state, bytes, KeyBatch::kFirst);
 }
 
-// The last byte is scanned without a closure, as a step scans it. Without recording the keys that the bytes
-// complete, many tokens share one context and one route; the result is null if that may have repeated a key.
-const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes, bool records_keys) {
-  std::vector<const Key*> unrecorded;
+// The last byte is scanned without a closure, as a step scans it. Given a batch, the first key that the bytes
+// complete is not recorded, so that many tokens share one context and one route. If that may repeat a key, it
+// tries the second batch, and at last records the key.
+const Witness* Witnesses::after_bytes(const State* state, std::string_view bytes,
+                                      std::optional<KeyBatch> batch) {
+  std::vector<const Key*> completed;
   const Witness* best = &kNoWitness;
   const auto last = static_cast<uint8_t>(bytes.back());
+  const KeyBatch planned = batch.value_or(KeyBatch::kFirst);
   for (Item item :
-       parser_.items_after(state, bytes.substr(0, bytes.size() - 1), records_keys ? nullptr : &unrecorded)) {
+       parser_.items_after(state, bytes.substr(0, bytes.size() - 1), batch ? &completed : nullptr, planned)) {
     parser_.arena().work.spend(1);
     if (!(item.dfa_state = parser_.arena().dfa.after(item.dfa_state, last))) continue;
     if (item.context->wants_key) item.key = parser_.states().key(item.key, last);
-    if (may_repeat_a_key(item, unrecorded)) return nullptr;
-    best = cheaper(best, of(item));
+    Context* then = after_whole_key(item, planned);
+    if (may_repeat_a_key(item, then, completed)) {
+      bool has_second_batch = planned == KeyBatch::kFirst && route(then).is_batched;
+      return after_bytes(state, bytes, has_second_batch ? std::optional(KeyBatch::kSecond) : std::nullopt);
+    }
+    best = cheaper(best, of(item.dfa_state, then));
   }
   return best;
 }
 
-// Whether one of the unrecorded keys may come again: among the others, as the item's own, or on its route.
-bool Witnesses::may_repeat_a_key(const Item& item, std::span<const Key* const> unrecorded) {
-  if (unrecorded.size() != 1) return !unrecorded.empty();
+// Whether one of the completed keys may come again: among the others, as the item's own, or on the route.
+bool Witnesses::may_repeat_a_key(const Item& item, Context* then, std::span<const Key* const> completed) {
+  if (completed.empty()) return false;
   Exprs& exprs = parser_.arena().exprs;
-  auto is_among = [&](Expr* keys) { return keys && after_key(keys, unrecorded[0]); };
-  if (!item.context->wants_key) return is_among(route(item.context).keys);
-  const Key* own = whole_key(item);
-  Expr* planned = route(parser_.given_key(item.context, std::nullopt)).keys;
-  if (own->head || is_among(planned)) return true;
-  // If the route writes the item's own key, it is made anew with that key recorded.
-  if (planned && after_key(planned, own) &&
-      is_among(route(parser_.given_key(item.context, spelled(own))).keys))
-    return true;
-  return is_among(exprs.json_spellings(
-      exprs.with_text(exprs.nothing(), canonical_json(decode_utf8(spelled(own)).value()), true)));
+  Expr *planned = route(then).keys, *later = exprs.nothing();
+  const Key* next = item.context->wants_key ? whole_key(item) : nullptr;
+  for (const Key* key : completed | std::views::reverse) {
+    if (next && next->head) return true;  // Too long to be worth comparing.
+    if (next)
+      later = exprs.with_text(later, canonical_json(decode_utf8(spelled(next)).value()), /*is_json=*/true);
+    if ((planned && after_key(planned, key)) || (next && after_key(exprs.json_spellings(later), key)))
+      return true;
+    next = key;
+  }
+  return false;
 }
 
 const Witness* Witnesses::search(const State* start) {

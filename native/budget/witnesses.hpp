@@ -74,9 +74,9 @@ class Witnesses {
     const Witness* rest;
   };
 
-  const Witness* of(const Item& item);
-  const Witness* after_bytes(const State* state, std::string_view bytes, bool records_keys);
-  bool may_repeat_a_key(const Item& item, std::span<const Key* const> unrecorded);
+  Context* after_whole_key(const Item& item, KeyBatch batch);
+  const Witness* after_bytes(const State* state, std::string_view bytes, std::optional<KeyBatch> batch);
+  bool may_repeat_a_key(const Item& item, Context* then, std::span<const Key* const> completed);
   const Key* whole_key(const Item& item);
   const Witness* of(Context* context);
   const Witness* prepend(Node* node, const Witness* rest);

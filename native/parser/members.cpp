@@ -102,17 +102,23 @@ void Members::add_extra_arcs(const Progress& before, uint32_t index, std::vector
   if (!rest) return;
   if (extra.capacity == kUnbounded) return arcs.push_back({extra.key, rest});
 
-  Expr *any_key = extra.key->dfa_state->expr, *value = exprs_.json_value(any_key);
-  Expr* unseen = value ? exprs_.json_string(exprs_.intersect(value, exprs_.complement(keys.seen)))
-                       : exprs_.intersect(any_key, exprs_.complement(exprs_.json_spellings(keys.seen)));
+  Expr* unseen = unseen_keys(before, index);
   if (!exprs_.alive(unseen)) return;
   Node* key = pool_.make<Node>(Node{.kind = Node::kTerminal, .dfa_state = dfa_.of(unseen)});
   arcs.push_back({key, node_for(after, Node::kAfterKey, index)});
 }
 
-Node* Members::after_key(const Node* node, std::optional<std::string_view> key) {
+Expr* Members::unseen_keys(const Progress& progress, uint32_t extra) {
+  Expr *any_key = progress.spec->extras[extra].key->dfa_state->expr, *seen = progress.keys[extra].seen;
+  if (Expr* value = exprs_.json_value(any_key))
+    return exprs_.json_string(exprs_.intersect(value, exprs_.complement(seen)));
+  return exprs_.intersect(any_key, exprs_.complement(exprs_.json_spellings(seen)));
+}
+
+Node* Members::after_key(const Node* node, std::optional<std::string_view> key, KeyBatch batch) {
   assert(node->kind == Node::kAfterKey);
   MutableProgress progress(*node->progress);
+  progress.batch = batch;
   const MembersSpec::Extra& extra = progress.spec->extras[node->extra];
   if (key) {
     const std::u32string decoded = decode_utf8(*key).value();
@@ -152,9 +158,9 @@ Node* Members::node_for(const Progress& progress, Node::Kind kind, uint32_t extr
   auto equal = [&](const Node& node) {
     const Progress* known = node.progress;
     return node.kind == kind && node.extra == extra && known->spec == progress.spec &&
-           known->phase == progress.phase && known->count == progress.count &&
-           known->next_ordered == progress.next_ordered && std::ranges::equal(known->bits, progress.bits) &&
-           std::ranges::equal(known->keys, progress.keys);
+           known->phase == progress.phase && known->batch == progress.batch &&
+           known->count == progress.count && known->next_ordered == progress.next_ordered &&
+           std::ranges::equal(known->bits, progress.bits) && std::ranges::equal(known->keys, progress.keys);
   };
   return table_.intern(hash.add_all(progress.bits).add_all(progress.keys), equal, [&] {
     return pool_.make<Node>(Node{.kind = kind, .progress = keep(progress), .extra = extra});

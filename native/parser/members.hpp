@@ -47,6 +47,9 @@ struct MembersSpec {
   std::vector<std::vector<Candidate>> candidates = {};  // by clause
 };
 
+// For the budget's plans: which unseen keys they write where many are needed. It changes no language.
+enum class KeyBatch : uint8_t { kFirst, kSecond };
+
 // What is left to write. Equal ones share a node.
 struct Progress {
   enum Phase : uint32_t { kFirst, kAfterMember, kAfterSeparator };
@@ -63,6 +66,7 @@ struct Progress {
   uint32_t required, room;   // unsettled slots that must, and that can, still be written
   std::span<uint32_t> bits;  // a bit for each satisfied clause, and then for each unordered slot used
   std::span<Keys> keys;      // by extra
+  KeyBatch batch = KeyBatch::kFirst;
 
   bool bit(size_t at) const { return bits[at / 32] >> at % 32 & 1; }
   void set_bit(size_t at) { bits[at / 32] |= 1u << at % 32; }
@@ -116,7 +120,8 @@ class Members {
   bool is_productive(Node* start);
   std::vector<Arc> arcs(const Node* node);
   // What a kAfterKey node stands for, given its key. With no key given, none is added to those seen.
-  Node* after_key(const Node* node, std::optional<std::string_view> key);
+  Node* after_key(const Node* node, std::optional<std::string_view> key, KeyBatch batch = KeyBatch::kFirst);
+  Expr* unseen_keys(const Progress& progress, uint32_t extra);
 
   // These intern their nodes, so that every way to reach a key leads to the same parser state.
   Node* node_for(const Progress& progress, Node::Kind kind = Node::kMembers, uint32_t extra = 0);

@@ -68,9 +68,10 @@ const State* Parser::after_symbols(const State* state, std::span<const int32_t> 
 }
 
 std::vector<Item> Parser::items_after(const State* state, std::string_view bytes,
-                                      std::vector<const Key*>* unrecorded) {
+                                      std::vector<const Key*>* completed, KeyBatch batch) {
   Cursor& cursor = cursor_at(state);
-  cursor.unrecorded = unrecorded;
+  cursor.completed = completed;
+  cursor.batch = batch;
   for (char byte : bytes) advance(cursor, static_cast<uint8_t>(byte));
   return cursor.items;
 }
@@ -79,7 +80,7 @@ Parser::Cursor& Parser::cursor_at(const State* state) {
   thread_local Cursor cursor;  // Reused, so that a step allocates nothing.
   cursor.items.assign(state->items.begin(), state->items.end());
   cursor.can_stop = state->can_stop;
-  cursor.unrecorded = nullptr;
+  cursor.completed = nullptr;
   return cursor;
 }
 
@@ -87,7 +88,7 @@ Parser::Cursor& Parser::cursor_at(const State* state) {
 bool Parser::advance(Cursor& cursor, int32_t symbol) {
   cursor.next.clear();
   cursor.ended.clear();
-  const size_t keys_before = cursor.unrecorded ? cursor.unrecorded->size() : 0;
+  const size_t keys_before = cursor.completed ? cursor.completed->size() : 0;
   for (Item item : cursor.items) {
     if (symbol < 0 || symbol >= kFirstTokenSymbol) {
       bool matches = int64_t{item.dfa_state->special_token} + kFirstTokenSymbol == symbol;
@@ -148,10 +149,11 @@ DfaState* Parser::after_byte(DfaState* dfa_state, uint8_t byte) {
 
 // Several items may end the same key with one byte, so it is listed once among those since `keys_before`.
 Context* Parser::after_key(Cursor& cursor, const Item& item, size_t keys_before) {
-  if (!cursor.unrecorded) return given_key(item.context, spelled(item.key));
-  std::vector<const Key*>& keys = *cursor.unrecorded;
+  if (!cursor.completed) return given_key(item.context, spelled(item.key));
+  std::vector<const Key*>& keys = *cursor.completed;
   if (std::find(keys.begin() + keys_before, keys.end(), item.key) == keys.end()) keys.push_back(item.key);
-  return given_key(item.context, std::nullopt);
+  if (keys_before) return given_key(item.context, spelled(item.key), cursor.batch);
+  return given_key(item.context, std::nullopt, cursor.batch);
 }
 
 const State* Parser::closure(Context* context) {
@@ -160,14 +162,16 @@ const State* Parser::closure(Context* context) {
   return predictor_.closure(context);
 }
 
-Context* Parser::given_key(Context* context, std::optional<std::string_view> key) {
-  if (!key && context->after_any_key) return context->after_any_key;
+Context* Parser::given_key(Context* context, std::optional<std::string_view> key, KeyBatch batch) {
+  const bool is_usual = !key && batch == KeyBatch::kFirst;
+  if (is_usual && context->after_any_key) return context->after_any_key;
   std::vector<Frame> frames(context->frames.begin(), context->frames.end());
   for (Frame& frame : frames) {
-    if (frame.node->kind == Node::kAfterKey) frame.node = grammar_.members().after_key(frame.node, key);
+    if (frame.node->kind == Node::kAfterKey)
+      frame.node = grammar_.members().after_key(frame.node, key, batch);
   }
   Context* then = states_.context(frames);
-  if (!key) context->after_any_key = then;
+  if (is_usual) context->after_any_key = then;
   return then;
 }
 

@@ -59,11 +59,13 @@ class Parser {
   void for_each_step(const State* state,
                      const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit);
   // The context after a whole distinct key. With no key given, none is added to those seen.
-  Context* given_key(Context* context, std::optional<std::string_view> key);
-  // The items after bytes that are allowed. With `unrecorded`, the distinct keys that the bytes complete are
-  // listed there instead of being added to those seen, which is far cheaper but may let a key come twice.
+  Context* given_key(Context* context, std::optional<std::string_view> key,
+                     KeyBatch batch = KeyBatch::kFirst);
+  // The items after bytes that are allowed. With `completed`, the distinct keys that the bytes complete are
+  // listed there, and the first is not added to those seen. Many tokens then share their contexts, but that
+  // key may come twice.
   std::vector<Item> items_after(const State* state, std::string_view bytes,
-                                std::vector<const Key*>* unrecorded);
+                                std::vector<const Key*>* completed, KeyBatch batch = KeyBatch::kFirst);
 
  private:
   // A mutable state, for the bytes inside a token. Only the state after the last byte is interned.
@@ -71,7 +73,8 @@ class Parser {
     std::vector<Item> items, next;
     std::vector<Frame> ended;
     bool can_stop;
-    std::vector<const Key*>* unrecorded;  // See `items_after`.
+    std::vector<const Key*>* completed;  // See `items_after`.
+    KeyBatch batch;
   };
 
   static Cursor& cursor_at(const State* state);

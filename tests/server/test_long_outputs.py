@@ -10,10 +10,10 @@ from random import Random
 
 import pytest
 from pydantic import BaseModel
-from support.budgets import stubborn_walk
+from support.budgets import least_budget, stubborn_walk
 from support.llama import llama_tokens
 from support.schemas import judge_of
-from support.texts import BYTES, allowed, build
+from support.texts import BYTES, allowed, build, builder_of
 from support.toy_models import Answerer
 
 from constrained import LimitError, Limits, Vocabulary, bitmask
@@ -140,6 +140,19 @@ def test_budgeted_walks_through_keys_with_conditions(llama, schema):
     for _ in range(2):
         stubborn_walk(formatter := pristine.clone(), rng)
         assert judge_of(schema)(formatter.text)
+
+
+@pytest.mark.parametrize("spare_tokens", [0, 500])
+def test_a_budget_plans_hundreds_of_unique_items(llama, spare_tokens):
+    builder = builder_of(lambda f: f.json(STRINGS | {"minItems": 300}))
+    formatter = builder.build(llama, max_tokens=least_budget(builder, llama) + spare_tokens)
+    write(formatter, json.dumps(["a", "!", "", "!!", *phrases(20)]))
+    row = bitmask.zeros(llama.size)
+    while not formatter.is_completed():
+        formatter.fill_bitmask(row)
+        formatter.accept_token(bitmask.unpack(row, llama.size).argmax())
+    items = json.loads(formatter.text)
+    assert len(set(items)) == len(items) >= 300
 
 
 def test_a_budget_prices_a_number_under_many_divisors(llama):
