@@ -23,10 +23,10 @@ class Limits:
     """Steps that the native engine may spend on one compilation, mask or token."""
 
     engine_bytes: int = 512 << 20
-    """Memory for the states and masks of one formatter and all its clones."""
+    """Memory for one formatter and all its clones. Garbage is collected, so only what is live has to fit."""
 
     cache_bytes: int = 256 << 20
-    """Memory for a vocabulary's cache. A build that finds it three quarters full starts a new one."""
+    """Memory for a vocabulary's cache. At three quarters full, it is emptied."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -16,7 +16,7 @@ _ASCII_TEXT = (*b"\t\n", *range(0x20, 0x7F))
 def start_state(
     grammar: Node, vocabulary: Vocabulary, limits: Limits, max_tokens: int | None = None
 ) -> State:
-    # The last quarter is room for what masks add after the build, and for the front ends' caches.
+    # The last quarter is room for what one call adds, and for the front ends' caches.
     full_at = limits.cache_bytes // 4 * 3
     state = vocabulary._cache.compile(
         simplify(grammar, limits), limits.engine_work, limits.engine_bytes, full_at

@@ -68,7 +68,8 @@ def test_a_task_with_a_set_works_for_ever():
         tags: set[str]
 
     answers = {f"<{n}>": json.dumps({"title": "A post", "tags": phrases(8, n)}) for n in range(40)}
-    task = ExtractionTask(Post, model=Answerer(answers), on_limit="close")
+    words = [token.decode() for token in TOKENS[256:] if token.isascii() and b"\0" not in token]
+    task = ExtractionTask(Post, model=Answerer(answers, words), on_limit="close")
     for text, answer in answers.items():
         assert task(text) == Post.model_validate_json(answer)
 

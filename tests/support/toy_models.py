@@ -83,8 +83,8 @@ class Reciter(ToyModel):
 class Answerer(Reciter):
     """In a chat, gives the answer whose key is in the latest turn."""
 
-    def __init__(self, answers):
-        super().__init__()
+    def __init__(self, answers, words=WORDS):
+        super().__init__(words=words)
         self.answers = answers
 
     def _next_logits(self, row):
