@@ -9,9 +9,9 @@ const Witness* Budget::first_witness(const State* start) {
 
 bool Budget::fill(const Position& at, std::span<uint32_t> row) {
   if (!at.left || at.state->items.empty()) return parser_.fill(parser_.stopped(), row);
-  if (is_ample(at.state, at.left)) return parser_.fill(at.state, row);
+  if (is_ample(at)) return parser_.fill(at.state, row);
 
-  assert(at.witness && at.witness->tokens <= at.left);
+  assert(at.witness->tokens <= at.left);
   const PriceList& prices = prices_.list(at.state);
   std::ranges::fill(row, 0);
   if (at.state->can_stop) parser_.fill(parser_.stopped(), row);
@@ -45,8 +45,8 @@ std::optional<Position> Budget::after_token(const Position& at, TokenId token) {
   const State* state = at.left ? parser_.after_token(at.state, token) : nullptr;
   if (!state) return std::nullopt;
   Position next{state, at.left - 1, nullptr, at.was_narrowed};
-  const bool was_ample = is_ample(at.state, at.left);
-  if (was_ample && is_ample(state, next.left)) return next;
+  const bool was_ample = is_ample(at);
+  if (was_ample && prices_.ceiling(state) < next.left) return next;
   next.witness = cheaper(prices_.witness(at.state, token, was_ample ? Witness::kUnspellable : at.left),
                          rest_of_witness(at, token));
   if (!next.witness || next.witness->tokens > next.left) {
@@ -71,7 +71,7 @@ Position Budget::stopped(const Position& at) {
 
 // Whether the budget takes a token out of this state's mask, or did so before.
 bool Budget::is_narrowed(const Position& at) {
-  if (at.was_narrowed || at.state->items.empty() || is_ample(at.state, at.left)) return at.was_narrowed;
+  if (at.was_narrowed || at.state->items.empty() || is_ample(at)) return at.was_narrowed;
   return prices_.list(at.state).highest >= at.left;
 }
 

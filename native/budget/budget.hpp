@@ -19,7 +19,7 @@ struct Position {
 
   const State* state;
   uint32_t left = kNoBudget;
-  const Witness* witness = nullptr;  // Null only while the budget is ample.
+  const Witness* witness = nullptr;  // Null says that the budget is known to be ample here.
   bool was_narrowed = false;         // The budget has taken a token out of some mask on the way here.
 
   bool has_budget() const { return left != kNoBudget; }
@@ -44,7 +44,8 @@ class Budget {
   Position stopped(const Position& at);
 
  private:
-  bool is_ample(const State* state, uint32_t left) { return prices_.ceiling(state) < left; }
+  // A ceiling may come out higher after a collection, but the one that was found before still holds.
+  bool is_ample(const Position& at) { return !at.witness || prices_.ceiling(at.state) < at.left; }
   bool is_narrowed(const Position& at);
   const Witness* rest_of_witness(const Position& at, TokenId token);
 

@@ -16,7 +16,7 @@ from support.schemas import judge_of
 from support.texts import BYTES, allowed, build, builder_of
 from support.toy_models import Answerer
 
-from constrained import LimitError, Limits, Vocabulary, bitmask
+from constrained import LimitError, Limits, Vocabulary, _native, bitmask
 from constrained.extraction import ExtractionTask
 from constrained.formatter import fill_bitmasks
 
@@ -162,6 +162,23 @@ def test_a_budget_prices_a_number_under_many_divisors(llama):
     for budget in (1, 3):
         stubborn_walk(formatter := build(lambda f: f.json(schema), llama, max_tokens=budget), Random(0))
         assert judge_of(schema)(formatter.text)
+
+
+def test_an_ample_budget_stays_ample_when_its_ceiling_is_evicted():
+    """This pattern's ceiling is higher if the clone's state is explored before the original's."""
+    patterns = [{"pattern": "^x{12}(yz{15})?$"}, {"pattern": "^x+(yz+)?$"}]
+    vocabulary = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+    formatter = build(lambda f: f.json({"type": "string", "allOf": patterns}), vocabulary, max_tokens=34)
+    for byte in b'"x':
+        formatter.accept_token(byte)
+    ahead, expected = formatter.clone(), allowed(formatter)
+    for byte in b"x" * 11:
+        ahead.accept_token(byte)
+    for _ in range(2):
+        interval = _native.force_collections(1)
+        allowed(ahead), allowed(ahead)  # One of two collections evicts.
+        _native.force_collections(interval)
+        assert ord('"') in allowed(ahead) and allowed(formatter) == expected
 
 
 def test_a_budget_s_memory_counts_towards_the_limit(llama):
