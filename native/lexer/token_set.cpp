@@ -15,7 +15,7 @@ const TokenSet* TokenSets::of(Heap& heap, std::vector<TokenId>& tokens) {
     if (sparse_.empty() || sparse_.back().at != token / 32) sparse_.push_back({token / 32, 0});
     sparse_.back().bits |= 1u << token % 32;
   }
-  return heap.pool.make<TokenSet>(std::span<const uint32_t>(), heap.pool.copy(sparse_));
+  return heap.pool.make<TokenSet>(std::span<const uint32_t>(), heap.pool.copy(sparse_), heap.is_local);
 }
 
 const TokenSet* TokenSets::xor_of(Heap& heap, Bits& bits, std::span<const TokenId> tokens) {
@@ -26,7 +26,7 @@ const TokenSet* TokenSets::xor_of(Heap& heap, Bits& bits, std::span<const TokenI
 
   std::span<const uint32_t> dense;
   sparse_.clear();
-  if (used * 4 > words_) {
+  if (used * 12 > words_) {  // A word of a sparse set takes as long to write as a dozen of a dense one.
     dense = bits;
   } else {
     sparse_.resize(used + 1);
@@ -43,7 +43,7 @@ const TokenSet* TokenSets::xor_of(Heap& heap, Bits& bits, std::span<const TokenI
       },
       [&] {
         work_.spend((dense.size() + 2 * sparse_.size()) / 8);
-        return heap.pool.make<TokenSet>(heap.pool.copy(dense), heap.pool.copy(sparse_));
+        return heap.pool.make<TokenSet>(heap.pool.copy(dense), heap.pool.copy(sparse_), heap.is_local);
       });
 }
 

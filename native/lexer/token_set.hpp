@@ -15,8 +15,7 @@ struct TokenSet {
 
   std::span<const uint32_t> dense;
   std::span<const Word> sparse;
-
-  size_t word_count() const { return dense.size() + sparse.size(); }
+  bool is_local = false;
 
   bool contains(TokenId token) const {
     if (!dense.empty()) return dense[token / 32] >> token % 32 & 1;

@@ -19,16 +19,17 @@ struct Continuation {
 
 bool Parser::fill(const State* state, std::span<uint32_t> row) {
   const Mask* known = state->mask.load(std::memory_order_acquire);
-  Mask sets = *(known ? known : compute_mask(state));
-  bool any = !sets.empty();
+  auto [sets, words] = *(known ? known : compute_mask(state));
+  const bool any = !sets.empty() || !words.empty();
   size_t copied = 0;
-  if (any && !sets[0]->dense.empty()) {
+  if (!sets.empty() && !sets[0]->dense.empty()) {
     std::ranges::copy(sets[0]->dense, row.begin());
     copied = sets[0]->dense.size();
     sets = sets.subspan(1);
   }
   std::ranges::fill(row.subspan(copied), 0);
   for (const TokenSet* set : sets) set->add_to(row.data());
+  for (auto [at, bits] : words) row[at] |= bits;
   return any;
 }
 
@@ -74,18 +75,10 @@ void Parser::for_each_step(const State* state,
 
 const Mask* Parser::compute_mask(const State* state) {
   auto locked = lock();
-  constexpr size_t kManyWords = 24;
-  std::vector<const TokenSet*> sets, large_sets, candidates;
+  std::vector<const TokenSet*> sets, candidates;
   for_each_step(state, [&](const Step& step, const Item&, KeyKnowledge knowledge) {
-    if (!step.tokens) return;
-    bool is_large = step.tokens->word_count() > kManyWords && !step.from->is_local && !step.state->is_local();
-    (knowledge == KeyKnowledge::kToVerify ? candidates : is_large ? large_sets : sets).push_back(step.tokens);
+    if (step.tokens) (knowledge == KeyKnowledge::kToVerify ? candidates : sets).push_back(step.tokens);
   });
-  // The same few large sets meet in many states and formats, as a string's body and the tokens that close it
-  // do.
-  sort_unique(large_sets);
-  if (large_sets.size() > 1) large_sets = {arena_->steps.sets().union_of(arena_->heaps.shared, large_sets)};
-  sets.insert(sets.end(), large_sets.begin(), large_sets.end());
 
   std::vector<TokenId> special;
   if (state->can_stop) special.assign(index().end_tokens().begin(), index().end_tokens().end());
@@ -99,10 +92,28 @@ const Mask* Parser::compute_mask(const State* state) {
 
   std::erase(sets, nullptr);
   sort_unique(sets);
-  std::ranges::partition(sets, [](const TokenSet* set) { return !set->dense.empty(); });
-  const Mask* mask = heap_.pool.make<Mask>(heap_.pool.copy(sets));
+  const Mask* mask = laid_out(sets);
   state->mask.store(mask, std::memory_order_release);
   return mask;
+}
+
+const Mask* Parser::laid_out(std::span<const TokenSet* const> sets) {
+  constexpr size_t kManyWords = 24;
+  std::vector<const TokenSet*> large, shared;
+  std::vector<TokenSet::Word> words;
+  for (const TokenSet* set : sets) {
+    if (set->dense.empty() && set->sparse.size() <= kManyWords) {
+      words.insert(words.end(), set->sparse.begin(), set->sparse.end());
+    } else {
+      (set->is_local ? large : shared).push_back(set);
+    }
+  }
+  // The same few large sets meet in many states and formats, as a string's body and its closing tokens do.
+  if (!shared.empty())
+    large.push_back(shared.size() == 1 ? shared[0]
+                                       : arena_->steps.sets().union_of(arena_->heaps.shared, shared));
+  std::ranges::partition(large, [](const TokenSet* set) { return !set->dense.empty(); });
+  return heap_.pool.make<Mask>(heap_.pool.copy(large), heap_.pool.copy(words));
 }
 
 // The candidates that the parser accepts, byte by byte.

@@ -12,7 +12,16 @@ const State* Parser::start(Node* root) {
 
 const State* Parser::after_token(const State* state, TokenId token) {
   if (token >= index().size()) return nullptr;
-  if (std::string_view bytes = index().bytes(token); !bytes.empty()) return after_bytes(state, bytes);
+  TokenId first = state->first_token.load(std::memory_order_relaxed);
+  if (const State* known =
+          first == token ? state->after_first_token.load(std::memory_order_acquire) : nullptr)
+    return known;
+  if (std::string_view bytes = index().bytes(token); !bytes.empty()) {
+    const State* next = after_bytes(state, bytes);
+    if (next && first == kNoToken && state->first_token.compare_exchange_strong(first, token))
+      state->after_first_token.store(next, std::memory_order_release);
+    return next;
+  }
   if (state->can_stop && std::ranges::binary_search(index().end_tokens(), token)) return stopped_;
   Cursor& cursor = cursor_at(state);
   return advance(cursor, kFirstTokenSymbol + static_cast<int32_t>(token)) ? settle(cursor) : nullptr;

@@ -86,6 +86,7 @@ class Parser {
   const State* closure(Context* context);
 
   const Mask* compute_mask(const State* state);
+  const Mask* laid_out(std::span<const TokenSet* const> sets);
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);
   bool is_plainly_allowed(const State* state, std::string_view bytes);
 

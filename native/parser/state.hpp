@@ -77,11 +77,19 @@ struct Item {
   auto operator<=>(const Item&) const = default;
 };
 
-using Mask = std::span<const TokenSet* const>;  // The union of these sets; dense ones come first.
+// A union of token sets, laid out to be written quickly.
+struct Mask {
+  std::span<const TokenSet* const> large_sets;  // Dense ones come first.
+  std::span<const TokenSet::Word> words;        // Those of all the small sets.
+};
 
 struct State {
   std::span<const Item> items;  // Each can take another symbol.
   bool can_stop;
+  // The first token that was taken here, and its state. In keys and punctuation, the next output takes it
+  // too.
+  mutable std::atomic<TokenId> first_token = kNoToken;
+  mutable std::atomic<const State*> after_first_token = nullptr;
   mutable std::atomic<const Mask*> mask = nullptr;
 };
 

@@ -14,6 +14,9 @@ namespace constrained {
 
 class Heap {
  public:
+  explicit Heap(bool is_local = true) : is_local(is_local) {}
+
+  const bool is_local;
   Pool pool;
 
   // This heap's one table of the given type, made on first use. So each layer declares its own tables.
@@ -40,7 +43,7 @@ class Heap {
 };
 
 struct Heaps {
-  Heap shared;
+  Heap shared{false};
   Heap* local = nullptr;  // That of the format which holds the arena's lock.
 
   Heap& of(bool is_local) { return is_local ? *local : shared; }
