@@ -62,6 +62,7 @@ const Ending* TerminalEndings::of(DfaState* dfa_state) {
 }
 
 std::string TerminalEndings::bytes(DfaState* dfa_state) {
+  if (plain_weight(dfa_state)) return plain_.text(dfa_state);
   std::string text;
   for (const Ending* left = of(dfa_state); left; left = left->rest)
     text.push_back(static_cast<char>(left->byte));

@@ -16,15 +16,25 @@ const Witness* Witnesses::of(DfaState* dfa_state, Context* context) {
   return prepend(dfa_state, of(context));
 }
 
-// A large source has too many endings to spell them all, so a quote's ending counts a token for each byte.
+// A large source has too many endings to keep a witness for each. So a quote's ending is spelled apart from
+// what follows it, which may take one token more, and a long one counts a token for each byte.
 uint32_t Witnesses::price(DfaState* dfa_state, Context* context) {
   constexpr uint64_t kShort = 8;
   const Weight ending = endings_.weight(dfa_state);
   if (!(dfa_state->expr->features & kQuote) || ending < kShort * kByte || ending >= kNonTokenByte)
     return of(dfa_state, context)->tokens;
-  uint64_t tokens =
-      ending / kByte + of(parser_.arena().dfa.of(parser_.arena().exprs.empty()), context)->tokens;
+  uint64_t tokens = ending / kByte;
+  if (tokens <= kLongEnding) tokens = fewest_tokens(endings_.bytes(dfa_state));
+  tokens += of(parser_.arena().dfa.of(parser_.arena().exprs.empty()), context)->tokens;
   return static_cast<uint32_t>(std::min<uint64_t>(tokens, Witness::kUnspellable));
+}
+
+uint32_t Witnesses::fewest_tokens(std::string_view text) {
+  parser_.arena().work.spend(text.size() / 4);
+  std::vector<Witness> suffixes(text.size() + 1, kNothingLeft);
+  for (size_t at = text.size(); at--;)
+    suffixes[at] = with_byte(static_cast<uint8_t>(text[at]), &suffixes[at + 1]);
+  return suffixes[0].tokens;
 }
 
 DfaState* Witnesses::after_key(Expr* keys, const Key* key) {
@@ -173,16 +183,20 @@ const Witness* Witnesses::prepend(DfaState* dfa_state, const Witness* rest) {
   return witness;
 }
 
-const Witness* Witnesses::prepend_byte(uint8_t byte, const Witness* rest) {
+Witness Witnesses::with_byte(uint8_t byte, const Witness* rest) {
   const Trie& trie = parser_.index().trie();
-  parser_.arena().work.spend(4);
-  Witness* longer = pool_.make<Witness>(Witness::kUnspellable, byte, rest);
+  Witness longer{Witness::kUnspellable, byte, rest};
   const TrieNode* node = &trie.nodes[0];
-  for (const Witness* left = longer; (node = trie.child(*node, left->symbol));) {
+  for (const Witness* left = &longer; (node = trie.child(*node, left->symbol));) {
     left = left->rest;
-    if (node->token != kNoToken && left->tokens < longer->tokens) longer->tokens = left->tokens + 1;
+    if (node->token != kNoToken && left->tokens < longer.tokens) longer.tokens = left->tokens + 1;
   }
   return longer;
+}
+
+const Witness* Witnesses::prepend_byte(uint8_t byte, const Witness* rest) {
+  parser_.arena().work.spend(4);
+  return pool_.make<Witness>(with_byte(byte, rest));
 }
 
 const Witness* Witnesses::prepend_token(TokenId token, const Witness* rest) {

@@ -78,9 +78,11 @@ class Witnesses {
   const Witness* after_bytes(const State* state, std::string_view bytes, std::optional<KeyBatch> batch);
   bool may_repeat_a_key(const Item& item, Context* then, std::span<const Key* const> completed);
   const Key* whole_key(const Item& item);
+  uint32_t fewest_tokens(std::string_view text);
   const Witness* of(Context* context);
   const Witness* prepend(Node* node, const Witness* rest);
   const Witness* prepend(DfaState* dfa_state, const Witness* rest);
+  Witness with_byte(uint8_t byte, const Witness* rest);
   const Witness* prepend_byte(uint8_t byte, const Witness* rest);
   const Witness* prepend_token(TokenId token, const Witness* rest);
 

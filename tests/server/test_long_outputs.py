@@ -196,7 +196,7 @@ def test_a_budget_s_memory_counts_towards_the_limit(llama):
             assert max(sizes) > 1.2 * max(write(unbudgeted, text))
 
 
-@pytest.mark.parametrize("max_tokens", [None, 60])
+@pytest.mark.parametrize("max_tokens", [None, 20])
 @pytest.mark.parametrize("keywords", [{"minLength": 40, "maxLength": 300}, {"pattern": "[0-9]{4}$"}])
 def test_a_quote_with_a_length_or_a_pattern_from_a_megabyte(llama, keywords, max_tokens):
     source = prose(999_990) + " in 1999."
