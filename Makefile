@@ -11,7 +11,7 @@ DATA := $(if $(SCHEMAS),--data $(SCHEMAS))
 # $(call size,FULL,QUICK) is a benchmark's options for one form of `make bench` or the other.
 size = $(if $(QUICK),$(2),$(1))
 
-.PHONY: demo test test-hosts sanitize fuzz bench layout install dev clean
+.PHONY: demo test test-hosts test-browser sanitize fuzz bench layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,10 @@ test: dev
 
 test-hosts: dev
 	tests/hosts/slow/run
+
+# Needs Chromium on the PATH, or its path in CHROMIUM.
+test-browser: dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet tests/browser
 
 # Sanitizers report on the real stderr, which pytest must not capture.
 sanitize: dev

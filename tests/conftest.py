@@ -1,5 +1,7 @@
 from constrained import _native
 
+collect_ignore = ["browser"]  # It has a make target of its own.
+
 
 def pytest_addoption(parser):
     parser.addoption(
