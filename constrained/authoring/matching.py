@@ -56,16 +56,25 @@ class Matcher:
     def can_begin(self, text: str) -> bool:
         return self._start.after_bytes(text.encode()) is not None
 
-    def mismatch(self, text: str) -> Mismatch | None:
-        if self.matches(text):
-            return None
+    def longest_prefix(self, text: str) -> tuple[int, State]:
+        """How many of the text's characters can begin a sentence, and the state after them."""
         state, offset = self._start, 0
         while offset < len(text) and (following := state.after_bytes(text[offset].encode())):
             state, offset = following, offset + 1
+        return offset, state
+
+    def expected(self, prefix: str, state: State) -> list[str]:
+        """What may follow a prefix that leads to this state, in words. The end of the text is not listed."""
+        return (self._probes.expected(prefix) if self._probes else []) or _characters(state)
+
+    def mismatch(self, text: str) -> Mismatch | None:
+        if self.matches(text):
+            return None
+        offset, state = self.longest_prefix(text)
         found = f"found {quoted(text[offset])}" if offset < len(text) else "the text ends"
         if text[offset:] in ("\n", "\r\n") and state.can_stop:
             return Mismatch(offset, "the text would match without its last newline")
-        options = (self._probes.expected(text[:offset]) if self._probes else []) or _characters(state)
+        options = self.expected(text[:offset], state)
         if len(options) > _MAX_NAMED:
             options[_MAX_NAMED - 1 :] = [f"{len(options) - _MAX_NAMED + 1} more"]
         options += ["the end of the text"] * state.can_stop

@@ -3,6 +3,9 @@
 import codecs
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +20,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_read_bytes: ContextVar[Callable[[Path], bytes]] = ContextVar("read_bytes", default=Path.read_bytes)
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,27 @@ def check_size(text: str, role: str, limits: Limits) -> None:
 def read_source(path: str | os.PathLike[str]) -> str:
     """A file's text, without a BOM and with `\\n` between its lines."""
     try:
-        data = Path(path).read_bytes()
+        data = _read_bytes.get()(Path(path))
     except OSError as error:
         raise GrammarError(f"can't be read: {error.strerror}", file=os.fspath(path)) from error
     return _with_plain_newlines(decoded(data, os.fspath(path)))
+
+
+@contextmanager
+def reading_with(read_bytes: Callable[[Path], bytes]) -> Iterator[None]:
+    """Inside, `read_source` calls this function for every file, so that an editor can supply unsaved text."""
+    token = _read_bytes.set(read_bytes)
+    try:
+        yield
+    finally:
+        _read_bytes.reset(token)
+
+
+def encoded_like(text: str, original: bytes) -> bytes:
+    """The inverse of `read_source`: the text with the encoding, BOM and line ending of a file's bytes."""
+    encoding, data = _split_encoding(original)
+    ending = re.search(r"\r\n?|\n", data.decode(encoding, "replace"))
+    return original.removesuffix(data) + text.replace("\n", ending[0] if ending else "\n").encode(encoding)
 
 
 def decoded(data: bytes, file: str) -> str:
