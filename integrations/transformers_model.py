@@ -1,8 +1,8 @@
 """A transformers model, causal or encoder-decoder, behind the model protocol of `constrained.generation`.
 
-Prompts of different lengths share a pass through padding, which the attention mask
-hides. That is exact only for some models (see `_Padding`); for the others the batch splits into groups
-of rows that need no padding, each with a cache of its own.
+Most models run in a `PackedBatch`. In the rest, prompts of different lengths share a pass through
+padding, which the attention mask hides. That is exact only for some (see `_Padding`); for the
+others the batch splits into groups of rows that need no padding, each with a cache of its own.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import enum
 import inspect
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,10 +27,14 @@ except ImportError as error:
     ) from error
 
 from constrained.generation.model import Batch, Message
+from constrained.integrations.support.transformers_packed import PackedBatch
 from constrained.integrations.support.vocabularies import end_tokens
 from constrained.vocabulary import Vocabulary
 
 __all__ = ["TransformersModel"]
+
+_tokenizing = threading.Lock()
+"""A tokenizer keeps a call's options, such as whether to split special tokens, in state that threads share."""
 
 
 class TransformersModel:
@@ -56,6 +61,8 @@ class TransformersModel:
         self.vocabulary = _vocabulary(tokenizer, len(tokenizer), _end_tokens(model, tokenizer), size)
         """The tokenizer's tokens, with the end tokens of both the model and the tokenizer."""
         self._network = _Network(model)
+        self.is_ragged = self._network.can_pack
+        """Whether rows can share what they begin with, and join a batch at any step."""
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **options: Any) -> TransformersModel:
@@ -75,11 +82,13 @@ class TransformersModel:
 
     def start(self) -> Batch:
         """A batch that has read nothing yet."""
-        return _TransformersBatch(self._network)
+        network = self._network
+        return PackedBatch(self.model, network.cache_name) if self.is_ragged else _TransformersBatch(network)
 
     def encode(self, text: str, /) -> list[int]:
         """The tokens of a text. Names of special tokens in it stay text."""
-        return list(self.tokenizer.encode(text, split_special_tokens=True, verbose=False))
+        with _tokenizing:
+            return list(self.tokenizer.encode(text, split_special_tokens=True, verbose=False))
 
     def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
         """The prompt for the assistant's next turn, by the chat template or else as plain text."""
@@ -97,14 +106,15 @@ class TransformersModel:
         )
 
     def _apply_template(self, messages: Sequence[Message]) -> list[int]:
-        tokens = self.tokenizer.apply_chat_template(
-            [dict(message) for message in messages],
-            add_generation_prompt=True,
-            sanitize_control_tokens=True,
-            enable_thinking=False,  # A format leaves no room for it. Other templates ignore the variable.
-            return_dict=False,
-            tokenizer_kwargs={"verbose": False},
-        )
+        with _tokenizing:
+            tokens = self.tokenizer.apply_chat_template(
+                [dict(message) for message in messages],
+                add_generation_prompt=True,
+                sanitize_control_tokens=True,
+                enable_thinking=False,  # A format leaves no room for it. Other templates ignore the variable.
+                return_dict=False,
+                tokenizer_kwargs={"verbose": False},
+            )
         return list(tokens)
 
 
@@ -158,6 +168,13 @@ class _Network:
         self.parameters = frozenset(inspect.signature(inner.forward).parameters)
         self.cache_name = "cache" if "cache" in self.parameters else "past_key_values"  # Its older name.
         self.padding = self._padding()
+        self.can_pack = (
+            self.padding is _Padding.ANYWHERE
+            and "logits_to_keep" in self.parameters
+            and inner._supports_attention_backend
+            and inner.config._attn_implementation in ("sdpa", "eager")
+        )
+        """Whether attention obeys any mask that it is given, as a `PackedBatch` needs."""
 
     def _padding(self) -> _Padding:
         if self.is_encoder_decoder or "position_ids" not in self.parameters:

@@ -6,14 +6,14 @@ pool their chances there. Here each label is scored through its last token and o
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from constrained.extraction.hosts import DEFAULT_MODEL, text_model
 from constrained.extraction.prompt import (
+    PROBE_TEXTS,
     chat_of,
     checked_examples,
     checked_instructions,
@@ -22,10 +22,11 @@ from constrained.extraction.prompt import (
     require_content,
 )
 from constrained.generation import TextModel
+from constrained.generation.context import common_beginning, context_of
 from constrained.generation.jump import tokens_after
+from constrained.generation.probabilities import Spelling, scores
+from constrained.generation.scheduler import shared_scheduler
 from constrained.vocabulary.queries import tokens_starting_with
-
-_Spelling = tuple[int, ...]
 
 
 @overload
@@ -74,45 +75,28 @@ def classify(
         raise ValueError(f"an example's label, {unknown[0]!r}, is not among the labels")
     loaded = text_model(model)
     spellings = [_spelling(loaded, name) for name in names]
+    endings = _endings(loaded)
+    scheduler = shared_scheduler(loaded)
+    beginning = common_beginning([loaded.encode_chat(chat_of(task, turns, text)) for text in PROBE_TEXTS])
 
     results = []
     for text in listed:
-        scores = _log_probabilities(loaded, loaded.encode_chat(chat_of(task, turns, text)), spellings)
-        if not np.isfinite(scores.max()):
+        prompt = loaded.encode_chat(chat_of(task, turns, text))
+        if (
+            loaded.context_length is not None
+            and len(prompt) + max(map(len, spellings)) > loaded.context_length
+        ):
+            raise ValueError(
+                f"the prompt has {len(prompt)} tokens, which leaves no room for a label "
+                f"in the model's context of {loaded.context_length}"
+            )
+        scored = scheduler.run(scores(context_of(prompt, beginning), spellings, endings))
+        totals = np.array([scored[spelling] for spelling in spellings])
+        if not np.isfinite(totals.max()):
             raise ValueError("the model gives no label a probability: its logits are NaN or infinite")
-        probabilities = np.exp(scores - np.logaddexp.reduce(scores)).tolist()
+        probabilities = np.exp(totals - np.logaddexp.reduce(totals)).tolist()
         results.append(dict(sorted(zip(names, probabilities, strict=True), key=lambda pair: -pair[1])))
     return results[0] if isinstance(texts, str) else results
-
-
-def _log_probabilities(
-    model: TextModel, prompt: list[int], labels: Sequence[_Spelling]
-) -> NDArray[np.float64]:
-    """Walk the labels' trie a level a pass, so that the prompt and each shared beginning are read once."""
-    longest = max(map(len, labels))
-    if model.context_length is not None and len(prompt) + longest > model.context_length:
-        raise ValueError(
-            f"the prompt has {len(prompt)} tokens, which leaves no room for a label "
-            f"in the model's context of {model.context_length}"
-        )
-    endings = _endings(model)
-    scores = np.zeros(len(labels))
-    batch = model.start()
-    rows: dict[_Spelling, int] = {(): 0}
-    logits = batch.feed([prompt])
-    for depth in range(longest + 1):
-        following = _log_softmax(logits)
-        for number, label in enumerate(labels):
-            if depth <= len(label):
-                row = following[rows[label[:depth]]]
-                scores[number] += (
-                    row[label[depth]] if depth < len(label) else np.logaddexp.reduce(row[endings])
-                )
-        if prefixes := list(dict.fromkeys(label[: depth + 1] for label in labels if len(label) > depth)):
-            batch.keep([rows[prefix[:-1]] for prefix in prefixes])
-            logits = batch.feed([prefix[-1:] for prefix in prefixes])
-            rows = {prefix: row for row, prefix in enumerate(prefixes)}
-    return scores
 
 
 def _endings(model: TextModel) -> list[int]:
@@ -123,22 +107,12 @@ def _endings(model: TextModel) -> list[int]:
     return endings
 
 
-def _spelling(model: TextModel, label: str) -> _Spelling:
+def _spelling(model: TextModel, label: str) -> Spelling:
     """A sentencepiece model begins its answer with a space."""
     tokens = tokens_after(model, "", label) or tokens_after(model, "", f" {label}")
     if not tokens:
         raise ValueError(f"the model's tokenizer cannot spell the label {label!r}")
     return tuple(tokens)
-
-
-def _log_softmax(logits: Any) -> NDArray[np.float64]:
-    values = np.asarray(
-        logits if isinstance(logits, np.ndarray) else logits.detach().float().cpu(), np.float64
-    )
-    with np.errstate(invalid="ignore"):
-        values = values - values.max(axis=1, keepdims=True)
-    normalized: NDArray[np.float64] = values - np.log(np.exp(values).sum(axis=1, keepdims=True))
-    return normalized
 
 
 def _checked_labels(labels: Iterable[str]) -> list[str]:

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import os
+import threading
 from functools import lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 from constrained.generation import TextModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """Small enough for any CPU. Larger models read better."""
 
+_loading = threading.Lock()
+_wrappers: WeakValueDictionary[tuple[int, int], TextModel] = WeakValueDictionary()
+
 
 def text_model(model: Any) -> TextModel:
     if isinstance(model, str | os.PathLike):
-        return _load(os.fspath(model))
+        with _loading:
+            return _load(os.fspath(model))
     if hasattr(model, "as_model"):
         model = model.as_model()
     if isinstance(model, TextModel):
@@ -40,6 +46,9 @@ def _load(name: str) -> TextModel:
 
 
 def _wrap(model: Any, tokenizer: Any) -> TextModel:
+    """Callers of one model get one wrapper, and so share its batches."""
     from constrained.integrations.transformers_model import TransformersModel
 
-    return TransformersModel(model, tokenizer)
+    key = id(model), id(tokenizer)  # The wrapper keeps both alive.
+    with _loading:
+        return _wrappers.get(key) or _wrappers.setdefault(key, TransformersModel(model, tokenizer))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, overload
 
-from constrained.generation.draw import draw, require_distinct, require_rows, row_samplers
+from constrained.generation.context import Context, common_beginning, context_of
+from constrained.generation.draw import draw, require_distinct, row_samplers
 from constrained.generation.model import Model, continues_prompt
+from constrained.generation.probabilities import log_softmax
 from constrained.generation.request import Chunk, Request, Result
 from constrained.generation.row import ActiveRequest
+from constrained.generation.scheduler import Scheduler, Steps
 
 
 @overload
@@ -51,29 +55,45 @@ def _rows(model: Model, requests: list[Request]) -> list[ActiveRequest]:
 
 
 def _run(model: Model, rows: list[ActiveRequest]) -> Iterator[Chunk]:
+    # A scheduler of its own, so that the rows advance only as fast as the caller takes their chunks.
+    scheduler, chunks = Scheduler(model), deque[Chunk]()
+    beginning = common_beginning([row.history for row in rows])
+    job = scheduler.submit(decode(model, rows, chunks.append, beginning))
+    while chunks or not job.is_done:
+        scheduler.run_until(lambda: chunks or job.is_done)
+        while chunks:
+            yield chunks.popleft()
+    job.result()
+
+
+def decode(
+    model: Model, rows: list[ActiveRequest], emit: Callable[[Chunk], object], beginning: Context | None
+) -> Steps[None]:
+    """The loop as a job. A prompt that starts with `beginning` is read from there on."""
     if continues_prompt(model):  # Else the first pass is the encoder's, and must hold the prompt alone.
         for row in rows:
             row.jump_forward()
-    yield from filter(None, [row.report() for row in rows])
-    rows = [row for row in rows if not row.finish_reason]
-    batch = model.start()
-    width = None
-    while rows:
-        logits = batch.feed([row.feed(width) for row in rows])
-        require_rows(logits, len(rows))
-        if ready := [place for place, row in enumerate(rows) if not row.unfed]:
-            yield from _step(
-                model, [rows[place] for place in ready], logits if len(ready) == len(rows) else logits[ready]
-            )
-        going_on = [place for place, row in enumerate(rows) if not row.finish_reason]
-        if 0 < len(going_on) < len(rows):
-            batch.keep(going_on)
-        rows = [rows[place] for place in going_on]
-        # Feed each row as many tokens as the shortest has: padding would cost more than a jump saves.
-        width = min((row.unfed for row in rows), default=0)
+    for chunk in filter(None, [row.report() for row in rows]):
+        emit(chunk)
+    reading = {context_of(row.feed(), beginning): row for row in rows if not row.finish_reason}
+    wanted = list(reading)
+    while reading:
+        finished, logits = yield wanted
+        ready = [reading.pop(context) for context in finished]
+        for chunk in _step(model, ready, logits):
+            emit(chunk)
+        going_on = {
+            context.extended(row.feed()): row
+            for context, row in zip(finished, ready, strict=True)
+            if not row.finish_reason
+        }
+        reading |= going_on
+        wanted = list(going_on)
 
 
 def _step(model: Model, rows: list[ActiveRequest], logits: Any) -> Iterator[Chunk]:
+    is_scored = any(row.log_probabilities is not None for row in rows)
+    log_probabilities = log_softmax(logits) if is_scored else None
     drawn = draw(
         logits,
         [row.sampler for row in rows],
@@ -84,7 +104,11 @@ def _step(model: Model, rows: list[ActiveRequest], logits: Any) -> Iterator[Chun
         bitmask=[row.healing_bitmask() if row.is_healing else None for row in rows],
         vocabulary=model.vocabulary,
     )
-    for row, (token, done) in zip(rows, drawn, strict=True):
+    for place, (row, (token, done)) in enumerate(zip(rows, drawn, strict=True)):
+        if log_probabilities is not None and row.log_probabilities is not None:
+            row.log_probabilities[len(row.history) - row.prompt_length] = float(
+                log_probabilities[place, token]
+            )
         row.take(token, ends_filter=done)
         row.jump_forward()
     return filter(None, [row.report() for row in rows])

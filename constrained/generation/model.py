@@ -24,6 +24,9 @@ class Batch(Protocol):
 
         The first call brings the prompts, which may differ in length. Later calls give every row the
         same number of tokens, at least one. The logits are a NumPy array or a torch tensor.
+
+        If the model has `is_ragged = True`, any call may give a row any number of tokens, even none, and
+        the logits are those of the rows that got some. `keep` should then copy a row cheaply.
         """
 
     def keep(self, rows: Sequence[int], /) -> None:
@@ -62,6 +65,10 @@ class TextModel(Model, Protocol):
 
 def continues_prompt(model: Model) -> bool:
     return not getattr(model, "is_encoder_decoder", False)
+
+
+def is_ragged(model: Model) -> bool:
+    return getattr(model, "is_ragged", False)
 
 
 def output_room(model: Model, prompt_length: int) -> int | None:

@@ -27,6 +27,8 @@ class ActiveRequest:
         self.sampler = sampler
         self.formatter = request.formatter
         self.history = GrowingHistory(_prompt_tokens(request.prompt, model))
+        self.log_probabilities: dict[int, float] | None = None
+        """If this is a dict, it gets the model's own log-probability of each drawn token, by output index."""
         self._vocabulary = model.vocabulary
         self._jump_model = _text_model(model, "jump_forward") if request.jump_forward else None
         self._check_formatter()
@@ -54,15 +56,9 @@ class ActiveRequest:
     def healing_bitmask(self) -> NDArray[np.int32]:
         return healing_bitmask(self._vocabulary, self._healed, self.formatter)
 
-    @property
-    def unfed(self) -> int:
-        """How many tokens the model has yet to read before it can be asked for the next."""
-        return len(self.history) - self._fed
-
-    def feed(self, count: int | None) -> list[int]:
-        """The next `count` tokens for the model, or all of them."""
-        tokens = self.history[self._fed : None if count is None else self._fed + count]
-        self._fed += len(tokens)
+    def feed(self) -> list[int]:
+        """The tokens that the model has yet to read before it can be asked for the next."""
+        tokens, self._fed = self.history[self._fed :], len(self.history)
         return tokens
 
     def take(self, token: int, *, ends_filter: bool = False) -> None:

@@ -60,6 +60,22 @@ class _Batch:
         self.rows = [self.rows[row] for row in rows]
 
 
+class _RaggedBatch(_Batch):
+    def feed(self, tokens):
+        self.model.feeds.append([list(row) for row in tokens if row])
+        self.rows = [
+            old + list(new) for old, new in zip(self.rows or [[]] * len(tokens), tokens, strict=True)
+        ]
+        fed = [row for row, new in zip(self.rows, tokens, strict=True) if new]
+        return np.array([self.model.next_logits(row) for row in fed], dtype=np.float32)
+
+
+def ragged(model):
+    """The same model, whose rows may get any number of tokens."""
+    model.is_ragged, model.start = True, lambda: _RaggedBatch(model)
+    return model
+
+
 class Reciter(ToyModel):
     """Wants to write one of these texts, prompt included, and then to end; it likes long tokens best."""
 
