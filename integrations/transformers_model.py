@@ -34,7 +34,7 @@ from constrained.vocabulary import Vocabulary
 __all__ = ["TransformersModel"]
 
 _tokenizing = threading.Lock()
-"""A tokenizer keeps a call's options, such as whether to split special tokens, in state that threads share."""
+"""A tokenizer keeps options, such as whether to split special tokens, in state that threads share."""
 
 
 class TransformersModel:

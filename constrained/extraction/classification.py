@@ -13,7 +13,6 @@ import numpy as np
 
 from constrained.extraction.hosts import DEFAULT_MODEL, text_model
 from constrained.extraction.prompt import (
-    PROBE_TEXTS,
     chat_of,
     checked_examples,
     checked_instructions,
@@ -22,7 +21,7 @@ from constrained.extraction.prompt import (
     require_content,
 )
 from constrained.generation import TextModel
-from constrained.generation.context import common_beginning, context_of
+from constrained.generation.context import Beginnings, context_of
 from constrained.generation.jump import tokens_after
 from constrained.generation.probabilities import Spelling, scores
 from constrained.generation.scheduler import shared_scheduler
@@ -77,7 +76,7 @@ def classify(
     spellings = [_spelling(loaded, name) for name in names]
     endings = _endings(loaded)
     scheduler = shared_scheduler(loaded)
-    beginning = common_beginning([loaded.encode_chat(chat_of(task, turns, text)) for text in PROBE_TEXTS])
+    beginnings = Beginnings(loaded.vocabulary)
 
     results = []
     for text in listed:
@@ -90,7 +89,7 @@ def classify(
                 f"the prompt has {len(prompt)} tokens, which leaves no room for a label "
                 f"in the model's context of {loaded.context_length}"
             )
-        scored = scheduler.run(scores(context_of(prompt, beginning), spellings, endings))
+        scored = scheduler.run(scores(context_of(prompt, beginnings.of(prompt, text)), spellings, endings))
         totals = np.array([scored[spelling] for spelling in spellings])
         if not np.isfinite(totals.max()):
             raise ValueError("the model gives no label a probability: its logits are NaN or infinite")

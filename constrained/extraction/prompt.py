@@ -12,9 +12,6 @@ from constrained.generation import Message
 
 Template = str | Callable[[str], str]
 
-PROBE_TEXTS = ("a", "1")
-"""What the prompts for these two texts begin with, the prompts for all texts do."""
-
 _PLACEHOLDER = re.compile(r"\{(text|fields)\}")
 
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import lru_cache
+from itertools import accumulate, takewhile
+
+from constrained.vocabulary import Vocabulary
 
 _History = tuple["_History", Sequence[int]] | None
 
@@ -45,3 +49,18 @@ def common_beginning(prompts: Sequence[Sequence[int]]) -> Context | None:
     columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
     shared = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
     return Context(shared) if shared and len(prompts) > 1 else None
+
+
+class Beginnings:
+    """Keeps what the prompts of one task begin with, so that the model reads it once."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._spelled = vocabulary.tokens
+        self._context = lru_cache(maxsize=4)(Context)
+
+    def of(self, prompt: Sequence[int], own: str) -> Context | None:
+        """The part of a prompt before the text `own`, with which it starts to differ from the others."""
+        pieces = [self._spelled.get(token, b"") for token in prompt]
+        start = b"".join(pieces).rfind(own.strip().encode(errors="replace"))
+        shared = prompt[: bisect_right(list(accumulate(map(len, pieces))), start)]
+        return self._context(tuple(shared)) if shared else None
