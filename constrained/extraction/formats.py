@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from constrained.errors import SchemaError
+from constrained.extraction.answering import CAPTURE
 from constrained.extraction.fields import has_free_form_object
 from constrained.formatter import FormatterBuilder
 from constrained.formatter.parts.quotes import QuotingJsonPart
 from constrained.frontends.json_schema import read_schema
 
 Field = str | tuple[str, ...]
-
-CAPTURE = "value"
 
 
 class AnswerFormat:

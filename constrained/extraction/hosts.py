@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
+from constrained.extraction.answering import Responder
+from constrained.extraction.local import LocalResponder
 from constrained.generation import TextModel
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -15,6 +17,10 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _loading = threading.Lock()
 _wrappers: WeakValueDictionary[tuple[int, int], TextModel] = WeakValueDictionary()
+
+
+def responder_for(model: Any) -> Responder:
+    return LocalResponder(text_model(model))
 
 
 def text_model(model: Any) -> TextModel:

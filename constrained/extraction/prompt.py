@@ -71,19 +71,6 @@ class Prompt:
         return json.dumps(data, ensure_ascii=False)
 
 
-def correction(answer: str, error: Exception) -> list[Message]:
-    """The turns that tell the model why its answer was refused."""
-    problems = getattr(error, "errors", None)
-    if callable(problems):  # pydantic's own message repeats the input and links to its docs.
-        reason = "; ".join(": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in problems())
-    else:
-        reason = str(error)
-    return [
-        {"role": "assistant", "content": answer},
-        {"role": "user", "content": f"That is wrong: {reason}\nAnswer again with corrected JSON."},
-    ]
-
-
 def chat_of(task: str, examples: Iterable[tuple[str, str]], question: str) -> list[Message]:
     turns: list[Message] = [{"role": "system", "content": task}] if task else []
     for asked, answered in examples:

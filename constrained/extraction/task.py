@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
-from constrained.errors import ConstrainedError, IncompleteOutput, LimitError
+from constrained.extraction.answering import (
+    Question,
+    Responder,
+    Settings,
+    Streamed,
+    answer,
+    captured_value,
+    in_order,
+)
 from constrained.extraction.fields import Outline
-from constrained.extraction.formats import CAPTURE, AnswerFormat, Field
-from constrained.extraction.hosts import DEFAULT_MODEL, text_model
+from constrained.extraction.formats import AnswerFormat, Field
+from constrained.extraction.hosts import DEFAULT_MODEL, responder_for
 from constrained.extraction.partial import partial_values
-from constrained.extraction.prompt import Prompt, Template, checked_texts, correction, require_content
-from constrained.formatter import Formatter
-from constrained.generation import Message, Request, Result, TextModel, generate, stream
-from constrained.generation.model import output_room
+from constrained.extraction.prompt import Prompt, Template, checked_texts, require_content
+from constrained.generation import Message
 from constrained.generation.request import require_count
+from constrained.generation.scheduler import Steps
 from constrained.limits import Limits
 from constrained.sampling import Sampler
 
 _T = TypeVar("_T")
-_RETRY_TEMPERATURE = 0.7
 
 
 class _ExtractOptions(TypedDict, total=False):
@@ -61,17 +67,9 @@ def extract_stream(schema: Any, text: str, /, **options: Unpack[_ExtractOptions]
 
 @dataclass
 class Attempt:
-    """One text, on its way to a value or an error."""
-
-    text: str
-    chat: list[Message]
-    sampler: Sampler | None
-    number: int = 0
     value: Any = None
     error: Exception | None = None
-    is_settled: bool = False
     was_closed: bool = False
-    """Whether the token budget may have cut the value short."""
 
 
 class ExtractionTask:
@@ -114,25 +112,16 @@ class ExtractionTask:
         registry: Any = None,
         limits: Limits | None = None,
     ) -> None:
-        require_count("max_tokens", max_tokens, least=1)
-        require_count("retries", retries, least=0)
+        self._settings = Settings(max_tokens, on_limit, retries, jump_forward, limits)
         require_count("batch_size", batch_size, least=1)
         if not isinstance(sampler, Sampler | None):
             raise TypeError(f"sampler must be a Sampler, not a {type(sampler).__name__}")
-        if on_limit not in ("raise", "close"):
-            raise ValueError(f"on_limit must be 'raise' or 'close', not {on_limit!r}")
         self._format = AnswerFormat(schema, registry, quote)
         self._prompt = Prompt(Outline(self._format.json_schema), examples, instructions, prompt)
         self._model = model
         self._sampler = sampler
-        self._max_tokens = max_tokens
-        # "raise" needs no token budget, which would only turn some answers that fit into cut-short ones.
-        self._budget = max_tokens if on_limit == "close" else None
-        self._retries = retries
         self._batch_size = batch_size
-        self._jump_forward = jump_forward
-        self._limits = limits
-        self._loaded: tuple[TextModel, Formatter] | None = None
+        self._loaded: Responder | None = None
 
     def __call__(self, texts: str | Iterable[str], /, *, return_errors: bool = False) -> Any:
         """The object for a text, or a list of them for a list of texts.
@@ -152,12 +141,10 @@ class ExtractionTask:
         """Yield the object as it grows, as plain data, and last the validated one. A retry starts anew."""
         if not isinstance(text, str):
             raise TypeError(f"a stream is for one text, not for a {type(text).__name__}")
-        attempt = self._first_attempt(text, 0)
-        while not attempt.is_settled:
-            yield from partial_values(self._pieces(attempt))
-        if attempt.error is not None:
-            raise attempt.error
-        yield attempt.value
+        with Streamed(self._responder(), lambda on_text: self._read(text, 0, on_text)) as streamed:
+            for pieces in streamed.attempts():
+                yield from (value for value in partial_values(pieces) if not streamed.is_over)
+        yield streamed.job.result().value
 
     def messages(self, text: str, /) -> list[Message]:
         """The chat that the model gets for a text."""
@@ -166,105 +153,30 @@ class ExtractionTask:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_loaded": None}
 
-    def _load(self) -> tuple[TextModel, Formatter]:
+    def _responder(self) -> Responder:
         if self._loaded is None:
-            model = text_model(self._model)
-            builder = self._format.unquoted
-            self._loaded = (
-                model,
-                builder.build(model.vocabulary, max_tokens=self._budget, limits=self._limits),
-            )
+            self._loaded = responder_for(self._model)
         return self._loaded
 
     def _settled(self, texts: list[str]) -> Iterator[Attempt]:
-        for start in range(0, len(texts), self._batch_size):
-            batch = enumerate(texts[start : start + self._batch_size], start)
-            attempts = [self._first_attempt(text, number) for number, text in batch]
-            while pending := [attempt for attempt in attempts if not attempt.is_settled]:
-                self._run(pending)
-            yield from attempts
+        work = (self._read(text, number, lambda _: None) for number, text in enumerate(texts))
+        for job in in_order(self._responder(), work, self._batch_size) if texts else ():
+            try:
+                yield job.result()
+            except Exception as error:
+                if getattr(error, "limit", None) == "max_tokens":
+                    raise
+                yield Attempt(error=error)
 
-    def _first_attempt(self, text: str, number: int) -> Attempt:
-        try:
-            require_content(text)
-        except ValueError as error:
-            return Attempt(text, [], None, error=error, is_settled=True)
-        return Attempt(text, self.messages(text), self._sampler and self._sampler.row(number))
-
-    def _request(self, attempt: Attempt) -> Request:
-        prompt = self._load()[0].encode_chat(attempt.chat)
-        return Request(
-            prompt,
-            formatter=self._formatter(attempt.text, len(prompt)),
-            sampler=attempt.sampler,
-            max_tokens=self._max_tokens,
-            jump_forward=self._jump_forward,
+    def _read(self, text: str, number: int, on_text: Callable[[str | None], object]) -> Steps[Attempt]:
+        require_content(text)
+        sampler = self._sampler and self._sampler.row(number)
+        question = Question(self.messages(text), self._format.builder(text), self._settings, sampler, text)
+        return (
+            yield from answer(
+                self._responder(),
+                question,
+                lambda reply: Attempt(captured_value(reply), None, reply.closed_from is not None),
+                on_text,
+            )
         )
-
-    def _formatter(self, text: str, prompt_length: int) -> Formatter:
-        model, shared = self._load()
-        budget, room = self._budget, output_room(model, prompt_length)
-        if budget is not None and room is not None:
-            budget = min(budget, room)
-        if budget == self._budget and not self._format.quoted:
-            return shared.clone()
-        try:
-            return self._format.builder(text).build(model.vocabulary, max_tokens=budget, limits=self._limits)
-        except LimitError as error:
-            if error.limit != "max_tokens" or budget == self._budget:
-                raise
-            raise ValueError(
-                f"the prompt has {prompt_length} tokens, which leaves too little room for an answer "
-                f"in the model's context of {model.context_length}"
-            ) from None
-
-    def _run(self, attempts: list[Attempt]) -> None:
-        model, _ = self._load()
-        try:
-            requests = [self._request(attempt) for attempt in attempts]
-            results = generate(model, requests)
-        except (ConstrainedError, ValueError) as error:
-            # One text, such as one too long for the model, must not take the others with it.
-            if len(attempts) == 1:
-                attempts[0].error, attempts[0].is_settled = error, True
-            else:
-                for attempt in attempts:
-                    self._run([attempt])
-            return
-        for attempt, request, result in zip(attempts, requests, results, strict=True):
-            self._record_result(attempt, request, result)
-
-    def _pieces(self, attempt: Attempt) -> Iterator[str]:
-        request = self._request(attempt)
-        for chunk in stream(self._load()[0], request):
-            if chunk.result is not None:
-                self._record_result(attempt, request, chunk.result)
-            if chunk.result is None or attempt.error is not None:
-                yield chunk.text
-
-    def _record_result(self, attempt: Attempt, request: Request, result: Result) -> None:
-        """Give an attempt its value or error, or set it up for a retry."""
-        assert request.formatter is not None
-        attempt.error, attempt.is_settled = None, True
-        if not request.formatter.is_completed():
-            attempt.error = IncompleteOutput(self._why_incomplete(result), text=result.text)
-            return
-        try:
-            attempt.value = request.formatter.captures[CAPTURE]
-            attempt.was_closed = request.formatter.budget_forced
-        except Exception as error:  # A validator may raise anything.
-            attempt.error = error
-            if attempt.number < self._retries:
-                attempt.number, attempt.is_settled = attempt.number + 1, False
-                attempt.chat = [*attempt.chat, *correction(result.text, error)]
-                if self._sampler is None:  # Greedy, a small model would just repeat itself.
-                    attempt.sampler = Sampler(temperature=_RETRY_TEMPERATURE, seed=attempt.number)
-
-    def _why_incomplete(self, result: Result) -> str:
-        if result.finish_reason != "length":
-            cause = f"a {result.finish_reason.replace('_', ' ')} of the sampler"
-        elif len(result.tokens) < self._max_tokens:
-            cause = "the end of the model's context; shorten the text"
-        else:
-            cause = f"max_tokens={self._max_tokens}"
-        return f"the answer was cut off after {result.text[-60:]!r} by {cause}"

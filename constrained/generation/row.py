@@ -29,6 +29,8 @@ class ActiveRequest:
         self.history = GrowingHistory(_prompt_tokens(request.prompt, model))
         self.log_probabilities: dict[int, float] | None = None
         """If this is a dict, it gets the model's own log-probability of each drawn token, by output index."""
+        self.budget_forced_from: int | None = None
+        """The output index of the first token whose mask the token budget narrowed."""
         self._vocabulary = model.vocabulary
         self._jump_model = _text_model(model, "jump_forward") if request.jump_forward else None
         self._check_formatter()
@@ -72,6 +74,8 @@ class ActiveRequest:
         elif formatter is not None:
             end_tokens += formatter.vocabulary.eos_token_ids
 
+        if self.budget_forced_from is None and formatter is not None and formatter.budget_forced:
+            self.budget_forced_from = len(self.history) - self.prompt_length
         reason = self.finish_reason = end_reason(
             formatter,
             token,
