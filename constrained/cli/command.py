@@ -20,7 +20,7 @@ _COMMANDS = {
     "sample": "print random sentences of a grammar",
     "explain": "show the tokens that a grammar allows after a text",
     "diagram": "draw a grammar as a page of railroad diagrams",
-    "convert": "print a GBNF grammar or a schema as KBNF",
+    "convert": "print a grammar or a schema as KBNF or GBNF",
     "generate": "stream a model's answer under a grammar",
 }
 _INTERRUPTED = 130

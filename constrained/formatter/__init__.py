@@ -3,6 +3,7 @@
 from constrained.formatter.builder import FormatterBuilder
 from constrained.formatter.following.formatter import AcceptTokenResult, Formatter, fill_bitmasks
 from constrained.formatter.parts.tools import Reply, ToolCall
+from constrained.printer.gbnf import Gbnf
 
 FormatterBase = Formatter
 """Formatron's name for the type of a formatter."""
@@ -12,6 +13,7 @@ __all__ = [
     "Formatter",
     "FormatterBase",
     "FormatterBuilder",
+    "Gbnf",
     "Reply",
     "ToolCall",
     "fill_bitmasks",

@@ -23,7 +23,9 @@ from constrained.formatter.parts.markers import Marker, Markers, ReasoningPart, 
 from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
 from constrained.formatter.parts.quotes import QuotingJsonPart
 from constrained.formatter.parts.tools import ToolsPart
+from constrained.grammar.nodes import Node
 from constrained.limits import DEFAULT_LIMITS, Limits
+from constrained.printer.gbnf import Gbnf, to_gbnf
 from constrained.vocabulary import Vocabulary
 from constrained.vocabulary.kbnf import is_kbnf_vocabulary
 
@@ -296,15 +298,10 @@ class FormatterBuilder:
         """
         if not isinstance(vocabulary, Vocabulary):
             vocabulary = _converted(vocabulary)
-        if limits is None:
-            limits = DEFAULT_LIMITS
-        elif not isinstance(limits, Limits):
-            raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
-        if not self._template:
-            raise _BuilderMisuse("the format is empty: add text or parts to it with append_str")
+        limits = _checked_limits(limits)
         if max_tokens is not None:
             max_tokens = _checked_budget(max_tokens, engine)
-        grammar = link(self._template, self._parts, limits, vocabulary)
+        grammar = self._linked(limits, vocabulary)
         if engine == "native":
             start = native.start_state(grammar, vocabulary, limits, max_tokens)
         elif engine == "kbnf":
@@ -315,6 +312,26 @@ class FormatterBuilder:
             raise ValueError(f"engine must be 'native' or 'kbnf', not {engine!r}")
         eager = eager or not vocabulary.eos_token_ids
         return Formatter(CompiledFormat(grammar, vocabulary, start, eager, CaptureReader(grammar, limits)))
+
+    def to_gbnf(
+        self, *, loosen: bool = False, vocabulary: Vocabulary | None = None, limits: Limits | None = None
+    ) -> Gbnf:
+        """The format as GBNF, for llama.cpp and other hosts. What GBNF can't say raises `GrammarError`.
+
+        Args:
+            loosen: Leave out what GBNF can't say, and list it in the result's `lost`.
+            vocabulary: The model's, if the format holds a `token()`.
+            limits: Bounds on the time and memory that the format may take.
+        """
+        if vocabulary is not None and not isinstance(vocabulary, Vocabulary):
+            vocabulary = _converted(vocabulary)
+        limits = _checked_limits(limits)
+        return to_gbnf(self._linked(limits, vocabulary), loosen=loosen, limits=limits)
+
+    def _linked(self, limits: Limits, vocabulary: Vocabulary | None) -> Node:
+        if not self._template:
+            raise _BuilderMisuse("the format is empty: add text or parts to it with append_str")
+        return link(self._template, self._parts, limits, vocabulary)
 
     def _split(self, string: builtins.str) -> list[builtins.str | Extractor]:
         pieces: list[builtins.str | Extractor] = []
@@ -376,6 +393,12 @@ class FormatterBuilder:
                 self._add(piece)
             elif any(reference in self._parts for reference in _PLACEHOLDER.findall(piece)):
                 raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
+
+
+def _checked_limits(limits: Limits | None) -> Limits:
+    if limits is not None and not isinstance(limits, Limits):
+        raise TypeError(f"limits must be a Limits, not {type(limits).__name__}")
+    return limits or DEFAULT_LIMITS
 
 
 def _checked_budget(max_tokens: Any, engine: builtins.str) -> int:

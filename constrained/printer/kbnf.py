@@ -9,6 +9,7 @@ from itertools import accumulate
 from constrained.errors import GrammarError
 from constrained.grammar.costs import least_costs, parser_children
 from constrained.grammar.nodes import (
+    Chars,
     Choice,
     Node,
     Repeat,
@@ -101,7 +102,7 @@ class _Printer:
 
     def name(self, node: Node) -> str:
         if node not in self.names:
-            name = stem = self.prefix + _stem(node)
+            name = stem = self.prefix + stem_of(node)
             while name in self.taken:
                 self.numbers[stem] += 1
                 name = f"{stem}_{self.numbers[stem] + 1}"
@@ -111,12 +112,16 @@ class _Printer:
         return self.names[node]
 
 
-def _stem(node: Node) -> str:
+def stem_of(node: Node) -> str:
     """A rule's name, or else that of the one punctuation mark in a terminal, such as `comma`."""
     name = node.name if isinstance(node, Rule) else "part"
     if isinstance(node, Terminal):
-        marks = {each.text for each in reachable(node) if isinstance(each, Text)}
-        if len(marks) == 1 and (mark := marks.pop()) in set(string.punctuation):
+        parts = reachable(node)
+        marks = {each.text for each in parts if isinstance(each, Text)}
+        is_blank = all(
+            chr(each.ranges[-1][1]) <= " " for each in parts if isinstance(each, Chars) and each.ranges
+        )
+        if is_blank and len(marks) == 1 and (mark := marks.pop()) in set(string.punctuation):
             name = unicodedata.name(mark).lower()
     return re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
 

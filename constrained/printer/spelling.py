@@ -62,7 +62,8 @@ def _blocks_by_content(numbers: Ranges, width: int) -> dict[Ranges, list[int]]:
     contents: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for first, last in numbers:
         for block in range(first // width, last // width + 1):
-            contents[block] += _window(((first, last),), block * width, width)
+            start = block * width
+            contents[block].append((max(first - start, 0), min(last - start, width - 1)))
     groups: dict[Ranges, list[int]] = defaultdict(list)
     for block, content in contents.items():
         groups[tuple(content)].append(block)

@@ -48,3 +48,14 @@ def random_walk(formatter, rng, most_steps=2000):
         closers = [byte for byte in visible if byte in _CLOSERS] if hurry else []
         formatter.accept_token(rng.choice(closers or (rng.random() < 0.85 and visible) or options))
     return None
+
+
+def with_edits(texts, rng):
+    """The texts, and then near misses of each: with a stretch dropped, doubled or replaced."""
+    edited = []
+    for text in texts:
+        start = rng.randint(0, len(text))
+        end = min(start + rng.choice([1, 1, 2, 9]), len(text))
+        for middle in ("", text[start:end] * 2, rng.choice([*text, *'0 a"é'])):
+            edited.append(text[:start] + middle + text[end:])
+    return [*texts, *edited]
