@@ -6,8 +6,11 @@ many questions can be under way at once.
 
 from __future__ import annotations
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -22,6 +25,9 @@ _T = TypeVar("_T")
 _RETRY_TEMPERATURE = 0.7
 
 CAPTURE = "value"
+
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+"""In the worker thread of an async call, an event that is set once nobody wants the result."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,20 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """What the model may do in its turn besides answering."""
+
+    answer: FormatterBuilder | None
+    """The format of the answer alone; None for free text."""
+    tools: list[dict[str, Any]]
+    """OpenAI's definitions."""
+    tool_choice: str
+    """A tool's name, or else "auto", "required" or "none"."""
+    max_calls: int | None
+    max_reasoning: int
+
+
+@dataclass(frozen=True)
 class Question:
     chat: list[Message]
     format: FormatterBuilder
@@ -50,6 +70,9 @@ class Question:
     own_text: str = ""
     """The text with which this chat starts to differ from the task's others."""
     wants_probabilities: bool = False
+    wants_stream: bool = False
+    turn: Turn | None = None
+    """If it is given, `format` spans the whole turn, with reasoning and calls in the model's own syntax."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +86,19 @@ class Reply:
     """The offset in the text from which the token budget may have cut it short."""
     draws: list[tuple[int, int, float]] | None = None
     """If they were wanted: each drawn token's start and end in the text, and its log-probability."""
+    reasoning: str | None = None
+    """What a server reported apart from the text."""
 
 
 class Responder(Protocol):
-    def reply(self, question: Question, on_text: Callable[[str], object]) -> Steps[Reply]:
-        """Ask once, and pass on the text as it comes. Raises `IncompleteOutput` if it is cut off."""
+    def reply(self, question: Question, on_text: Callable[[str | None], object]) -> Steps[Reply]:
+        """Pass on the text as it comes, and None if it starts anew. Raises `IncompleteOutput` if cut off."""
 
     def submit(self, steps: Steps[_T], /) -> Job[_T]:
         """Start a job, and return at once."""
 
     def run_until(self, is_ready: Callable[[], object], /) -> None:
-        """Let the jobs go on until the condition holds."""
+        """Let the jobs go on until the condition holds. Another thread may make it hold."""
 
 
 def captured_value(reply: Reply) -> Any:
@@ -134,12 +159,19 @@ def in_order(responder: Responder, work: Iterable[Steps[_T]], at_once: int) -> I
                 started.append(responder.submit(steps))
                 running.append(started[-1])
             elif running:
-                responder.run_until(lambda: any(job.is_done for job in running))  # noqa: B023
+                _wait(responder, lambda: any(job.is_done for job in running))  # noqa: B023
             elif not started:
                 return
     finally:
         for job in started:
             job.cancel()
+
+
+def _wait(responder: Responder, is_ready: Callable[[], object]) -> None:
+    cancelled = cancellation.get() or threading.Event()
+    responder.run_until(lambda: is_ready() or cancelled.is_set())
+    if cancelled.is_set():
+        raise CancelledError
 
 
 class Streamed:
@@ -170,7 +202,7 @@ class Streamed:
 
     def _attempt(self) -> Iterator[str]:
         while True:
-            self._responder.run_until(lambda: self._pieces or self.job.is_done)
+            _wait(self._responder, lambda: self._pieces or self.job.is_done)
             if not self._pieces or (piece := self._pieces.popleft()) is None:
                 return
             yield piece
