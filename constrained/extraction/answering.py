@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.generation import Message
+from constrained.generation.context import Context
 from constrained.generation.request import require_count
 from constrained.generation.scheduler import Job, Steps
 from constrained.limits import Limits
@@ -61,6 +62,12 @@ class Turn:
     max_reasoning: int
 
 
+class EncodedChat(NamedTuple):
+    tokens: list[int]
+    beginning: Context | None
+    """A part of the tokens that the model may have read already."""
+
+
 @dataclass(frozen=True)
 class Question:
     chat: list[Message]
@@ -71,6 +78,8 @@ class Question:
     """The text with which this chat starts to differ from the task's others."""
     wants_probabilities: bool = False
     wants_stream: bool = False
+    encoded: EncodedChat | None = None
+    """The chat, if it has been encoded for a local model."""
     turn: Turn | None = None
     """If it is given, `format` spans the whole turn, with reasoning and calls in the model's own syntax."""
 
@@ -128,7 +137,7 @@ def answer(
         question = retry = retry or question
         # Greedy, a small model would just repeat itself.
         sampler = question.sampler or Sampler(temperature=_RETRY_TEMPERATURE, seed=attempts)
-        question = replace(question, chat=chat, sampler=sampler)
+        question = replace(question, chat=chat, sampler=sampler, encoded=None)
         on_text(None)
 
 

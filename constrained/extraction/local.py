@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 from itertools import accumulate
 
 from constrained.errors import IncompleteOutput, LimitError
-from constrained.extraction.answering import Question, Reply
+from constrained.extraction.answering import EncodedChat, Question, Reply
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.generation import Chunk, Request, Result, TextModel
-from constrained.generation.context import Beginnings, Context
+from constrained.generation.context import Beginnings
 from constrained.generation.draw import row_samplers
 from constrained.generation.loop import decode
 from constrained.generation.model import output_room
@@ -22,24 +22,17 @@ from constrained.generation.scheduler import Steps, shared_scheduler
 class LocalResponder:
     def __init__(self, model: TextModel) -> None:
         self.model = model
-        self.beginnings = Beginnings(model.vocabulary)
+        self._beginnings = Beginnings(model.vocabulary)
         scheduler = shared_scheduler(model)
         self.submit, self.run_until = scheduler.submit, scheduler.run_until
         self._built = lru_cache(maxsize=4)(partial(FormatterBuilder.build, vocabulary=model.vocabulary))
 
-    def reply(self, question: Question, on_text: Callable[[str], object]) -> Steps[Reply]:
-        prompt = self.model.encode_chat(question.chat)
-        beginning = self.beginnings.of(prompt, question.own_text)
-        return (yield from self.reply_after(prompt, beginning, question, on_text))
+    def encode(self, question: Question) -> EncodedChat:
+        tokens = self.model.encode_chat(question.chat)
+        return EncodedChat(tokens, self._beginnings.of(tokens, question.own_text))
 
-    def reply_after(
-        self,
-        prompt: list[int],
-        beginning: Context | None,
-        question: Question,
-        on_text: Callable[[str], object],
-    ) -> Steps[Reply]:
-        """The reply to a prompt that is already encoded, of which the model may have read the beginning."""
+    def reply(self, question: Question, on_text: Callable[[str], object]) -> Steps[Reply]:
+        prompt, beginning = question.encoded or self.encode(question)
         settings = question.settings
         formatter = self._formatter(question, len(prompt))
         request = Request(
