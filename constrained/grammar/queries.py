@@ -25,15 +25,16 @@ class Recognizer:
 
     def __init__(self, node: Node, limits: Limits = DEFAULT_LIMITS) -> None:
         check_deadline()
-        self._start = _scratch.compile(node, limits.engine_work, limits.engine_bytes, _SCRATCH_BYTES)
+        self.start = _scratch.compile(node, limits.engine_work, limits.engine_bytes, _SCRATCH_BYTES)
+        """The state before any text; None if the grammar matches nothing."""
 
     def ends(self, symbols: "array[int]", start: int = 0) -> list[int]:
         """Each `end`, ascending, for which `symbols[start:end]` is a sentence."""
-        return self._start.ends(symbols, start) if self._start else []
+        return self.start.ends(symbols, start) if self.start else []
 
     def matches(self, text: str) -> bool:
         check_deadline()
-        state = self._start and self._start.after_bytes(text.encode(errors="surrogatepass"))
+        state = self.start and self.start.after_bytes(text.encode(errors="surrogatepass"))
         return state is not None and state.can_stop
 
 

@@ -25,7 +25,7 @@ def blame(writer: Writer, formula: Formula, root: object) -> Fault:
 
     if any(shape.unique and shape.least > 1 for shape in algebra.values(formula).arrays):
         return Fault("no array can be written that has enough items, all different", place)
-    closed = "" if writer.extra_keys else ", without keys that it does not name,"
+    closed = "" if writer.style.extra_keys else ", without keys that it does not name,"
     if algebra.outer.is_empty(formula):
         return Fault("no value satisfies this schema", place)
     return Fault(f"no value that can be written{closed} satisfies this schema", place)

@@ -7,13 +7,17 @@ from typing import Any
 from constrained.errors import LimitError
 from constrained.frontends.json_schema.algebra.formulas import TRUE, all_of
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
+from constrained.frontends.json_schema.algebra.values import VALUES_OF_TYPE
+from constrained.frontends.json_schema.notations.notation import Notation
+from constrained.frontends.json_schema.notations.writer import NotationWriter
 from constrained.frontends.json_schema.blame import blame
 from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.reading.reader import Reader
 from constrained.frontends.json_schema.reading.references import References
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
-from constrained.frontends.json_schema.writing.writer import Writer
+from constrained.frontends.json_schema.writing.writer import Style, Writer
+from constrained.frontends.markup import PLAIN, Markup
 from constrained.grammar.deadline import Deadline
 from constrained.grammar.emptiness import matches_nothing
 from constrained.grammar.nodes import Node, Sealed, sequence
@@ -29,14 +33,18 @@ def compile_schema(
     registry: Any = None,
     file: Path | None = None,
     also: dict[str, Any] | None = None,
+    notation: Notation | None = None,
+    markup: Markup = PLAIN,
+    excluded: tuple[str, ...] = (),
     limits: Limits = DEFAULT_LIMITS,
 ) -> Node:
     """A grammar for JSON texts that the schema accepts.
 
     `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
-    sees the other through a reference or an `unevaluated` keyword.
+    sees the other through a reference or an `unevaluated` keyword. With a `notation`, the grammar is for
+    the schema's objects in that notation. No string holds any of the `excluded` texts.
     """
-    if key_order not in ("schema", "any"):
+    if key_order not in ("schema", "any", "required"):
         raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
     if whitespace not in PUNCTUATION:
         raise ValueError(f"whitespace must be 'flexible', 'spaced' or 'compact', not {whitespace!r}")
@@ -45,7 +53,9 @@ def compile_schema(
 
     references, apart = References(schema, registry, file), References(also, None, None)
     algebra = Algebra(WorkCounter(limits))
-    writer = Writer.with_basics(algebra, whitespace, key_order == "schema", extra_keys)
+    style = Style(whitespace, key_order, extra_keys, excluded)
+    plain = Writer.with_basics(algebra, style)
+    writer = NotationWriter(algebra, style, notation, markup) if notation else plain
     try:
         with Deadline(limits.compile_seconds):
             reader = Reader(references, algebra)
@@ -54,10 +64,14 @@ def compile_schema(
                 raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
             if also:
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
+            if notation:
+                formula = all_of(formula, VALUES_OF_TYPE["object"])
             value = writer.write(formula)
             reader.check_unused()
-            if matches_nothing(value, limits, writer.nonempty):
-                raise blame(writer, formula, schema)
+            if matches_nothing(value, limits, plain.nonempty):
+                if notation and not matches_nothing(plain.write(formula), limits):
+                    raise Fault("no value that satisfies this schema can be written in this syntax", schema)
+                raise blame(plain, formula, schema)
     except Fault as fault:
         raise fault.located(references.documents()) from None
     except RecursionError:

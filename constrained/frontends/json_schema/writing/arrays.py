@@ -20,13 +20,14 @@ def array_node(writer: Writer, shape: ArrayShape) -> Node:
     if exceeds(shape.least, shape.most):
         return NOTHING
     if shape.unique and not exceeds(2, shape.most):
-        inside = distinct_items(writer, shape, _items)
+        inside = distinct_items(writer, shape, listed_items)
     else:
-        inside = _items(writer, shape)
+        inside = listed_items(writer, shape)
     return sequence(writer.punctuation.open_array, inside, writer.punctuation.close_array)
 
 
-def _items(writer: Writer, shape: ArrayShape) -> Node:
+def listed_items(writer: Writer, shape: ArrayShape) -> Node:
+    """The items and the commas between them, with no check for duplicates."""
     return _counted_items(writer, shape) if shape.contains else _items_from(writer, shape, 0)
 
 
@@ -39,11 +40,11 @@ def _items_from(writer: Writer, shape: ArrayShape, start: int) -> Node:
     if most is not None and most <= listed:
         listed = most
     else:
-        item = sequence(comma, writer.node(shape.rest))
+        item = sequence(comma, writer.item(shape.rest))
         rest = repeat(item, max(least - listed, 0), None if most is None else most - listed)
     writer.algebra.work.spend(listed - start)
     for index in reversed(range(start, listed)):
-        rest = sequence(comma if index else EMPTY, writer.node(shape.item(index)), rest)
+        rest = sequence(comma if index else EMPTY, writer.item(shape.item(index)), rest)
         rest = rest if index < least else optional(rest)
     return rest
 
@@ -83,7 +84,7 @@ def _counted_items(writer: Writer, shape: ArrayShape) -> Node:
                 after = tuple(count + (wanted in active and wanted.item in held) for wanted, count in tallies)
                 if not any(map(exceeds, after, (wanted.most for wanted in shape.contains))):
                     comma = writer.punctuation.comma if index else EMPTY
-                    ways.append(sequence(comma, writer.node(piece), rule_for(index + 1, after)))
+                    ways.append(sequence(comma, writer.item(piece), rule_for(index + 1, after)))
         rules[state].body = choice(ways)
     return start
 

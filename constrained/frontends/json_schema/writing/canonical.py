@@ -49,10 +49,11 @@ class Canonical:
         return Counted(node, self._writer.capacity(node)) if values.numbers else _NONE
 
     def strings(self, values: Values) -> Counted:
-        if values.strings.language is NOTHING:
-            texts = list(filter(can_be_written, values.strings.texts))
+        strings = self._writer.writable(values.strings)
+        if strings.language is NOTHING:
+            texts = list(filter(can_be_written, strings.texts))
             return Counted(listed_strings(texts), len(texts))
-        language = values.strings.as_language()
+        language = strings.as_language()
         return Counted(JsonString(language), self._writer.capacity(language))
 
     def containers(self, values: Values, levels: int = _MOST_LEVELS) -> Counted:

@@ -10,18 +10,15 @@ from constrained.frontends.json_schema.algebra.objects import Clause, Keys, Obje
 from constrained.frontends.json_schema.algebra.strings import ALL_STRINGS, overlap
 from constrained.frontends.json_schema.algebra.values import Values
 from constrained.frontends.json_schema.faults import Fault
-from constrained.frontends.json_schema.writing.spelling import each_listed
 from constrained.frontends.source import check_size
 from constrained.grammar.nodes import (
     ANY_TEXT,
     NOTHING,
     Complement,
     Extra,
-    JsonString,
     Members,
     Node,
     Option,
-    Sequence,
     Slot,
     Text,
     choice,
@@ -45,34 +42,37 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
         raise Fault(f"an object has over {_MOST_CLAUSES} conditions on its keys", None)
     names = _names(shape, clauses)
     required = set(shape.required)
+    ordered = shape.order if writer.style.key_order != "any" else ()
+    if writer.style.key_order == "required":
+        ordered = tuple(name for name in ordered if name in required)
+        names = list(dict.fromkeys([*ordered, *names]))
     writer.algebra.work.spend(len(names) * (1 + len(clauses) // 8))
     check_size(max(names, key=len, default=""), "a key in the schema", limits)
 
     slots = []
-    for name, key in zip(names, each_listed(names), strict=True):
+    for name, key in zip(names, writer.keys(names), strict=True):
         value = shape.value(name, holds)
-        if value is TRUE and not (writer.extra_keys or name in shape.properties or name in required):
+        if value is TRUE and not (writer.style.extra_keys or name in shape.properties or name in required):
             value = FALSE
         if clauses:
             wanted, if_absent = _clauses_of(writer, name, clauses)
-            options = _options(writer, value, wanted)
+            options = _options(writer, value, wanted, name)
         else:
-            options, if_absent = writer.plain_options(value), ()
+            options, if_absent = writer.plain_options(value, name), ()
         if not options and name in required:
             return NOTHING
         slots.append(Slot(key, options, name in required, if_absent))
 
-    marks = writer.punctuation
     members = Members(
         tuple(slots),
         _extras(writer, shape, names, clauses),
-        marks.comma,
-        len(shape.order) if writer.is_ordered else 0,
+        writer.punctuation.comma,
+        len(ordered),
         shape.least,
         shape.most,
         len(clauses),
     )
-    return Sequence((marks.open_object, members, marks.close_object))
+    return writer.in_braces(members)
 
 
 def _is_implied(writer: Writer, shape: ObjectShape, clause: Clause) -> bool:
@@ -106,9 +106,9 @@ def _clauses_of(writer: Writer, name: str, clauses: list[Clause]) -> tuple[_Clau
     return wanted, tuple(number for number, clause in enumerate(clauses) if name in clause.absent)
 
 
-def _options(writer: Writer, value: Formula, wanted: _ClausesByValue) -> tuple[Option, ...]:
+def _options(writer: Writer, value: Formula, wanted: _ClausesByValue, name: str = "") -> tuple[Option, ...]:
     if not wanted:
-        return writer.plain_options(value)
+        return writer.plain_options(value, name)
     cases = writer.algebra.partition(value, wanted, max(_MOST_CASES, 2 * len(wanted)))
     if cases is None:
         # Narrowed: a value counts as meeting none of the conditions, one of them, or all.
@@ -117,7 +117,7 @@ def _options(writer: Writer, value: Formula, wanted: _ClausesByValue) -> tuple[O
     return tuple(
         Option(option.body, tuple(sorted(number for condition in held for number in wanted[condition])))
         for piece, held in cases
-        for option in writer.plain_options(piece)
+        for option in writer.plain_options(piece, name)
     )
 
 
@@ -126,11 +126,11 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
         return _uniform_extras(writer, shape, names)
     some = [(number, rule) for number, clause in enumerate(clauses) for rule in clause.some]
     key_sets = [rule.keys for rule in shape.rules] + [rule.keys for _, rule in some]
-    extras = []
+    extras: list[Extra] = []
     for region, held in _regions(writer, key_sets):
         ruled = [rule.value for rule in shape.rules if _covers(rule.keys, held)]
         value = all_of(*ruled)
-        if value is FALSE or not (ruled or writer.extra_keys):
+        if value is FALSE or not (ruled or writer.style.extra_keys):
             continue
         wanted: _ClausesByValue = defaultdict(list)
         for number, rule in some:
@@ -140,20 +140,17 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
         keys = overlap(writer.algebra.values(region).strings.as_language(), _other_than(names))
         if options and keys is not NOTHING:
             # A key that came twice would count twice, or replace a value that satisfied a clause.
-            capacity = writer.capacity(keys) if wanted or shape.least > 1 else None
-            extras.append(Extra(JsonString(keys), options, capacity))
+            extras += writer.extra(keys, options, distinct=bool(wanted) or shape.least > 1)
     return tuple(extras)
 
 
 def _uniform_extras(writer: Writer, shape: ObjectShape, names: list[str]) -> tuple[Extra, ...]:
     """The usual case, without patterns and clauses, in which all other keys are alike."""
     value = all_of(*[rule.value for rule in shape.rules])
-    if value is FALSE or not (shape.rules or writer.extra_keys):
+    if value is FALSE or not (shape.rules or writer.style.extra_keys):
         return ()
-    options, keys = writer.plain_options(value), _other_than(names)
-    if not options:
-        return ()
-    return (Extra(JsonString(keys), options, writer.capacity(keys) if shape.least > 1 else None),)
+    options = writer.plain_options(value)
+    return writer.extra(_other_than(names), options, distinct=shape.least > 1) if options else ()
 
 
 def _other_than(names: list[str]) -> Node:

@@ -26,7 +26,7 @@ def distinct_items(writer: Writer, shape: ArrayShape, plain: Callable[[Writer, A
     alike = _with_items_alike(shape)
     item = writer.algebra.values(alike.rest)
     is_exact = not (shape.prefix or item.arrays or item.objects) and alike.contains == shape.contains
-    members = _members(writer, alike)
+    members = writer.distinct(alike)
     return members if is_exact else choice([members, plain(writer, replace(shape, most=1))])
 
 
@@ -57,7 +57,7 @@ def _with_items_alike(shape: ArrayShape) -> ArrayShape:
     return ArrayShape((), item, least, most, tuple(somewhere), unique=True)
 
 
-def _members(writer: Writer, shape: ArrayShape) -> Node:
+def distinct_json(writer: Writer, shape: ArrayShape) -> Node:
     canonical, clauses = Canonical(writer), [wanted.item for wanted in shape.contains]
     slots: list[Slot] = []
     extras: list[Extra] = []

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Collection, Iterable
+from functools import cache, lru_cache
+from typing import NamedTuple
 
+from constrained.frontends.json_schema.algebra.arrays import ArrayShape
 from constrained.frontends.json_schema.algebra.formulas import Formula
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
+from constrained.frontends.json_schema.algebra.strings import Strings, overlap
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, VALUES_OF_TYPE, Values
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.arrays import array_node
 from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Counted
 from constrained.frontends.json_schema.writing.numerals import numerals
 from constrained.frontends.json_schema.writing.objects import object_node
-from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, listed_strings, one_terminal
-from constrained.grammar.nodes import NOTHING, JsonString, Node, Option, Rule, Sequence, Text, choice
+from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, each_listed, listed_strings, one_terminal
+from constrained.frontends.json_schema.writing.unique_items import distinct_json
+from constrained.frontends.markup import text_without
+from constrained.grammar.nodes import NOTHING, Extra, JsonString, Members, Node, Option, Rule, Sequence, Text, choice
 from constrained.grammar.queries import count_texts
 from constrained.limits import DEFAULT_LIMITS
 
@@ -21,12 +27,23 @@ _MOST_DEPTH = 24
 """Deeper values go on a worklist, so that a deep schema does not overflow Python's stack."""
 
 
+class Style(NamedTuple):
+    whitespace: str
+    key_order: str
+    """One of "schema", "any" and "required": the required keys keep their order, and the others come anywhere."""
+    extra_keys: bool
+    excluded: tuple[str, ...] = ()
+    """What no string may hold."""
+
+
 class Writer:
-    def __init__(self, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> None:
+    """Writes JSON. A subclass for another notation overrides the methods that spell keys and containers."""
+
+    def __init__(self, algebra: Algebra, style: Style) -> None:
         self.algebra = algebra
-        self.punctuation = PUNCTUATION[whitespace]
-        self.is_ordered = is_ordered
-        self.extra_keys = extra_keys
+        self.style = style
+        self.punctuation = PUNCTUATION[style.whitespace]
+        self._clean = text_without(style.excluded)
         self.canonical_values: dict[tuple[Values, int], Counted] = {}
         """What `Canonical` has written, by the values and the levels of nesting that they may have."""
         self.nonempty: tuple[Node, ...] = self.punctuation
@@ -37,10 +54,10 @@ class Writer:
         self._depth = 0
 
     @classmethod
-    def with_basics(cls, algebra: Algebra, whitespace: str, is_ordered: bool, extra_keys: bool) -> Writer:
+    def with_basics(cls, algebra: Algebra, style: Style) -> Writer:
         """A writer that already has the grammars of any value and of each JSON type: most members' values."""
-        writer = cls(algebra, whitespace, is_ordered, extra_keys)
-        plain = _plain_writer(whitespace, extra_keys)
+        writer = cls(algebra, style)
+        plain = _plain_writer(style)
         writer._nodes |= plain._nodes
         writer._options |= plain._options
         writer.nonempty = plain.nonempty
@@ -76,7 +93,34 @@ class Writer:
         self._nodes[values] = body
         return body
 
-    def plain_options(self, value: Formula) -> tuple[Option, ...]:
+    def item(self, value: Formula) -> Node:
+        return self.node(value)
+
+    def array(self, shape: ArrayShape) -> Node:
+        return array_node(self, shape)
+
+    def distinct(self, shape: ArrayShape) -> Node:
+        """The items of an array with `uniqueItems`, in which all positions are alike."""
+        return distinct_json(self, shape)
+
+    def keys(self, names: Collection[str]) -> Iterable[Node]:
+        return each_listed(names)
+
+    def extra(self, keys: Node, options: tuple[Option, ...], *, distinct: bool) -> tuple[Extra, ...]:
+        """The members whose keys are in a language, if they can be written."""
+        keys = overlap(keys, self._clean)
+        return (Extra(JsonString(keys), options, self.capacity(keys) if distinct else None),)
+
+    def in_braces(self, members: Members) -> Node:
+        return Sequence((self.punctuation.open_object, members, self.punctuation.close_object))
+
+    def writable(self, strings: Strings) -> Strings:
+        if not (excluded := self.style.excluded):
+            return strings
+        texts = {text: None for text in strings.texts if not any(each in text for each in excluded)}
+        return Strings(texts, overlap(strings.language, self._clean))
+
+    def plain_options(self, value: Formula, name: str = "") -> tuple[Option, ...]:
         """A member's colon and value, as an option that satisfies no clause."""
         node = self.node(value)
         if node not in self._options:
@@ -93,12 +137,13 @@ class Writer:
         found = [_literals(values.literals)] if values.literals else []
         if values.numbers:
             found.append(numerals(values.numbers))
-        if values.strings.language is not NOTHING:
-            found.append(JsonString(values.strings.language))
-        if values.strings.texts:
-            found.append(listed_strings(values.strings.texts))
+        strings = self.writable(values.strings)
+        if strings.language is not NOTHING:
+            found.append(JsonString(strings.language))
+        if strings.texts:
+            found.append(listed_strings(strings.texts))
         for array_shape in values.arrays:
-            found.append(array_node(self, array_shape))
+            found.append(self.array(array_shape))
         for object_shape in values.objects:
             found.append(object_node(self, object_shape))
         return found[0] if len(found) == 1 else choice(found)
@@ -109,9 +154,9 @@ def _literals(literals: frozenset[str]) -> Node:
     return one_terminal(map(Text, sorted(literals)))
 
 
-@cache
-def _plain_writer(whitespace: str, extra_keys: bool) -> Writer:
-    writer = Writer(Algebra(WorkCounter(DEFAULT_LIMITS)), whitespace, False, extra_keys)
+@lru_cache(maxsize=64)
+def _plain_writer(style: Style) -> Writer:
+    writer = Writer(Algebra(WorkCounter(DEFAULT_LIMITS)), style)
     for values in (ALL_VALUES, *VALUES_OF_TYPE.values()):
         writer.nonempty += writer.write(values), writer.plain_options(values)[0].body
     return writer

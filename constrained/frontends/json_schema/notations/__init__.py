@@ -1,0 +1,1 @@
+"""JSON values in other notations: XML-like parameters, Python's literals, and whatever else models write."""
