@@ -13,6 +13,7 @@ from constrained.extraction.fields import has_free_form_object
 from constrained.formatter import FormatterBuilder
 from constrained.formatter.parts.quotes import QuotingJsonPart
 from constrained.frontends.json_schema import read_schema
+from constrained.frontends.json_schema.repairs import repaired
 
 Field = str | tuple[str, ...]
 
@@ -58,9 +59,9 @@ def _json_schema(schema: Any) -> Any:
     if isinstance(schema, str | bytes):
         raise SchemaError("the first argument is a type, a schema or its Path, and the text comes second")
     if isinstance(schema, dict | bool):
-        return schema
+        return repaired(schema).schema
     if isinstance(schema, os.PathLike):
-        return read_schema(Path(schema))
+        return repaired(read_schema(Path(schema))).schema
     from constrained.frontends.python_types import describe  # It loads pydantic.
 
     return describe(schema).schema

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, SupportsIndex, TypeVar
 
+from constrained.chat import ChatTemplate
 from constrained.engines import native
 from constrained.errors import GrammarError
 from constrained.formatter.captures.reader import CaptureReader
@@ -22,7 +23,12 @@ from constrained.formatter.parts.linker import link
 from constrained.formatter.parts.markers import Marker, Markers, ReasoningPart, TextPart, TokenPart
 from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
 from constrained.formatter.parts.quotes import QuotingJsonPart
-from constrained.formatter.parts.tools import ToolsPart
+from constrained.formatter.parts.tools.checking import check_syntax
+from constrained.formatter.parts.tools.choice import ReplyRules
+from constrained.formatter.parts.tools.definitions import tools_in
+from constrained.formatter.parts.tools.templated import TemplatedReply
+from constrained.formatter.parts.tools.triggered import TriggeredReply
+from constrained.formatter.parts.turns import TemplatedReasoning
 from constrained.grammar.nodes import Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 from constrained.printer.gbnf import Gbnf, to_gbnf
@@ -212,6 +218,7 @@ class FormatterBuilder:
         start: Marker | None = "<think>",
         end: Marker = "</think>",
         max_length: int | None = None,
+        template: Any = None,
         capture_name: builtins.str | None = None,
     ) -> Extractor:
         """Any text between two tags, and a little whitespace after them. Captures the text between.
@@ -220,7 +227,11 @@ class FormatterBuilder:
             start: The opening tag; None where the prompt already ends with it.
             end: The closing tag.
             max_length: After this many characters, the closing tag is forced.
+            template: A chat template, as for `tools`. It gives the tags, and any header of the answer.
         """
+        if template is not None:
+            _check_unused_with_template(start=start != "<think>", end=end != "</think>")
+            return self._add(TemplatedReasoning(ChatTemplate.of(template), max_length, capture_name))
         return self._add(
             ReasoningPart(Markers(start, "start"), Markers(end, "end"), max_length, capture_name)
         )
@@ -229,43 +240,59 @@ class FormatterBuilder:
         self,
         tools: Iterable[Any] | Mapping[builtins.str, Any],
         *,
+        template: Any = None,
+        answer: Any = None,
+        tool_choice: builtins.str | Mapping[builtins.str, Any] = "auto",
         trigger: Marker | Iterable[Marker] = "<tool_call>",
         end: Marker | None = "</tool_call>",
         min_calls: int = 0,
         max_calls: int | None = None,
         max_length: int | None = None,
+        max_reasoning: int | None = None,
         arguments_key: builtins.str = "arguments",
         key_order: Literal["schema", "any"] = "schema",
         whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
         capture_name: builtins.str | None = None,
     ) -> Extractor:
-        """Any text, in which a trigger starts `{"name": ..., "arguments": ...}`. Captures a `Reply`.
-
-        No tool is ever called.
+        """A reply of text, tool calls or a typed answer. Captures a `Reply`. No tool is ever called.
 
         Args:
             tools: Functions, classes, or definitions such as `{"name": ..., "parameters": schema}`; or
                 functions, types and schemas by name.
-            trigger: What comes before each call.
-            end: What comes after each call, if anything does.
+            template: The model's chat template, which shows the syntax of its calls: the text, its `Path`,
+                or a tokenizer. Without one, a trigger starts `{"name": ..., "arguments": ...}`.
+            answer: A type, a schema or a part. A reply without calls is then this, and not free text.
+            tool_choice: "auto", "required", "none", a tool's name, or any of OpenAI's forms.
+            trigger: What comes before each call, without a template.
+            end: What comes after each call, if anything does, without a template.
             min_calls: How many calls there must be.
             max_calls: The part ends with the call that reaches this number.
             max_length: The most characters in each stretch of free text.
-            arguments_key: The key of the arguments in a call.
-            key_order: As for `json`.
+            max_reasoning: The most characters in the reasoning block, if not `max_length`.
+            arguments_key: The key of the arguments in a call, without a template.
+            key_order: As for `json`. Optional arguments may come anywhere, and with a template all may.
             whitespace: As for `json`.
         """
-        part = ToolsPart(
-            tools,
-            trigger=Markers(trigger, "trigger"),
-            end=Markers(end, "end"),
-            calls=(min_calls, max_calls),
-            max_length=max_length,
-            arguments_key=arguments_key,
-            options={"key_order": key_order, "whitespace": whitespace, "registry": None},
-            capture_name=capture_name,
+        options: dict[builtins.str, Any] = {
+            "key_order": key_order,
+            "whitespace": whitespace,
+            "registry": None,
+        }
+        if not (answer is None or isinstance(answer, Extractor)):
+            answer = basic.JsonPart(answer, dict(options), None)
+        rules = ReplyRules(tools_in(tools), min_calls, max_calls, max_length, answer, max_reasoning)
+        rules, options = rules.under(tool_choice), options | {"optional_anywhere": True}
+        if template is None:
+            markers = Markers(trigger, "trigger"), Markers(end, "end")
+            reasons = max_reasoning is not None
+            return self._add(TriggeredReply(rules, *markers, arguments_key, reasons, options, capture_name))
+        _check_unused_with_template(
+            trigger=trigger != "<tool_call>",
+            end=end != "</tool_call>",
+            arguments_key=arguments_key != "arguments",
         )
-        return self._add(part)
+        check_syntax(template := ChatTemplate.of(template))
+        return self._add(TemplatedReply(rules, template, options, capture_name))
 
     def extractor(self, create_extractor: Callable[[builtins.str], _Extractor]) -> _Extractor:
         """A custom part. The function gets a fresh name for the part's KBNF rule."""
@@ -301,7 +328,7 @@ class FormatterBuilder:
         limits = _checked_limits(limits)
         if max_tokens is not None:
             max_tokens = _checked_budget(max_tokens, engine)
-        grammar = self._linked(limits, vocabulary)
+        grammar = self._linked(limits, vocabulary, is_native=engine == "native")
         if engine == "native":
             start = native.start_state(grammar, vocabulary, limits, max_tokens)
         elif engine == "kbnf":
@@ -328,10 +355,10 @@ class FormatterBuilder:
         limits = _checked_limits(limits)
         return to_gbnf(self._linked(limits, vocabulary), loosen=loosen, limits=limits)
 
-    def _linked(self, limits: Limits, vocabulary: Vocabulary | None) -> Node:
+    def _linked(self, limits: Limits, vocabulary: Vocabulary | None, *, is_native: bool = False) -> Node:
         if not self._template:
             raise _BuilderMisuse("the format is empty: add text or parts to it with append_str")
-        return link(self._template, self._parts, limits, vocabulary)
+        return link(self._template, self._parts, limits, vocabulary, is_native=is_native)
 
     def _split(self, string: builtins.str) -> list[builtins.str | Extractor]:
         pieces: list[builtins.str | Extractor] = []
@@ -393,6 +420,11 @@ class FormatterBuilder:
                 self._add(piece)
             elif any(reference in self._parts for reference in _PLACEHOLDER.findall(piece)):
                 raise GrammarError(f"{role} is plain text or a part, and cannot hold a placeholder")
+
+
+def _check_unused_with_template(**is_given: bool) -> None:
+    for name in filter(is_given.get, is_given):
+        raise _BuilderMisuse(f"{name} cannot be given with a template, which shows the model's own")
 
 
 def _checked_limits(limits: Limits | None) -> Limits:

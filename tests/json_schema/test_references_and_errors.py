@@ -61,7 +61,7 @@ def test_a_schema_that_is_not_from_a_file_reads_none(tmp_path):
 
 def test_an_error_in_another_file_names_it(tmp_path):
     (tmp_path / "root.json").write_text('{"items": {"$ref": "other.json"}}')
-    (tmp_path / "other.json").write_text('{"items": {"minLength": "2"}}')
+    (tmp_path / "other.json").write_text('{"items": {"minLength": "two"}}')
     with pytest.raises(SchemaError) as caught:
         build(lambda f: f.json(tmp_path / "root.json"))
     assert (caught.value.file, caught.value.pointer) == (str(tmp_path / "other.json"), "/items/minLength")
@@ -107,11 +107,11 @@ def requiring(value):
         ({"items": {"anyOf": [{"type": "null"}, {"$ref": "#/items"}]}}, "/items", "refers to itself"),
         ({"oneOf": [{"type": "null"}, {"not": {"$ref": "#"}}]}, "", "refers to itself"),
         ({"type": "text"}, "/type", "not one of the types"),
-        ({"properties": {"a": {"required": True}}}, "/properties/a/required", "must list"),
-        ({"properties": {"a": "string"}}, "/properties/a", "object or a boolean"),
+        ({"properties": {"a": {"required": 1}}}, "/properties/a/required", "must list"),
+        ({"properties": {"a": "a name"}}, "/properties/a", "object or a boolean"),
         ({"anyOf": {"type": "null"}}, "/anyOf", "must be an array"),
         ({"maxItems": -1}, "/maxItems", "whole number"),
-        ({"minContains": "1"}, "/minContains", "finite number"),
+        ({"minContains": "one"}, "/minContains", "finite number"),
         ({"minimum": float("nan")}, "/minimum", "finite number"),
         ({"multipleOf": 0}, "/multipleOf", "above 0"),
         ({"multipleOf": 1e19}, "/multipleOf", "18 digits"),

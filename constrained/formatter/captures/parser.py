@@ -10,8 +10,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 
 from constrained.errors import ConstrainedError
 from constrained.formatter.captures.ends import NO_ENDS, Ends
@@ -32,9 +34,18 @@ class Output:
         # No UTF-8 text holds the byte FF, so it can keep a special token's place.
         self.data = b"".join([b"\xff" if isinstance(piece, int) else piece for piece in pieces])
 
-    def text(self, start: int = 0, end: int | None = None) -> str:
-        """Without special tokens, or a last character that is not yet whole."""
-        return self.data[start:end].decode(errors="ignore")
+    def text(self, start: int = 0, end: int | None = None, names: Mapping[int, str] | None = None) -> str:
+        """Without special tokens that have no name here, or a last character that is not yet whole."""
+        data = self.data[start:end]
+        if names and 0xFF in data:
+            texts, first = data.split(b"\xff"), self.data.count(0xFF, 0, start)
+            named = [names.get(token, "").encode() for token in self.tokens[first : first + len(texts) - 1]]
+            data = b"".join(text + name for text, name in zip_longest(texts, named, fillvalue=b""))
+        return data.decode(errors="ignore")
+
+    @cached_property
+    def tokens(self) -> list[int]:
+        return [piece for piece in self.pieces if isinstance(piece, int)] if 0xFF in self.data else []
 
 
 @dataclass(slots=True)
@@ -56,8 +67,7 @@ class CaptureParser:
 
     def parse(self, output: Output) -> list[CaptureSpan]:
         """The captures in preorder: from left to right, and outer before inner."""
-        tokens = [piece for piece in output.pieces if isinstance(piece, int)] if 0xFF in output.data else []
-        spans = Spans(self.outline, Scanner(self._starts, output.data, tokens), len(output.data))
+        spans = Spans(self.outline, Scanner(self._starts, output.data, output.tokens), len(output.data))
         return _Parse(self.outline, spans, output).run(self.outline.root)
 
 

@@ -1,6 +1,6 @@
 """Turn the spans of a parse into the values of the named parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -14,6 +14,7 @@ class Label(Protocol):
 
     _is_leaf: bool
     _is_transparent: bool
+    _token_names: Mapping[int, str]
 
     @property
     def capture_name(self) -> str | None: ...
@@ -85,7 +86,7 @@ class _CaptureValues:
             index += 1
         if index not in self._made:
             span = self.spans[index]
-            text = self._output.text(span.start, span.end)
+            text = self._output.text(span.start, span.end, _label(span.capture)._token_names)
             self._made[index] = _label(span.capture)._combined(text, self._children(index))
         return self._made[index]
 

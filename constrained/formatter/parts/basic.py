@@ -145,8 +145,8 @@ class JsonPart(Part):
             self._described = describe(self._source)
         return self._described
 
-    def _compile(self, limits: Limits) -> Node:
-        options, described = self._options, self._description()
+    def _compile(self, limits: Limits, **changes: Any) -> Node:
+        options, described = self._options | changes, self._description()
         if described and options["registry"] is None:
             options = options | {"registry": described.registry}
         return compile_schema(self._schema(), limits=limits, **options)

@@ -19,6 +19,8 @@ def link(
     parts: Mapping[str, Extractor],
     limits: Limits,
     vocabulary: Vocabulary | None = None,
+    *,
+    is_native: bool = False,
 ) -> Node:
     """`parts` is keyed by `kbnf_reference`, and lists each part after the parts that it holds."""
     linked: dict[str, Node] = {}
@@ -27,7 +29,7 @@ def link(
     def node_of(piece: Piece) -> Node:
         return Text(piece) if isinstance(piece, str) else linked[piece.kbnf_reference]
 
-    context = LinkContext(node_of, limits, vocabulary)
+    context = LinkContext(node_of, limits, vocabulary, is_native)
     for reference, part in parts.items():
         if not isinstance(part, Part):
             custom.append(part := _CustomPart(part, limits))

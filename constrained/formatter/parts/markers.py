@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,8 +17,9 @@ from constrained.errors import GrammarError
 from constrained.formatter.parts.compound import Compound, check_count
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
+from constrained.frontends.markup import text_without
 from constrained.grammar import nodes
-from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, EMPTY, Capture, Node, Terminal, Text, Token
+from constrained.grammar.nodes import ANY_CHAR, EMPTY, Capture, Node, Terminal, Text, Token
 from constrained.limits import Limits
 from constrained.vocabulary import Vocabulary
 from constrained.vocabulary.queries import token_of
@@ -89,17 +90,17 @@ class MarkerSpellings(NamedTuple):
         bounded = nodes.repeat(ANY_CHAR, 0, most)
         if not self.texts:
             return Terminal(bounded)
-        clean = nodes.Complement(nodes.sequence(ANY_TEXT, nodes.choice(map(Text, self.texts)), ANY_TEXT))
+        clean = text_without(self.texts)
         return Terminal(clean if most is None else nodes.Intersection((bounded, clean)))
 
-    def text_through(self, most: int | None) -> Node:
-        """Up to `most` characters, followed by the first marker."""
+    def text_through(self, most: int | None, gap: Node = EMPTY) -> Node:
+        """Up to `most` characters and the gap, followed by the first marker."""
         alternatives: list[Node] = []
         if self.texts:
-            marked = nodes.sequence(nodes.repeat(ANY_CHAR, 0, most), nodes.choice(map(Text, self.texts)))
+            marked = nodes.sequence(nodes.repeat(ANY_CHAR, 0, most), gap, nodes.choice(map(Text, self.texts)))
             alternatives.append(Terminal(nodes.Shortest(marked)))
         if self.tokens:
-            alternatives.append(nodes.sequence(self.text_without(most), nodes.choice(self.tokens)))
+            alternatives.append(nodes.sequence(self.text_without(most), gap, nodes.choice(self.tokens)))
         return nodes.choice(alternatives)
 
 
@@ -147,20 +148,23 @@ def _checked_marker(marker: object, role: str) -> str | TokenPart:
 class Prose(Part):
     """Free text whose value leaves out the marker at its end. The markers depend on the vocabulary."""
 
-    def __init__(self, node: Node, markers: Iterable[str] = ()) -> None:
+    def __init__(self, node: Node, markers: Iterable[str], token_names: Mapping[int, str]) -> None:
         super().__init__(fresh_nonterminal("prose"))
         self._node = node
-        self._markers = sorted(markers, key=len, reverse=True)
+        self._markers = sorted(filter(None, markers), key=len, reverse=True)
+        self._token_names = token_names
+
+    @classmethod
+    def around(
+        cls, node: Node, markers: Iterable[str] = (), token_names: Mapping[int, str] | None = None
+    ) -> Node:
+        return Capture(node, cls(node, markers, token_names or {}))
 
     def _compile(self, limits: Limits) -> Node:
         return self._node
 
     def _value(self, text: str) -> Any:
         return next((text[: -len(marker)] for marker in self._markers if text.endswith(marker)), text)
-
-
-def prose(node: Node, markers: Iterable[str] = ()) -> Node:
-    return Capture(node, Prose(node, markers))
 
 
 class TextPart(Compound):
@@ -174,8 +178,8 @@ class TextPart(Compound):
     def _link(self, context: LinkContext) -> Node:
         until = self._until.spellings(context)
         if not self._until:
-            return prose(until.text_without(self._max_length))
-        return prose(until.text_through(self._max_length), until.texts)
+            return Prose.around(until.text_without(self._max_length))
+        return Prose.around(until.text_through(self._max_length), until.texts)
 
 
 class ReasoningPart(TextPart):

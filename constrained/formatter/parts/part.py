@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,8 @@ class LinkContext:
     node_of: Callable[[Piece], Node]
     limits: Limits
     vocabulary: Vocabulary | None = None
+    is_native: bool = False
+    """Whether the grammar is for the native engine, and will not be written out as rules."""
 
 
 def fresh_nonterminal(kind: str) -> str:
@@ -58,6 +60,8 @@ class Part(NonterminalExtractor):
     """Whether the part's grammar holds no captures of other parts."""
     _is_transparent = False
     """Whether the part takes the value of the part that matched inside it, if one did."""
+    _token_names: Mapping[int, str] = {}
+    """The special tokens that stand in the part's text, by these names. Others are left out of it."""
 
     @abstractmethod
     def _compile(self, limits: Limits) -> Node: ...

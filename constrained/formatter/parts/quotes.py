@@ -14,6 +14,7 @@ from typing import Any
 from constrained.errors import SchemaError
 from constrained.formatter.parts.basic import JsonPart
 from constrained.formatter.parts.part import checked_text
+from constrained.frontends.json_schema.repairs import repaired
 from constrained.grammar.nodes import Node
 from constrained.json_pointers import local_target
 from constrained.limits import Limits
@@ -33,14 +34,14 @@ class QuotingJsonPart(JsonPart):
             (_path(field), checked_text(text, f"the source of {field!r}")) for field, text in quotes.items()
         ]
         for path, _ in self._quotes:
-            _require_string_field(self._schema(), path)
+            _require_string_field(repaired(self._schema()).schema, path)
         definitions: dict[str, Any] = {}
         schemas = [_quoting_schema(path, text, definitions) for path, text in self._quotes]
         self._options = options | {"also": {"allOf": schemas, "$defs": definitions}}
 
-    def _compile(self, limits: Limits) -> Node:
+    def _compile(self, limits: Limits, **changes: Any) -> Node:
         try:
-            return super()._compile(limits)
+            return super()._compile(limits, **changes)
         except SchemaError as error:
             unquoted = JsonPart(self._source, self._options | {"also": None}, None)
             unquoted._compile(limits)  # Raises if the fault is the schema's own.

@@ -1,19 +1,22 @@
 """Runs the three stages on one schema, and turns their faults into errors with a place."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from constrained.errors import LimitError
+from constrained.errors import LimitError, SchemaError
 from constrained.frontends.json_schema.algebra.formulas import TRUE, all_of
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.values import VALUES_OF_TYPE
-from constrained.frontends.json_schema.notations.notation import Notation
-from constrained.frontends.json_schema.notations.writer import NotationWriter
 from constrained.frontends.json_schema.blame import blame
 from constrained.frontends.json_schema.faults import Fault
+from constrained.frontends.json_schema.notations.notation import Notation
+from constrained.frontends.json_schema.notations.writer import NotationWriter
 from constrained.frontends.json_schema.reading.reader import Reader
 from constrained.frontends.json_schema.reading.references import References
+from constrained.frontends.json_schema.repairs import repaired
+from constrained.frontends.json_schema.repairs.wrappers import unwrapped
 from constrained.frontends.json_schema.work import WorkCounter
 from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
 from constrained.frontends.json_schema.writing.writer import Style, Writer
@@ -21,6 +24,7 @@ from constrained.frontends.markup import PLAIN, Markup
 from constrained.grammar.deadline import Deadline
 from constrained.grammar.emptiness import matches_nothing
 from constrained.grammar.nodes import Node, Sealed, sequence
+from constrained.json_pointers import json_pointer
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 
@@ -33,6 +37,7 @@ def compile_schema(
     registry: Any = None,
     file: Path | None = None,
     also: dict[str, Any] | None = None,
+    optional_anywhere: bool = False,
     notation: Notation | None = None,
     markup: Markup = PLAIN,
     excluded: tuple[str, ...] = (),
@@ -41,19 +46,47 @@ def compile_schema(
     """A grammar for JSON texts that the schema accepts.
 
     `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
-    sees the other through a reference or an `unevaluated` keyword. With a `notation`, the grammar is for
-    the schema's objects in that notation. No string holds any of the `excluded` texts.
+    sees the other through a reference or an `unevaluated` keyword. With `optional_anywhere`, only required
+    keys keep the schema's order. With a `notation`, the grammar is for the
+    schema's objects in that notation. No string holds any of the `excluded` texts.
     """
-    if key_order not in ("schema", "any", "required"):
+    if key_order not in ("schema", "any"):
         raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
     if whitespace not in PUNCTUATION:
         raise ValueError(f"whitespace must be 'flexible', 'spaced' or 'compact', not {whitespace!r}")
     if not (registry is None or isinstance(registry, Mapping)):
         raise TypeError(f"registry must be a referencing.Registry or a dict, not {type(registry).__name__}")
 
-    references, apart = References(schema, registry, file), References(also, None, None)
+    order = "required" if optional_anywhere and key_order == "schema" else key_order
+    compile_one = partial(
+        _compile, Style(whitespace, order, extra_keys, excluded), notation, markup, also, limits
+    )
+    inner, root = unwrapped(schema)
+    try:
+        try:
+            return compile_one(References(inner, registry, file))
+        except SchemaError:
+            # Whatever needs a repair is an error first, so a valid schema pays nothing for them.
+            references = References(repaired(inner).schema, registry, file, repairs=True)
+        return compile_one(references)
+    except SchemaError as error:
+        if not root or error.file != (str(file) if file else None):
+            raise
+        raise SchemaError(
+            error.reason, pointer=json_pointer(*root) + error.pointer, file=error.file
+        ) from None
+
+
+def _compile(
+    style: Style,
+    notation: Notation | None,
+    markup: Markup,
+    also: dict[str, Any] | None,
+    limits: Limits,
+    references: References,
+) -> Node:
+    schema, apart = references.root, References(also, None, None)
     algebra = Algebra(WorkCounter(limits))
-    style = Style(whitespace, key_order, extra_keys, excluded)
     plain = Writer.with_basics(algebra, style)
     writer = NotationWriter(algebra, style, notation, markup) if notation else plain
     try:

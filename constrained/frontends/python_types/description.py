@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit
 from pydantic_core import SchemaError as CoreSchemaError
 from referencing import Registry
@@ -22,6 +24,8 @@ class Described:
     schema: JsonSchema
     registry: Registry[Any] | None
     _read: Callable[[str], Any] = field(repr=False)
+    publish: Callable[[], JsonSchema] = field(repr=False)
+    """Makes the schema to show a model. Unlike `schema`, it is plain JSON."""
 
     def parse(self, text: str) -> Any:
         """The object that a JSON text stands for. A validator's error gets the text as a note."""
@@ -39,7 +43,7 @@ def describe(python_type: Any) -> Described:
     is_schema = isinstance(python_type, type) or hasattr(python_type, "__get_pydantic_core_schema__")
     is_schema = is_schema and all(callable(getattr(python_type, n, None)) for n in ("fields", "from_json"))
     if is_schema and isinstance(document := getattr(python_type, "_document", None), Document):
-        return Described(document.schema, document.registry, python_type.from_json)
+        return Described(document.schema, document.registry, python_type.from_json, document.schema.copy)
     try:
         adapter = python_type if isinstance(python_type, TypeAdapter) else TypeAdapter(python_type)
         adapter.rebuild(raise_errors=True)
@@ -51,4 +55,16 @@ def describe(python_type: Any) -> Described:
     except PydanticOmit:
         raise SchemaError(f"{python_type!r} is left out of JSON Schemas, so nothing remains") from None
     registry = finish(schema)
-    return Described(schema, registry, python_type.from_json if is_schema else adapter.validate_json)
+    read = python_type.from_json if is_schema else adapter.validate_json
+    return Described(schema, registry, read, partial(_published, adapter))
+
+
+def _published(adapter: TypeAdapter[Any]) -> JsonSchema:
+    return adapter.json_schema(schema_generator=_WithoutFieldTitles)
+
+
+class _WithoutFieldTitles(GenerateJsonSchema):
+    """A field's title only repeats its name."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False

@@ -6,15 +6,15 @@ Qwen3-Coder's `<parameter=city>\\nOslo\\n</parameter>\\n` is a `Frame` around a 
 
 from __future__ import annotations
 
-import os.path
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import commonprefix
 from typing import NamedTuple
 
 KEY = "\ue000"
 """Stands for a member's key in a frame. It is a private-use character, which no template writes."""
 
-KINDS = ("object", "array", "number", "boolean", "null", "string")
+KINDS = ("array", "object", "number", "boolean", "null", "string")
 """The JSON types. A text that could be of two of them is read as the earlier one, if the schema allows."""
 
 JSON_LITERALS = (("true", "true"), ("false", "false"), ("null", "null"))
@@ -53,7 +53,7 @@ class Container:
     @cached_property
     def key_end(self) -> str:
         """What all the frames have right after the key."""
-        return os.path.commonprefix([frame.before.partition(KEY)[2] for frame in self.frames])
+        return commonprefix([frame.before.partition(KEY)[2] for frame in self.frames])  # noqa: RUF071
 
     def stops(self, frame: Frame) -> list[str]:
         """The texts at which a raw string ends.

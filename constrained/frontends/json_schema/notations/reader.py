@@ -81,7 +81,9 @@ class _Parser:
             return _Parsed([brackets], at + len(container.empty))
         reading: _Reading = [brackets[0]]
         mark = container.opening
-        while self._text.startswith(mark, at) and (member := self._member(notation, container, at + len(mark))):
+        while self._text.startswith(mark, at) and (
+            member := self._member(notation, container, at + len(mark))
+        ):
             reading += member.reading
             at, mark = member.end, container.separator
             if self._ends(container.closing, follow, at):
@@ -101,7 +103,9 @@ class _Parser:
             key = text[start:end]
             reading.append(f"{_as_json(key)}: ")
         found: list[_Parsed] = []
-        for frame in sorted(container.frames, key=lambda frame: (KINDS.index(frame.kind), -len(frame.before))):
+        for frame in sorted(
+            container.frames, key=lambda frame: (KINDS.index(frame.kind), -len(frame.before))
+        ):
             before, after = frame.before.replace(KEY, key), frame.after.replace(KEY, key)
             if text.startswith(before, at):
                 value = self._value(notation, container, frame, at + len(before), after)

@@ -29,7 +29,9 @@ from constrained.grammar.nodes import (
 )
 
 _CONTROLS = "".join(map(chr, range(32)))
-_SINGLE_QUOTED = r"""'([^'\\\x00-\x1f]|\\([\\'"nrt]|x[0-9a-f]{2}|u([0-9a-ce-f][0-9a-f]|d[0-7])[0-9a-f]{2}))*'"""
+_SINGLE_QUOTED = (
+    r"""'([^'\\\x00-\x1f]|\\([\\'"nrt]|x[0-9a-f]{2}|u([0-9a-ce-f][0-9a-f]|d[0-7])[0-9a-f]{2}))*'"""
+)
 
 
 class Fences(NamedTuple):

@@ -80,7 +80,7 @@ class NotationWriter(Writer):
         separator = self._mark(objects.separator, objects.lead)
         some = replace(members, separator=separator, least=max(members.least, 1))
         if members.least or any(slot.required for slot in members.slots):
-            none = NOTHING
+            none: Node = NOTHING
         else:
             none = replace(members, most=0) if members.clauses else EMPTY
         return self._enclosed(objects, none, NOTHING if members.most == 0 else some, objects.lead)

@@ -14,6 +14,7 @@ from referencing.exceptions import NoSuchResource, Unresolvable, Unretrievable
 
 from constrained.frontends.json_schema.files import read_schema
 from constrained.frontends.json_schema.reading.dialects import Dialect, dialect_of
+from constrained.frontends.json_schema.repairs import repaired
 
 # What the library raises when it walks a schema that has another draft's form.
 _MALFORMED = (AttributeError, TypeError, ValueError, referencing.jsonschema.UnknownDialect)
@@ -21,12 +22,13 @@ _MALFORMED = (AttributeError, TypeError, ValueError, referencing.jsonschema.Unkn
 
 class Documents:
     def __init__(
-        self, given: Registry[Any] | Mapping[str, Any] | None, file: Path | None, root_uri: str
+        self, given: Registry[Any] | Mapping[str, Any] | None, file: Path | None, root_uri: str, repairs: bool
     ) -> None:
         self.loaded: dict[str | None, object] = {}
         """The retrieved documents, by the name that an error should give."""
         self._given = given if given is not None else {}
         self._file = file
+        self._repairs = repairs
         self._root_folder = root_uri[: root_uri.rfind("/") + 1]
         self._indexes: list[tuple[Registry[Any], Dialect]] = []
 
@@ -47,7 +49,7 @@ class Documents:
         name, contents = self._retrieve(uri)
         if contents is None:
             return None
-        self.loaded[name] = contents
+        contents = self.loaded[name] = repaired(contents).schema if self._repairs else contents
         dialect = dialect_of(contents, dialect)
         self.add(uri, contents, dialect)
         return contents, dialect

@@ -87,8 +87,10 @@ class Scope:
 
 
 class References:
-    def __init__(self, root: Any, registry: Any, file: Path | None) -> None:
-        self._root = root
+    def __init__(self, root: Any, registry: Any, file: Path | None, *, repairs: bool = False) -> None:
+        """With `repairs`, other documents are repaired as they are loaded."""
+        self.root = root
+        self._repairs = repairs
         self._registry = registry
         self._file = file
         self._file_uri = file.absolute().as_uri() if file else ""
@@ -97,7 +99,7 @@ class References:
     @property
     def root_scope(self) -> Scope:
         if None not in self._scopes:
-            self._scopes[None] = Scope(self._root, dialect_of(self._root, LENIENT), None, self._file_uri)
+            self._scopes[None] = Scope(self.root, dialect_of(self.root, LENIENT), None, self._file_uri)
         return self._scopes[None]
 
     def close(self) -> None:
@@ -109,7 +111,7 @@ class References:
     def documents(self) -> dict[str | None, object]:
         """All that has been read, by the name that an error should give."""
         others = self._documents.loaded if "_documents" in self.__dict__ else {}
-        return {str(self._file) if self._file else None: self._root} | others
+        return {str(self._file) if self._file else None: self.root} | others
 
     def follow(self, schema: dict[str, Any], keyword: str, scope: Scope) -> Place:
         reference = schema[keyword]
@@ -140,7 +142,7 @@ class References:
         from constrained.frontends.json_schema.reading.documents import Documents
 
         root = self.root_scope
-        documents = Documents(self._registry, self._file, root.uri)
+        documents = Documents(self._registry, self._file, root.uri, self._repairs)
         documents.add(self._file_uri, root.root, root.dialect)
         return documents
 

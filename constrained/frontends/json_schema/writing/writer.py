@@ -16,10 +16,26 @@ from constrained.frontends.json_schema.writing.arrays import array_node
 from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, Counted
 from constrained.frontends.json_schema.writing.numerals import numerals
 from constrained.frontends.json_schema.writing.objects import object_node
-from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, each_listed, listed_strings, one_terminal
+from constrained.frontends.json_schema.writing.spelling import (
+    PUNCTUATION,
+    each_listed,
+    listed_strings,
+    one_terminal,
+)
 from constrained.frontends.json_schema.writing.unique_items import distinct_json
 from constrained.frontends.markup import text_without
-from constrained.grammar.nodes import NOTHING, Extra, JsonString, Members, Node, Option, Rule, Sequence, Text, choice
+from constrained.grammar.nodes import (
+    NOTHING,
+    Extra,
+    JsonString,
+    Members,
+    Node,
+    Option,
+    Rule,
+    Sequence,
+    Text,
+    choice,
+)
 from constrained.grammar.queries import count_texts
 from constrained.limits import DEFAULT_LIMITS
 
@@ -30,7 +46,7 @@ _MOST_DEPTH = 24
 class Style(NamedTuple):
     whitespace: str
     key_order: str
-    """One of "schema", "any" and "required": the required keys keep their order, and the others come anywhere."""
+    """As for `json`, or "required": the required keys keep their order, and the others come anywhere."""
     extra_keys: bool
     excluded: tuple[str, ...] = ()
     """What no string may hold."""
