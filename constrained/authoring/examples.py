@@ -50,6 +50,12 @@ def read_examples(rules: Rules) -> tuple[list[Example], list[GrammarError]]:
     return examples, errors
 
 
+def named_rules(rules: Rules) -> list[tuple[str, int]]:
+    """The names in heads such as `accept number:`, with their offsets."""
+    heads = ((head, offset) for offset, text in rules.comments.items() for head in _HEAD.finditer(text))
+    return [(head[2], offset + head.start(2)) for head, offset in heads if head[2]]
+
+
 def _line(rules: Rules, head: re.Match[str], offset: int) -> list[Example]:
     if head[2] and head[2] not in rules.definitions:
         raise rules.source.error(rules.missing(head[2]), offset + head.start(2))

@@ -15,6 +15,7 @@ class Branch(NamedTuple):
     text: str
     """Only the first 100 characters or more, since in a deep tree the whole texts take quadratic memory."""
     depth: int
+    byte_span: tuple[int, int]
 
 
 class TreeReader:
@@ -34,6 +35,6 @@ class TreeReader:
             while last_inner and last_inner[-1] < index:
                 last_inner.pop()
             text = output.text(found.start, min(found.end, found.start + _MOST_BYTES))
-            branches.append(Branch(str(found.capture.label), text, len(last_inner)))
+            branches.append(Branch(str(found.capture.label), text, len(last_inner), (found.start, found.end)))
             last_inner.append(index + found.descendants)
         return branches

@@ -3,7 +3,7 @@
 import argparse
 
 from constrained.authoring.matching import Matcher, mismatch_error
-from constrained.authoring.tokenizer_files import load_vocabulary
+from constrained.authoring.tokenizer_files import BYTES, load_vocabulary
 from constrained.cli.grammar_arguments import (
     add_grammar_arguments,
     checked_text,
@@ -58,17 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _vocabulary(name: str | None) -> Vocabulary:
     if name is None:
-        return Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
+        return BYTES
     try:
-        vocabulary = load_vocabulary(name)
+        return load_vocabulary(name)
     except ImportError as error:
         raise Misuse(f"this tokenizer needs a package that is missing: pip install {error.name}") from None
     except Exception as error:  # The tokenizers package raises nothing narrower.
         raise Misuse(f"the tokenizer {name} can't be loaded: {error}") from None
-    if vocabulary.eos_token_ids:
-        return vocabulary
-    # The file names no end token, but the model has one: without it the first sentence would end the output.
-    return Vocabulary(vocabulary.tokens, eos_token_ids=[vocabulary.size])
 
 
 def _shown(data: bytes) -> str:
