@@ -11,7 +11,7 @@ DATA := $(if $(SCHEMAS),--data $(SCHEMAS))
 # $(call size,FULL,QUICK) is a benchmark's options for one form of `make bench` or the other.
 size = $(if $(QUICK),$(2),$(1))
 
-.PHONY: demo test test-hosts test-browser sanitize fuzz bench layout install dev clean
+.PHONY: demo test test-hosts test-browser sanitize fuzz bench codemirror layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
@@ -61,6 +61,10 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
 	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
 
+# Rebuilds the playground's copy of CodeMirror, which is committed. Only this needs Node.
+codemirror:
+	cd editors/codemirror && npm ci --ignore-scripts && node build.js
+
 # The source as it is installed, with integrations/ and grammars/ inside the package, for the checkers.
 layout:
 	rm -rf build/layout
@@ -83,7 +87,7 @@ $(VENV)/.built: $(VENV)/.tools pyproject.toml $(NATIVE) $(PACKAGES)
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.tools pyproject.toml tests/requirements.txt | $(VENV)/.built
-	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf,rwkv,dev]'
+	PATH="$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[hf,rwkv,editor,dev]'
 	$(PIP) --no-deps --requirement tests/requirements.txt
 	touch $@
 

@@ -22,6 +22,8 @@ _COMMANDS = {
     "diagram": "draw a grammar as a page of railroad diagrams",
     "convert": "print a grammar or a schema as KBNF or GBNF",
     "generate": "stream a model's answer under a grammar",
+    "playground": "write and try a grammar in the browser",
+    "lsp": "serve an editor over the Language Server Protocol",
 }
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141

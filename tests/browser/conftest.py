@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A Playwright page on a laptop's screen. A script's error, or a request to the network, fails the test."""
+    """A Playwright page on a laptop's screen. A script's error or a request to the network fails the test."""
     faults = []
 
     def refuse(route):

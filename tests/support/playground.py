@@ -1,0 +1,31 @@
+"""The real `constrained playground`, as a process of its own."""
+
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+
+
+@contextmanager
+def playground(*arguments, port=0, **options):
+    """Its address. It must stop at Ctrl-C, and have printed no traceback."""
+    command = [sys.executable, "-P", "-m", "constrained", "playground", "--no-browser", f"--port={port}"]
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            [*command, *arguments], stdout=subprocess.PIPE, stderr=errors, text=True, **options
+        ) as server,
+    ):
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+        finally:
+            server.send_signal(signal.SIGINT)
+            try:
+                server.wait(30)
+            finally:
+                server.kill()
+                errors.seek(0)
+                print(printed := errors.read(), file=sys.stderr)
+    assert "Traceback" not in printed
