@@ -9,6 +9,7 @@ from constrained.errors import (
     IncompleteOutput,
     LimitError,
     SchemaError,
+    ServerError,
     TokenRejected,
 )
 from constrained.formatter import Formatter, FormatterBuilder
@@ -28,6 +29,7 @@ __all__ = [
     "Quote",
     "Sampler",
     "SchemaError",
+    "ServerError",
     "TokenRejected",
     "Vocabulary",
     "apply_bitmask",

@@ -79,6 +79,15 @@ class IncompleteOutput(ConstrainedError):
         super().__init__(reason)
 
 
+class ServerError(ConstrainedError, OSError):
+    """A remote model's server is out of reach, or fails for a reason that is not one request's."""
+
+    def __init__(self, reason: str, *, status: int | None = None) -> None:
+        self.status = status
+        """The HTTP status, if the server gave one."""
+        super().__init__(reason)
+
+
 def _with_caret(line: str, index: int, reach: int = 60) -> str:
     start = max(0, index - reach)
     indent = "".join(c if c == "\t" else " " for c in line[start:index])

@@ -1,8 +1,8 @@
 """A ragged batch on a transformers model: the rows' tokens go through it side by side, as one sequence.
 
 The key-value cache is a pool of slots, one for each token that was read, and a row is a list of slots. An
-attention mask lets each token see the earlier slots of its own row and no others. So nothing is padded, a
-copy of a row shares its slots, and a row can join or leave at any step.
+attention mask lets each token see the earlier slots of its own row, within any sliding window, and no
+others. So nothing is padded, a copy of a row shares its slots, and a row can join or leave at any step.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+
+from constrained.integrations.support.transformers_network import Network
 
 _Slots = NDArray[np.int64]
 
@@ -34,13 +36,13 @@ class _Read:
 
 
 class PackedBatch:
-    def __init__(self, model: Any, cache_name: str) -> None:
-        self._model, self._cache_name = model, cache_name
-        self._cache = _SlotCache(model.config)
+    def __init__(self, network: Network) -> None:
+        self._network, self._windows = network, network.windows
+        self._cache = _SlotCache(network.model.config)
         self._rows: list[_Slots] = []
         # A pass costs about as much as this many attention scores that the mask throws away.
-        width = model.config.get_text_config(decoder=True).hidden_size
-        self._tolerated_waste = width * (100 if model.device.type == "cpu" else 2000)
+        is_on_cpu = network.model.device.type == "cpu"
+        self._tolerated_waste = network.config.hidden_size * (100 if is_on_cpu else 2000)
 
     @torch.inference_mode()
     def feed(self, tokens: Sequence[Sequence[int]], /) -> torch.Tensor:
@@ -96,28 +98,33 @@ class PackedBatch:
         visible = np.unique(np.concatenate([read.slots for read in reads]))
         positions = [np.arange(len(read.slots) - len(read.tokens), len(read.slots)) for read in reads]
         ends = np.cumsum([len(read.tokens) for read in reads])
-        is_hidden = np.ones((ends[-1], len(visible)), np.bool_)
+        # How far before each token a slot is. It is negative for later tokens, and for other rows.
+        distances = np.full((ends[-1], len(visible)), -1, np.int32)
         for read, own, end in zip(reads, positions, ends, strict=True):
-            is_later = np.arange(len(read.slots)) > own[:, None]
-            is_hidden[end - len(own) : end, np.searchsorted(visible, read.slots)] = is_later
+            columns = np.searchsorted(visible, read.slots)
+            distances[end - len(own) : end, columns] = own[:, None] - np.arange(len(read.slots))
+        masks = {kind: self._mask(distances, window) for kind, window in self._windows.items()}
 
-        def tensor(values: Any) -> torch.Tensor:
-            return torch.as_tensor(values, device=self._model.device)
-
-        dtype = self._model.dtype
+        network, tensor = self._network, self._network.tensor
         self._cache.written = tensor(np.concatenate([read.slots[-len(read.tokens) :] for read in reads]))
         self._cache.visible = tensor(visible)
-        output = self._model(
+        position_ids = tensor(np.concatenate(positions))
+        output = network(
+            {"cache_position": position_ids},
             input_ids=tensor([[token for read in reads for token in read.tokens]]),
-            position_ids=tensor(np.concatenate(positions))[None],
-            attention_mask=(tensor(is_hidden).to(dtype) * torch.finfo(dtype).min)[None, None],
+            position_ids=position_ids[None],
+            attention_mask=masks if len(masks) > 1 else next(iter(masks.values())),
             logits_to_keep=tensor(ends - 1),
             use_cache=True,
-            return_dict=True,
-            **{self._cache_name: self._cache},
+            **{network.cache_name: self._cache},
         )
         logits: torch.Tensor = output.logits[0, [read.wants_logits for read in reads]]
         return logits.float()
+
+    def _mask(self, distances: NDArray[np.int32], window: int | None) -> torch.Tensor:
+        is_hidden = distances < 0 if window is None else (distances < 0) | (distances >= window)
+        dtype = self._network.model.dtype
+        return (self._network.tensor(is_hidden).to(dtype) * torch.finfo(dtype).min)[None, None]
 
 
 class _SlotCache(transformers.DynamicCache):

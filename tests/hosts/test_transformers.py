@@ -276,6 +276,7 @@ def test_a_pipeline(model, tokenizer):
     assert [bool(re.fullmatch("[a-c]{3}", result[0]["generated_text"])) for result in results] == [True] * 3
 
 
+@pytest.mark.skipif(not hasattr(transformers, "ContinuousBatchingConfig"), reason="a later release added it")
 def test_a_processor_that_was_skipped_says_so(generate, processor):
     with pytest.raises(ValueError, match="not constrained"):
         processor.captures(torch.tensor([[1, 2]]))

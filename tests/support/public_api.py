@@ -108,7 +108,9 @@ def rows(name, member):
     if member.is_class:
         maker = constructor(member)
         shown = {parameter.name for parameter in maker.parameters} if maker else set()
-        private_bases = [base for base in member.mro() if base.name.startswith("_")]
+        private_bases = [
+            base for base in member.mro()[::-1] if base.name[0] == "_" or ".support." in base.path
+        ]
         for key, inner in members([*private_bases, member]).items():
             if key not in shown:
                 yield row(f".{key}", inner)
