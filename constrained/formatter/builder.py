@@ -23,6 +23,7 @@ from constrained.formatter.parts.linker import link
 from constrained.formatter.parts.markers import Marker, Markers, ReasoningPart, TextPart, TokenPart
 from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
 from constrained.formatter.parts.quotes import QuotingJsonPart
+from constrained.formatter.parts.structural_tag import StructuralTagPart
 from constrained.formatter.parts.tools.checking import check_syntax
 from constrained.formatter.parts.tools.choice import ReplyRules
 from constrained.formatter.parts.tools.definitions import tools_in
@@ -293,6 +294,14 @@ class FormatterBuilder:
         )
         check_syntax(template := ChatTemplate.of(template))
         return self._add(TemplatedReply(rules, template, options, capture_name))
+
+    def structural_tag(self, spec: Any, *, capture_name: builtins.str | None = None) -> Extractor:
+        """Text that fits one of XGrammar's structural tags, as vLLM and SGLang send them. Captures the text.
+
+        Args:
+            spec: A dict, its JSON text or XGrammar's own object, in the current or the legacy form.
+        """
+        return self._add(StructuralTagPart(spec, capture_name))
 
     def extractor(self, create_extractor: Callable[[builtins.str], _Extractor]) -> _Extractor:
         """A custom part. The function gets a fresh name for the part's KBNF rule."""

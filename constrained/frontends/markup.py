@@ -7,7 +7,8 @@ token. So their grammars depend on the vocabulary, and this is the one place tha
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from constrained.grammar.nodes import (
@@ -28,9 +29,8 @@ from constrained.vocabulary import Vocabulary
 class Markup:
     """Spells literal text for one vocabulary. An end token is only ever text, since it ends the output."""
 
-    def __init__(self, vocabulary: Vocabulary | None = None) -> None:
-        special = vocabulary.special_tokens if vocabulary else {}
-        ends = vocabulary.eos_token_ids if vocabulary else ()
+    def __init__(self, special: Mapping[str, int], ends: Collection[int] = ()) -> None:
+        self._special = special
         self.end_names = [name for name, token in special.items() if name and token in ends]
         self.tokens = {name: token for name, token in special.items() if name and token not in ends}
         self.names = {token: name for name, token in self.tokens.items()}
@@ -42,8 +42,13 @@ class Markup:
         if vocabulary is None:
             return PLAIN
         if vocabulary not in _by_vocabulary:
-            _by_vocabulary[vocabulary] = Markup(vocabulary)
+            _by_vocabulary[vocabulary] = Markup(dict(vocabulary.special_tokens), vocabulary.eos_token_ids)
         return _by_vocabulary[vocabulary]
+
+    @cached_property
+    def with_end_tokens(self) -> Markup:
+        """Spells end tokens as tokens too. No engine takes those, so the caller has to remove them."""
+        return Markup(self._special)
 
     def split(self, text: str) -> list[str]:
         """Plain texts at the even indexes, and the names of special tokens between them."""
@@ -84,5 +89,5 @@ def text_without(excluded: Iterable[str]) -> Node:
     return ANY_TEXT if found is NOTHING else Complement(sequence(ANY_TEXT, found, ANY_TEXT))
 
 
-PLAIN = Markup()
+PLAIN = Markup({})
 _by_vocabulary: WeakKeyDictionary[Vocabulary, Markup] = WeakKeyDictionary()

@@ -18,7 +18,7 @@ from constrained.frontends.json_schema.reading.references import References
 from constrained.frontends.json_schema.repairs import repaired
 from constrained.frontends.json_schema.repairs.wrappers import unwrapped
 from constrained.frontends.json_schema.work import WorkCounter
-from constrained.frontends.json_schema.writing.spelling import PUNCTUATION
+from constrained.frontends.json_schema.writing.spelling import MOST_WHITESPACE, PUNCTUATION
 from constrained.frontends.json_schema.writing.writer import Style, Writer
 from constrained.frontends.markup import PLAIN, Markup
 from constrained.grammar.deadline import Deadline
@@ -41,14 +41,16 @@ def compile_schema(
     notation: Notation | None = None,
     markup: Markup = PLAIN,
     excluded: tuple[str, ...] = (),
+    most_whitespace: int = MOST_WHITESPACE,
+    is_strict: bool = False,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Node:
     """A grammar for JSON texts that the schema accepts.
 
     `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
     sees the other through a reference or an `unevaluated` keyword. With `optional_anywhere`, only required
-    keys keep the schema's order. With a `notation`, the grammar is for the
-    schema's objects in that notation. No string holds any of the `excluded` texts.
+    keys keep the schema's order. With a `notation`, the grammar is for the schema's objects in that notation.
+    `Style` explains the other options. A strict value also has no whitespace before it.
     """
     if key_order not in ("schema", "any"):
         raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
@@ -58,9 +60,8 @@ def compile_schema(
         raise TypeError(f"registry must be a referencing.Registry or a dict, not {type(registry).__name__}")
 
     order = "required" if optional_anywhere and key_order == "schema" else key_order
-    compile_one = partial(
-        _compile, Style(whitespace, order, extra_keys, excluded), notation, markup, also, limits
-    )
+    style = Style(whitespace, order, extra_keys, excluded, min(most_whitespace, MOST_WHITESPACE), is_strict)
+    compile_one = partial(_compile, style, notation, markup, also, limits)
     inner, root = unwrapped(schema)
     try:
         try:
@@ -112,4 +113,4 @@ def _compile(
     finally:
         references.close()
         apart.close()
-    return Sealed(sequence(writer.punctuation.lead, value))
+    return Sealed(value if style.is_strict else sequence(writer.punctuation.lead, value))

@@ -14,6 +14,9 @@ from typing import NamedTuple
 KEY = "\ue000"
 """Stands for a member's key in a frame. It is a private-use character, which no template writes."""
 
+PAD = "\ue005"
+"""Stands for optional whitespace. A notation that has it can be written, but not read back."""
+
 KINDS = ("array", "object", "number", "boolean", "null", "string")
 """The JSON types. A text that could be of two of them is read as the earlier one, if the schema allows."""
 
@@ -27,6 +30,11 @@ class Frame(NamedTuple):
     kind: str
     before: str
     after: str
+
+    @property
+    def closer(self) -> str:
+        """The fixed text that follows the value."""
+        return self.after.partition(KEY)[0].lstrip(PAD)
 
 
 def frames_of(before: str, after: str = "", *, quote: str = "") -> tuple[Frame, ...]:
@@ -60,7 +68,7 @@ class Container:
 
         A closing tag is enough. A bare quote counts only before a separator or the end, as in `'it's', `.
         """
-        closer = frame.after.partition(KEY)[0]
+        closer = frame.closer
         if len(closer.strip()) > 1:
             return [closer.strip()]
         return list(dict.fromkeys([closer + self.separator, closer + self.closing]))
@@ -78,8 +86,6 @@ class Notation:
     """What no string can hold."""
     nested: tuple[Notation | None, ...] = ()
     """The notations of the arrays and objects inside, where None is JSON. With none, it is this one."""
-    is_padded: bool = False
-    """Whether whitespace may stand around frames and values. Such a notation can't be read back."""
 
     @cached_property
     def text(self) -> str:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from constrained.frontends.json_schema.algebra.strings import Strings, overlap
 from constrained.frontends.json_schema.notations.notation import KEY, Container, Frame, Notation
 from constrained.frontends.json_schema.writing.spelling import (
-    PUNCTUATION,
     can_be_written,
     listed_strings,
     one_terminal,
@@ -44,7 +43,7 @@ class Fences(NamedTuple):
 
 @lru_cache(maxsize=256)
 def fences(notation: Notation, container: Container, frame: Frame) -> Fences:
-    stops, closer = container.stops(frame), frame.after.partition(KEY)[0]
+    stops, closer = container.stops(frame), frame.closer
     # With the stop `]]>`, a string that ends in `]]` is safe; with `>>`, one that ends in `>` is not.
     ends = [
         stop[:cut]
@@ -65,13 +64,8 @@ def fences(notation: Notation, container: Container, frame: Frame) -> Fences:
 
 def closing_tags(frame: Frame) -> list[str]:
     """The tag that ends a frame's value, if there is one."""
-    closer = frame.after.partition(KEY)[0].strip()
+    closer = frame.closer.strip()
     return [closer] if len(closer) > 1 else []
-
-
-def is_quote(frame: Frame) -> bool:
-    """Whether a frame has the same delimiter on both sides of its value."""
-    return bool(frame.after) and frame.before.endswith(frame.after)
 
 
 def raw(allowed: Strings, fences: Fences) -> Node:
@@ -91,12 +85,6 @@ def _within(fences: Fences) -> Node:
     return Complement(
         choice([sequence(ANY_TEXT, inside, ANY_TEXT), sequence(starts, ANY_TEXT), sequence(ANY_TEXT, ends)])
     )
-
-
-def padded(text: Node) -> Node:
-    """A raw string with whitespace around it. Free text has that already."""
-    gap = PUNCTUATION["flexible"].lead
-    return text if isinstance(text, Complement) else sequence(gap, text, gap)
 
 
 def quoted(allowed: Strings, quotes: str) -> Node:

@@ -12,17 +12,18 @@ from constrained.frontends.json_schema.algebra.normal_form import Algebra
 from constrained.frontends.json_schema.algebra.strings import Strings, overlap
 from constrained.frontends.json_schema.algebra.values import Values
 from constrained.frontends.json_schema.notations import strings
-from constrained.frontends.json_schema.notations.notation import KEY, Container, Frame, Notation
+from constrained.frontends.json_schema.notations.notation import KEY, PAD, Container, Frame, Notation
 from constrained.frontends.json_schema.writing.arrays import listed_items
 from constrained.frontends.json_schema.writing.canonical import Canonical
 from constrained.frontends.json_schema.writing.numerals import numerals
-from constrained.frontends.json_schema.writing.spelling import PUNCTUATION, can_be_written, one_terminal
+from constrained.frontends.json_schema.writing.spelling import can_be_written, one_terminal
 from constrained.frontends.json_schema.writing.unique_items import distinct_items
 from constrained.frontends.json_schema.writing.writer import Style, Writer
 from constrained.frontends.markup import Markup
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
+    Complement,
     Extra,
     Members,
     Node,
@@ -33,8 +34,6 @@ from constrained.grammar.nodes import (
     sequence,
 )
 
-_GAP = PUNCTUATION["flexible"].lead
-
 
 class NotationWriter(Writer):
     """Its `node` writes only objects and arrays. Other values have no spelling outside a frame."""
@@ -42,7 +41,7 @@ class NotationWriter(Writer):
     def __init__(self, algebra: Algebra, style: Style, notation: Notation, markup: Markup) -> None:
         super().__init__(algebra, style._replace(excluded=style.excluded + notation.excluded))
         self._notation, self._markup = notation, markup
-        self._gap = _GAP if notation.is_padded else EMPTY
+        self._gap = self.punctuation.lead
         self._objects = notation.objects
         self._arrays = notation.arrays or Container(())
         self.punctuation = self.punctuation._replace(lead=EMPTY, comma=self._mark(self._arrays.separator))
@@ -68,7 +67,7 @@ class NotationWriter(Writer):
     def extra(self, keys: Node, options: tuple[Option, ...], *, distinct: bool) -> tuple[Extra, ...]:
         if any(KEY in frame.after for frame in self._objects.frames):
             return ()  # No grammar can repeat a key that it does not know.
-        keys = overlap(keys, strings.plain_keys(self._objects.key_end[:1], distinct))
+        keys = overlap(keys, strings.plain_keys(self._objects.key_end[:1].replace(PAD, " "), distinct))
         return (Extra(one_terminal([keys]), options, self.capacity(keys) if distinct else None),)
 
     def plain_options(self, value: Formula, name: str = "") -> tuple[Option, ...]:
@@ -77,7 +76,7 @@ class NotationWriter(Writer):
 
     def in_braces(self, members: Members) -> Node:
         objects = self._objects
-        separator = self._mark(objects.separator, objects.lead)
+        separator = self._mark(objects.separator + objects.lead)
         some = replace(members, separator=separator, least=max(members.least, 1))
         if members.least or any(slot.required for slot in members.slots):
             none: Node = NOTHING
@@ -120,8 +119,8 @@ class NotationWriter(Writer):
             else:
                 continue
             if count:
-                start = self._markup.node(before)
-                extra = Extra(one_terminal([key]), (Option(self._markup.node(after)),), count)
+                start = self._mark(before)
+                extra = Extra(one_terminal([key]), (Option(self._mark(after)),), count)
                 members = Members((), (extra,), sequence(comma, start), 0, shape.least, shape.most)
                 ways.append(sequence(start, members))
         return choice(ways)
@@ -148,11 +147,12 @@ class NotationWriter(Writer):
             raw = self._raw(values.strings, container, frame)
             if raw is NOTHING:
                 return NOTHING
-            padded = strings.padded(raw) if self._notation.is_padded and not strings.is_quote(frame) else raw
-            return sequence(self._markup.node(before), self._markup.after(padded, after))
+            if after.startswith(PAD) and not isinstance(raw, Complement):  # Free text holds its padding.
+                raw = sequence(self._gap, raw, self._gap)
+            return sequence(self._mark(before.removesuffix(PAD)), self._markup.after(raw, after.lstrip(PAD)))
         if (value := self._bare(values, frame.kind)) is NOTHING:
             return NOTHING
-        return sequence(self._markup.node(before), self._gap, value, self._gap, self._markup.node(after))
+        return sequence(self._mark(before), value, self._mark(after))
 
     def _raw(self, allowed: Strings, container: Container, frame: Frame) -> Node:
         if allowed.language is NOTHING and not allowed.texts:
@@ -178,12 +178,10 @@ class NotationWriter(Writer):
         return choice(writer.write(only) for writer in self._nested) if self._nested else self.node(only)
 
     def _enclosed(self, container: Container, none: Node, some: Node, lead: str = "") -> Node:
-        opening, closing = self._mark(container.opening, lead), self._mark("", container.closing)
-        empty = self._mark(container.empty[:1], container.empty[1:])
+        opening, closing = self._mark(container.opening + lead), self._mark(container.closing)
+        empty = self._mark(container.empty)
         return choice([sequence(opening, some, closing), sequence(none, empty)])
 
-    def _mark(self, first: str, second: str = "") -> Node:
-        """Punctuation, with padding between its two parts."""
-        if self._gap is EMPTY:
-            return self._markup.node(first + second)
-        return sequence(self._markup.node(first), self._gap, self._markup.node(second))
+    def _mark(self, text: str) -> Node:
+        first, *rest = map(self._markup.node, text.split(PAD))
+        return sequence(first, *(part for each in rest for part in (self._gap, each)))

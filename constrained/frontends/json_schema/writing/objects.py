@@ -49,10 +49,10 @@ def object_node(writer: Writer, shape: ObjectShape) -> Node:
     writer.algebra.work.spend(len(names) * (1 + len(clauses) // 8))
     check_size(max(names, key=len, default=""), "a key in the schema", limits)
 
-    slots = []
+    slots, is_open = [], writer.style.allows_extra_keys(shape)
     for name, key in zip(names, writer.keys(names), strict=True):
         value = shape.value(name, holds)
-        if value is TRUE and not (writer.style.extra_keys or name in shape.properties or name in required):
+        if value is TRUE and not (is_open or name in shape.properties or name in required):
             value = FALSE
         if clauses:
             wanted, if_absent = _clauses_of(writer, name, clauses)
@@ -130,7 +130,7 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
     for region, held in _regions(writer, key_sets):
         ruled = [rule.value for rule in shape.rules if _covers(rule.keys, held)]
         value = all_of(*ruled)
-        if value is FALSE or not (ruled or writer.style.extra_keys):
+        if value is FALSE or not (ruled or writer.style.allows_extra_keys(shape)):
             continue
         wanted: _ClausesByValue = defaultdict(list)
         for number, rule in some:
@@ -147,7 +147,7 @@ def _extras(writer: Writer, shape: ObjectShape, names: list[str], clauses: list[
 def _uniform_extras(writer: Writer, shape: ObjectShape, names: list[str]) -> tuple[Extra, ...]:
     """The usual case, without patterns and clauses, in which all other keys are alike."""
     value = all_of(*[rule.value for rule in shape.rules])
-    if value is FALSE or not (shape.rules or writer.style.extra_keys):
+    if value is FALSE or not (shape.rules or writer.style.allows_extra_keys(shape)):
         return ()
     options = writer.plain_options(value)
     return writer.extra(_other_than(names), options, distinct=shape.least > 1) if options else ()

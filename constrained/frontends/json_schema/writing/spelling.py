@@ -6,10 +6,11 @@ in every schema, so their masks are computed once per vocabulary.
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from constrained.grammar.deadline import check_deadline
-from constrained.grammar.nodes import EMPTY, NOTHING, Chars, Node, Repeat, Terminal, Text, choice, sequence
+from constrained.grammar.nodes import EMPTY, NOTHING, Chars, Node, Terminal, Text, choice, repeat, sequence
 
 MOST_WHITESPACE = 64
 
@@ -36,9 +37,14 @@ def _punctuation(gap: Node, after_mark: Node) -> Punctuation:
     return Punctuation(gap if gap is EMPTY else Terminal(gap), *marks)
 
 
-_GAP = Repeat(Chars(((9, 10), (13, 13), (32, 32))), 0, MOST_WHITESPACE)
+@lru_cache(maxsize=MOST_WHITESPACE + 1)
+def flexible_punctuation(most_whitespace: int) -> Punctuation:
+    gap = repeat(Chars(((9, 10), (13, 13), (32, 32))), 0, most_whitespace)
+    return _punctuation(gap, gap)
+
+
 PUNCTUATION = {
-    "flexible": _punctuation(_GAP, _GAP),
+    "flexible": flexible_punctuation(MOST_WHITESPACE),
     "spaced": _punctuation(EMPTY, Text(" ")),
     "compact": _punctuation(EMPTY, EMPTY),
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from constrained.frontends.json_schema.algebra.arrays import ArrayShape
 from constrained.frontends.json_schema.algebra.formulas import Formula
 from constrained.frontends.json_schema.algebra.normal_form import Algebra
+from constrained.frontends.json_schema.algebra.objects import ObjectShape
 from constrained.frontends.json_schema.algebra.strings import Strings, overlap
 from constrained.frontends.json_schema.algebra.values import ALL_VALUES, VALUES_OF_TYPE, Values
 from constrained.frontends.json_schema.work import WorkCounter
@@ -17,8 +18,11 @@ from constrained.frontends.json_schema.writing.canonical import MOST_DISTINCT, C
 from constrained.frontends.json_schema.writing.numerals import numerals
 from constrained.frontends.json_schema.writing.objects import object_node
 from constrained.frontends.json_schema.writing.spelling import (
+    MOST_WHITESPACE,
     PUNCTUATION,
+    Punctuation,
     each_listed,
+    flexible_punctuation,
     listed_strings,
     one_terminal,
 )
@@ -50,6 +54,19 @@ class Style(NamedTuple):
     extra_keys: bool
     excluded: tuple[str, ...] = ()
     """What no string may hold."""
+    most_whitespace: int = MOST_WHITESPACE
+    """The longest run of flexible whitespace."""
+    is_strict: bool = False
+    """Whether an object that lists properties has no extra keys, as in XGrammar."""
+
+    def allows_extra_keys(self, shape: ObjectShape) -> bool:
+        return self.extra_keys and not (self.is_strict and shape.order)
+
+    @property
+    def punctuation(self) -> Punctuation:
+        if self.whitespace == "flexible":
+            return flexible_punctuation(self.most_whitespace)
+        return PUNCTUATION[self.whitespace]
 
 
 class Writer:
@@ -58,7 +75,7 @@ class Writer:
     def __init__(self, algebra: Algebra, style: Style) -> None:
         self.algebra = algebra
         self.style = style
-        self.punctuation = PUNCTUATION[style.whitespace]
+        self.punctuation = style.punctuation
         self._clean = text_without(style.excluded)
         self.canonical_values: dict[tuple[Values, int], Counted] = {}
         """What `Canonical` has written, by the values and the levels of nesting that they may have."""
