@@ -158,8 +158,7 @@ def test_kbnf_takes_a_short_source_and_refuses_a_long_one():
     [
         ("item.sku", SchemaError, "no field 'item' there; did you mean 'items'"),
         ("order_id", SchemaError, "no field 'order_id'"),
-        ("items.count", SchemaError, "only a string can be a quote, not integer"),
-        ("items", SchemaError, "only a string can be a quote, not array or object"),
+        ("items", SchemaError, "'items': only a string, number, date or time .* not array or object"),
         (3, TypeError, "a field to quote is a text"),
     ],
 )
