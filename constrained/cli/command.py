@@ -14,6 +14,7 @@ from constrained.cli.status import CommandError
 
 _COMMANDS = {
     "extract": "turn a text into JSON that fits a schema",
+    "review": "write a page on which to check extracted values",
     "check": "list the errors and warnings of grammars",
     "match": "say whether a text fits a grammar, or where it fails",
     "test": "run the examples in grammars' comments",

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -154,7 +154,7 @@ def correction(answer: str, error: Exception) -> list[Message]:
     ]
 
 
-def in_order(responder: Responder, work: Iterable[Steps[_T]], at_once: int) -> Iterator[Job[_T]]:
+def in_order(responder: Responder, work: Iterable[Steps[_T]], at_once: int) -> Generator[Job[_T], None, None]:
     """Run jobs, and yield each once it is done, in their order. A finished job's place goes to the next."""
     started: deque[Job[_T]] = deque()
     running: list[Job[_T]] = []

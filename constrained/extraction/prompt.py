@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -19,7 +18,6 @@ class Prompt:
     def __init__(
         self,
         outline: Outline,
-        examples: Iterable[tuple[str, Any]],
         instructions: str | None,
         template: Template | None,
     ) -> None:
@@ -30,12 +28,12 @@ class Prompt:
         self._outline = outline
         self._instructions = checked_instructions(instructions)
         self._template = template
-        self._examples = [(text, self._as_json(value)) for text, value in checked_examples(examples)]
 
-    def chat(self, text: str) -> list[Message]:
-        examples = [(self._question(example), answer) for example, answer in self._examples]
+    def chat(self, text: str, examples: Iterable[tuple[str, str]]) -> list[Message]:
+        """Each example is a text and its answer in JSON."""
+        turns = [(self._question(example), answer) for example, answer in examples]
         task = self._task() if self._template is None else None
-        return chat_of(paragraphs(task, self._instructions), examples, self._question(text))
+        return chat_of(paragraphs(task, self._instructions), turns, self._question(text))
 
     def _task(self) -> str:
         outline = self._outline
@@ -57,18 +55,6 @@ class Prompt:
         if not isinstance(question := self._template(text), str):
             raise TypeError(f"prompt must return a str, not a {type(question).__name__}")
         return question
-
-    def _as_json(self, value: Any) -> str:
-        """An example's answer as the model will have to write its own: spaced, with the keys in order."""
-        from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-        try:
-            data = to_jsonable_python(value, by_alias=True, round_trip=True)
-        except PydanticSerializationError as error:
-            raise TypeError(f"an example's answer must be an object or plain JSON data: {error}") from None
-        if isinstance(data, dict):
-            data = {key: data[key] for key in self._outline.keys if key in data} | data
-        return json.dumps(data, ensure_ascii=False)
 
 
 def chat_of(task: str, examples: Iterable[tuple[str, str]], question: str) -> list[Message]:

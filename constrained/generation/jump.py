@@ -52,6 +52,11 @@ def tokens_after(model: TextModel, context: str, text: str) -> list[int]:
     return tokens[start:] if data == wanted else []
 
 
+def first_tokens(model: TextModel, text: str) -> list[int]:
+    """The tokens of an answer that begins with this text. A sentencepiece model puts a space before it."""
+    return tokens_after(model, "", text) or tokens_after(model, "", f" {text}")
+
+
 def _whole_characters(data: bytes) -> str:
     """The text up to an unfinished last character; none if it begins inside a character."""
     try:

@@ -36,7 +36,8 @@ def scores(
 ) -> Steps[dict[Spelling, float]]:
     """For each spelling, the log-probability that the model writes it next, and then one of the `endings`.
 
-    The spellings form a trie, so a beginning that several share is read once.
+    The spellings form a trie, so a beginning that several share is read once. With no `endings`, anything may
+    follow.
     """
     totals = dict.fromkeys(spellings, 0.0)
     reading = {prompt: (0, list(totals))}
@@ -49,7 +50,7 @@ def scores(
             branches: dict[int, list[Spelling]] = {}
             for spelling in passing:
                 if depth == len(spelling):
-                    totals[spelling] += log_sum(following[endings])
+                    totals[spelling] += log_sum(following[endings]) if endings else 0
                 else:
                     totals[spelling] += float(following[spelling[depth]])
                     branches.setdefault(spelling[depth], []).append(spelling)

@@ -13,7 +13,7 @@ There is no thread in the background. Whichever caller is waiting takes the next
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -70,6 +70,16 @@ class Job(Generic[_T]):
         except BaseException:  # A Ctrl-C belongs to the thread that took the step.
             self.fail(RuntimeError("the job was interrupted"))
             raise
+
+
+def together(work: Iterable[Steps[_T]]) -> Steps[list[_T]]:
+    """Several jobs as one, so that they share passes through the model."""
+    jobs = [Job(steps) for steps in work]
+    while wanted := [context for job in jobs if not job.is_done for context in job.wanted]:
+        finished, logits = yield wanted
+        for job in jobs:
+            job.receive(finished, logits)
+    return [job.result() for job in jobs]
 
 
 class Scheduler:

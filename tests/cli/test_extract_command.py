@@ -102,9 +102,10 @@ def test_each_row_gets_a_result_or_an_error(capsys):
         ]
     assert results()[0]["error"]["output"].startswith('{"name": "xx')
     assert results()[1]["error"]["message"].startswith("line 2: not JSON")
-    progress = capsys.readouterr().err.splitlines()
-    assert progress[0] == "2 of 6 rows done, 2 failed"
-    assert progress[-1] == "6 of 6 rows done, 5 failed (6 were done before)"
+    assert capsys.readouterr().err.splitlines() == [
+        "6 of 6 rows done, 5 failed",
+        "6 of 6 rows done, 5 failed (6 were done before)",
+    ]
 
 
 def test_quotes_come_with_their_offsets_and_make_another_job():

@@ -10,9 +10,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -43,20 +43,27 @@ class InputRow:
 
     text: str | None
     problem: str | None = None
+    kept: dict[str, Any] = field(default_factory=dict)
+    """The other columns that its result is to carry."""
 
 
 def read_rows(
-    path: Path, *, format: str | None = None, column: str | None = None, encoding: str | None = None
+    path: Path,
+    *,
+    format: str | None = None,
+    column: str | None = None,
+    encoding: str | None = None,
+    keep: Sequence[str] = (),
 ) -> list[InputRow]:
     """The rows that are not blank. The format goes by the file's suffix, and the column is "text"."""
     content = decode(path.read_bytes(), str(path), encoding)
     format = format or _FORMAT_OF_SUFFIX.get(path.suffix.lower(), "lines")
     if format == "lines":
-        if column is not None:
+        if column is not None or keep:
             raise FileError(f"{path} is read as lines of text, which have no columns; give --format")
         return [InputRow(line) for _, line in _lines(content)]
     read = _json_rows if format == "jsonl" else _table_rows
-    rows = list(read(content, "text" if column is None else column, path))
+    rows = list(read(content, "text" if column is None else column, keep, path))
     if rows and all(row.text is None for row in rows):
         raise FileError(f"{path} has no row with a text; {rows[0].problem}")
     return rows
@@ -111,47 +118,77 @@ def _lines(content: str) -> Iterator[tuple[int, str]]:
     return ((number, line.strip()) for number, line in enumerate(content.split("\n"), 1) if line.strip())
 
 
-def _text_row(text: str, line: int) -> InputRow:
+def _text_row(text: str, line: int, kept: dict[str, Any]) -> InputRow:
     text = re.sub("\r+\n|\r", "\n", text).strip()
-    return InputRow(text) if text else InputRow(None, f"line {line}: the text is empty")
+    return InputRow(text, kept=kept) if text else InputRow(None, f"line {line}: the text is empty", kept)
 
 
-def _json_rows(content: str, key: str, path: Path) -> Iterator[InputRow]:
+def _json_rows(content: str, key: str, keep: Sequence[str], path: Path) -> Iterator[InputRow]:
     if content.lstrip().startswith(("[", "{\n")):
         raise FileError(f"{path} is not JSON Lines, in which each line is one object or string")
+    unseen = set(keep)
     for number, line in _lines(content):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
-            yield InputRow(None, f"line {number}: not JSON ({getattr(error, 'msg', error)})")
+            yield InputRow(
+                None, f"line {number}: not JSON ({getattr(error, 'msg', error)})", dict.fromkeys(keep)
+            )
             continue
-        if isinstance(record, dict) and key not in record:
-            yield InputRow(None, f"line {number}: no key {key!r} among {list(record)}; give --column")
-        elif isinstance(text := record[key] if isinstance(record, dict) else record, str):
-            yield _text_row(text, number)
+        members = record if isinstance(record, dict) else {key: record}
+        kept = {name: members.get(name) for name in keep}
+        unseen -= members.keys()
+        if key not in members:
+            yield InputRow(None, f"line {number}: no key {key!r} among {list(members)}; give --column", kept)
+        elif isinstance(members[key], str):
+            yield _text_row(members[key], number, kept)
         else:
-            yield InputRow(None, f"line {number}: {json.dumps(text)[:60]} is not a string")
+            yield InputRow(None, f"line {number}: {json.dumps(members[key])[:60]} is not a string", kept)
+    if unseen and content.strip():
+        raise FileError(f"no line of {path} has the key {min(unseen)!r} to keep")
 
 
-def _table_rows(content: str, column: str, path: Path) -> Iterator[InputRow]:
+def _table_rows(content: str, column: str, keep: Sequence[str], path: Path) -> Iterator[InputRow]:
     if not content.strip():
         return
+    (header_line, header), *body = read_table(content, column, path, advice="; give --column")
+    place, *others = (_place_of(name, header, f"{path}, line {header_line}") for name in (column, *keep))
+    for line, cells in body:
+        kept = {
+            name: cells[other] if other < len(cells) else None
+            for name, other in zip(keep, others, strict=True)
+        }
+        if any(cell.strip() for cell in cells[len(header) :]) or len(cells) <= place:
+            # A stray delimiter has moved the cells after it, which may then look like another row's id.
+            kept |= {name: None for name, other in zip(keep, others, strict=True) if other > place}
+            yield InputRow(None, f"line {line}: {len(cells)} cells, but the header has {len(header)}", kept)
+        else:
+            yield _text_row(cells[place], line, kept)
+
+
+def read_table(content: str, column: str, path: Path, advice: str = "") -> list[tuple[int, list[str]]]:
+    """The line and the cells of the header that names a column, and of each record after it."""
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
-    delimiter, header_line, header = _find_header(content, column, path)
+    delimiter, header_line, header = _find_header(content, column, path, advice)
+    body = [
+        (line, cells)
+        for line, cells in _records(content, delimiter, path)
+        if line > header_line and (cells != header or len(header) == 1)  # Joined files repeat the header.
+    ]
+    return [(header_line, header), *body]
+
+
+def _place_of(column: str, header: list[str], where: str) -> int:
     places = [place for place, name in enumerate(header) if name.strip() == column]
     places = places or [place for place, name in enumerate(header) if _same_name(name, column)]
     if len(places) > 1:
-        raise FileError(f"{path}, line {header_line}: {len(places)} columns are named {column!r}")
-    for line, cells in _records(content, delimiter, path):
-        if line <= header_line or (cells == header and len(header) > 1):  # Joined files repeat the header.
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]) or len(cells) <= places[0]:
-            yield InputRow(None, f"line {line}: {len(cells)} cells, but the header has {len(header)}")
-        else:
-            yield _text_row(cells[places[0]], line)
+        raise FileError(f"{where}: {len(places)} columns are named {column!r}")
+    if not places:
+        raise FileError(f"{where}: there is no column {column!r} among {header}")
+    return places[0]
 
 
-def _find_header(content: str, column: str, path: Path) -> tuple[str, int, list[str]]:
+def _find_header(content: str, column: str, path: Path, advice: str) -> tuple[str, int, list[str]]:
     """The delimiter, line and cells of the first record that names the column. A title may come before."""
     found = []
     for delimiter in _DELIMITERS:
@@ -162,7 +199,7 @@ def _find_header(content: str, column: str, path: Path) -> tuple[str, int, list[
                     break
     if not found:
         first_line = next(_lines(content))[1][:200]
-        raise FileError(f"{path} has no column {column!r}; it begins {first_line!r}; give --column")
+        raise FileError(f"{path} has no column {column!r}; it begins {first_line!r}{advice}")
     return min(found, key=lambda header: (header[1], -len(header[2])))
 
 

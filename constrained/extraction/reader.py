@@ -1,0 +1,200 @@
+"""Read one text, or one piece of a long one, into a tree of values with their confidences and places.
+
+With a local model there are three steps. A survey settles the plain strings (see `spans`). The model then
+writes the answer around them, under masks. Last, optional values that it has made up are taken out.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from constrained.errors import LimitError, SchemaError
+from constrained.extraction.answering import EncodedChat, Question, Reply, Responder, Settings, answer
+from constrained.extraction.baseline import BLANK_TEXT, Baseline
+from constrained.extraction.dropping import optional_part, without
+from constrained.extraction.examples import Examples
+from constrained.extraction.formats import AnswerFormat
+from constrained.extraction.local import LocalResponder
+from constrained.extraction.placing import place_values
+from constrained.extraction.prompt import Prompt
+from constrained.extraction.spans.fields import span_fields
+from constrained.extraction.spans.survey import Survey, Verdicts, pinning_schema
+from constrained.extraction.tree import Value, keys_of, tree_of
+from constrained.formatter import FormatterBuilder
+from constrained.frontends.schema_view import Path
+from constrained.generation import Message
+from constrained.generation.context import context_of
+from constrained.generation.model import continues_prompt, is_ragged, output_room
+from constrained.generation.scheduler import Steps, together
+from constrained.grounding.source import Source
+from constrained.sampling import Sampler
+
+_ROOM_FOR_A_SURVEY = 96
+_ROWS_OF_A_FIELD = 4
+_WORDS_OF_PROSE = 4
+"""So many words are a summary or a remark, which is unlikely word for word even where it is apt."""
+
+OnText = Callable[[str | None], object]
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a task says of how to read a text."""
+
+    format: AnswerFormat
+    prompt: Prompt
+    examples: Examples
+    settings: Settings
+    sampler: Sampler | None
+    needs_confidence: bool
+
+    def chat(self, text: str) -> list[Message]:
+        return self.prompt.chat(text, ((each.text, each.json) for each in self.examples.shown_with(text)))
+
+
+class Reader:
+    def __init__(self, brief: Brief, responder: Responder) -> None:
+        self.brief, self.responder = brief, responder
+        self.local = responder if isinstance(responder, LocalResponder) else None
+        self.survey: Survey | None = None
+        self._baseline: Baseline | None = None
+        # A user who brings a sampler wants the values drawn with it.
+        if (local := self.local) and continues_prompt(local.model) and brief.sampler is None:
+            self._baseline = Baseline(local.model, lambda: local.encode(self.question(BLANK_TEXT)))
+            fields, quoted = list(span_fields(brief.format.view)), [each.keys for each in brief.format.quoted]
+            survey = Survey(local.model, fields, brief.examples, quoted, self._baseline)
+            self.survey = survey if survey.fields else None
+
+    def texts_at_once(self, batch_size: int) -> int:
+        """A survey takes several rows for each field, which cost memory unless they share the prompt."""
+        if self.survey and self.local and not is_ragged(self.local.model):
+            return max(1, batch_size // (_ROWS_OF_A_FIELD * len(self.survey.fields)))
+        return batch_size
+
+    def question(self, text: str, format: FormatterBuilder | None = None) -> Question:
+        brief = self.brief
+        shown = brief.examples.shown_with(text)
+        return Question(
+            brief.chat(text),
+            format or brief.format.unquoted,
+            brief.settings,
+            own_text=text if shown is brief.examples.all else shown[0].text,
+            wants_probabilities=brief.needs_confidence or self.local is not None,
+        )
+
+    def read(
+        self, source: Source, number: int, *, is_piece: bool = False, on_text: OnText | None = None
+    ) -> Steps[Value]:
+        """`number` tells the rows of a seeded sampler apart."""
+        format, sampler = self.brief.format.for_pieces if is_piece else self.brief.format, self.brief.sampler
+        question = replace(
+            self.question(source.text, format.builder(source)),
+            sampler=sampler and sampler.row(number),
+            wants_stream=on_text is not None,
+        )
+        if on_text is not None and self.survey is not None:
+            on_text = _opened_early(on_text)
+        first, verdicts = yield from self._surveyed(question, source, format)
+
+        def tree(reply: Reply) -> Value:
+            root = tree_of(reply.text, reply.draws, reply.closed_from)
+            _note_verdicts(root, verdicts)
+            place_values(root, source, format.view)
+            if self.brief.settings.retries and not is_piece:
+                format.value(root, source)  # A validator's error is cause to ask again.
+            return root
+
+        on_text = on_text or (lambda _: None)
+        try:
+            root = yield from answer(self.responder, first, tree, on_text, retry=question)
+        except LimitError:  # The spans may be too long for the token budget.
+            if not verdicts:
+                raise
+            verdicts = {}
+            root = yield from answer(self.responder, replace(first, format=question.format), tree, on_text)
+        made_up = yield from self._made_up(root, {field.keys for field in verdicts})
+        return without(root, made_up, format)
+
+    def _surveyed(
+        self, question: Question, source: Source, format: AnswerFormat
+    ) -> Steps[tuple[Question, Verdicts]]:
+        """The question with the verdicts in its format."""
+        if self.survey is None or self.local is None:
+            return question, {}
+        tokens, beginning = self.local.encode(question)
+        room = output_room(self.local.model, len(tokens))
+        if len(tokens) < 2 or (room is not None and room < _ROOM_FOR_A_SURVEY):
+            return replace(question, encoded=EncodedChat(tokens, beginning)), {}
+        head = context_of(tokens[:-1], beginning)  # The answer goes on from it too.
+        question = replace(question, encoded=EncodedChat(tokens, head))
+        verdicts = yield from self.survey.verdicts(source.text, tokens, head)
+        if not verdicts:
+            return question, {}
+        try:
+            pinned = format.builder(source, pinning_schema(verdicts))
+        except SchemaError:  # The fields depend on one another, as with minProperties.
+            return question, {}
+        return replace(question, format=pinned), verdicts
+
+    def _made_up(self, root: Value, settled: set[tuple[str, ...]]) -> Steps[list[Path]]:
+        """The optional members that have nothing in the text, and nothing that follows from it."""
+        if self._baseline is None:
+            return []
+        view = self.brief.format.view
+        suspects: dict[Path, list[tuple[Path, Value]]] = {}
+        grounded: set[Path] = set()
+        for path, leaf in root.leaves():
+            if (
+                leaf.place
+                or path in settled
+                or ((leaf.string or leaf.is_number) and self._may_be_own(path, leaf))
+            ):
+                grounded.update(path[:length] for length in range(len(path) + 1))
+            elif (leaf.string or leaf.is_number) and (part := optional_part(path, view)):
+                suspects.setdefault(part, []).append((path, leaf))
+        checks = [
+            (part, path, leaf)
+            for part, leaves in suspects.items()
+            if isinstance(part[-1], str) and part not in grounded
+            for path, leaf in leaves
+        ]
+        are_due = yield from together(
+            self._baseline.is_due_to_text(
+                path, str(leaf.content).removesuffix('"'), math.log(max(leaf.confidence, 1e-300))
+            )
+            for _, path, leaf in checks
+        )
+        supported = {part for (part, _, _), is_due in zip(checks, are_due, strict=True) if is_due}
+        return [part for part, _, _ in checks if part not in supported]
+
+    def _may_be_own(self, path: Path, leaf: Value) -> bool:
+        """Whether a value is of a kind that the model works out: a choice, a score, prose or the like."""
+        view, share = self.brief.format.view.down(path), self.brief.examples.share_in_text(keys_of(path))
+        is_scale = view.has("minimum") and any(bound <= 100 for bound in view.values("maximum"))
+        is_prose = len((leaf.string or "").split()) >= _WORDS_OF_PROSE
+        return view.has("enum", "const") or is_scale or is_prose or (share is not None and share < 1)
+
+
+def _opened_early(on_text: OnText) -> OnText:
+    """A stream shows the empty object at once, and not only after the survey."""
+    on_text("{")
+    is_open = False
+
+    def pass_on(text: str | None) -> None:
+        nonlocal is_open
+        if text and not is_open:
+            _, brace, text = text.partition("{")
+            is_open = bool(brace)
+        on_text(text)
+
+    return pass_on
+
+
+def _note_verdicts(root: Value, verdicts: Verdicts) -> None:
+    """A retry is free to write other values, so a verdict counts only where the answer agrees with it."""
+    by_keys = {field.keys: verdict for field, verdict in verdicts.items() if verdict}
+    for path, leaf in root.leaves():
+        if (verdict := by_keys.get(keys_of(path))) and verdict.string == leaf.string:
+            leaf.confidence, leaf.place = verdict.confidence, verdict.place
