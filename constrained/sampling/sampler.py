@@ -298,7 +298,7 @@ class Sampler:
 
 def _read_seed(seed: Any) -> int | list[int] | None:
     seed = as_plain(seed)
-    if seed is None:
+    if seed is None or (is_integer(seed) and seed == -1):  # That is how other hosts ask for a random one.
         return None
     by_row = isinstance(seed, list | tuple | range)
     seeds = list(seed) if by_row else [seed]

@@ -63,6 +63,11 @@ def integer(at_least: int = 0) -> Reader:
     return read
 
 
+def or_off(reader: Reader) -> Reader:
+    """For a setting that 0 turns off. vLLM and llama.cpp write -1 for that."""
+    return lambda value: reader(0 if is_number(value) and value == -1 else value)
+
+
 def switch(value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"must be True or False, not {value!r}")

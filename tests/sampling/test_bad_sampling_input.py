@@ -12,9 +12,10 @@ from constrained.sampling import SamplingError, SettingError, Stage, stages
     ("name", "value"),
     [
         *(("temperature", value) for value in [-1, math.nan, math.inf, "0.8", True, [0.5, 1]]),
-        *(("top_k", value) for value in [-1, 2.5, True]),
+        *(("top_k", value) for value in [-2, 2.5, True]),
         *((name, 1.5) for name in ["top_p", "min_p", "tfs", "typical", "epsilon", "eta", "top_h"]),
-        *((name, 2) for name in ["penalty_decay", "xtc_probability", "xtc_threshold", "mirostat"]),
+        *((name, 2) for name in ["penalty_decay", "xtc_probability", "xtc_threshold"]),
+        *(("mirostat", value) for value in [1, 3, "2"]),
         *((name, 0) for name in ["repetition_penalty", "repetition_slope", "dry_allowed_length"]),
         *((name, -2) for name in ["repetition_range", "no_repeat_ngram", "smoothing", "min_tokens", "seed"]),
         *((name, 0.5) for name in ["dry_base", "entmax_alpha", "temperature2", "seed"]),

@@ -245,3 +245,16 @@ def test_numpy_users_never_load_torch():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_settings_as_other_hosts_spell_them():
+    logits = np.linspace(0, 20, 50)
+    off = Sampler(top_k=-1, top_n_sigma=-1, mirostat=0, mirostat_tau=1, seed=-1)
+    assert np.array_equal(off.probabilities(logits), Sampler().probabilities(logits))
+    assert np.array_equal(
+        Sampler(mirostat=2).probabilities(logits), Sampler(mirostat=True).probabilities(logits)
+    )
+    draws = [
+        [sampler.sample(np.zeros(1000)) for _ in range(9)] for sampler in (Sampler(seed=-1), Sampler(seed=-1))
+    ]
+    assert draws[0] != draws[1]

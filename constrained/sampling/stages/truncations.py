@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from constrained.sampling.candidates import Array, Candidates, Row
-from constrained.sampling.settings import fraction, integer, number, setting, switch
+from constrained.sampling.settings import fraction, integer, is_integer, number, or_off, setting, switch
 from constrained.sampling.stages.stage import Stage
 from constrained.sampling.tokens import TokensOrTexts, flag_tokens, read_tokens_or_texts
 
@@ -32,7 +32,7 @@ def _sorted_probabilities(candidates: Candidates) -> Array:
 class TopNSigma(Stage):
     """Keeps the logits within n standard deviations of the largest."""
 
-    top_n_sigma: float = setting(0.0, number(0))
+    top_n_sigma: float = setting(0.0, or_off(number(0)))
 
     @property
     def chance(self) -> float:
@@ -50,7 +50,7 @@ class TopNSigma(Stage):
 class TopK(Stage):
     """Keeps exactly the k likeliest tokens."""
 
-    top_k: int = setting(0, integer())
+    top_k: int = setting(0, or_off(integer()))
 
     @property
     def chance(self) -> float:
@@ -192,11 +192,20 @@ class TopH(Stage):
         candidates.keep_top(candidates.total(xp.astype(sums <= self.top_h * sums[:, -1:], xp.float32)))
 
 
+def _read_mirostat(value: object) -> bool:
+    """llama.cpp and Ollama give the version, or 0 for none."""
+    if not is_integer(value):
+        return switch(value)
+    if value not in (0, 2):
+        raise ValueError(f"must be True, False, 0 or 2, since only version 2 is built, not {value!r}")
+    return value == 2
+
+
 @dataclass(frozen=True)
 class Mirostat(Stage):
     """Mirostat 2: keeps `p >= 2 ** -mu`, and steers mu so that the mean surprisal is tau bits."""
 
-    mirostat: bool = setting(True, switch)
+    mirostat: bool = setting(True, _read_mirostat)
     mirostat_tau: float = setting(5.0, number(0))
     mirostat_eta: float = setting(0.1, number(0))
 
