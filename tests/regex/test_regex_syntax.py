@@ -47,7 +47,7 @@ def test_a_pattern_means_what_it_does_to_re(pattern, texts):
         ("rust", r"\w(?-u:\w)", ["éa"], ["aé"]),
         ("ecma", r"\d\w\s", ["1a\ufeff"], ["٣a ", "1é "]),
         ("ecma", r"\ud83d\udc1f.[^]", ["🐟🐟\n"], ["🐟\r\n", "🐟\u2028a"]),
-        ("ecma", r"[\w-.]\cJ\e{", ["-\ne{"], [",\ne{"]),
+        ("ecma", r"[\w-.]\cJ\y{", ["-\ny{"], [",\ny{"]),
     ],
 )
 def test_a_dialect_has_its_own_syntax(dialect, pattern, accepted, rejected):

@@ -6,6 +6,7 @@ from constrained.frontends.regex import assertions
 from constrained.frontends.regex.ecma import EcmaParser
 from constrained.frontends.regex.parser import RegexParser
 from constrained.frontends.regex.python import PythonParser
+from constrained.frontends.regex.readings import LowerBound, UpperBound
 from constrained.frontends.regex.rust import RustParser
 from constrained.frontends.source import check_size
 from constrained.grammar.deadline import Deadline
@@ -13,9 +14,15 @@ from constrained.grammar.node_cache import NodeCache
 from constrained.grammar.nodes import Node, Terminal
 from constrained.limits import DEFAULT_LIMITS, Limits
 
-Dialect = Literal["python", "rust", "ecma"]
+Dialect = Literal["python", "rust", "ecma", "ecma lower bound", "ecma upper bound"]
 
-_PARSERS: dict[str, type[RegexParser]] = {"python": PythonParser, "rust": RustParser, "ecma": EcmaParser}
+_PARSERS: dict[str, type[RegexParser]] = {
+    "python": PythonParser,
+    "rust": RustParser,
+    "ecma": EcmaParser,
+    "ecma lower bound": LowerBound,
+    "ecma upper bound": UpperBound,
+}
 _parsed = NodeCache(capacity=100_000)
 
 

@@ -27,15 +27,18 @@ from constrained.frontends.json_schema.algebra.strings import (
 from constrained.frontends.json_schema.algebra.values import (
     ALL_LITERALS,
     ALL_VALUES,
+    NO_VALUES,
     TYPE_NAMES,
     VALUES_OF_TYPE,
     Values,
     values_of_types,
 )
+from constrained.frontends.json_schema.faults import Fault
 from constrained.frontends.json_schema.formats import string_format
 from constrained.frontends.json_schema.reading.keywords import ARRAY, Keywords, exact, shown
 from constrained.frontends.json_schema.work import WorkCounter
-from constrained.frontends.regex import parse_regex
+from constrained.frontends.regex import Dialect, parse_regex
+from constrained.frontends.regex.readings import MAY_DIFFER
 from constrained.frontends.source import check_size
 from constrained.grammar.nodes import ANY_CHAR, ANY_TEXT, MAX_COUNT, Node, Substrings, repeat
 from constrained.limits import Limits
@@ -45,7 +48,7 @@ LANGUAGE = "x-constrained-language"
 
 BOUNDS = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"])
 _NUMBER = BOUNDS | {"multipleOf"}
-_STRING = frozenset(["minLength", "maxLength", "pattern", "substringOf", LANGUAGE])
+_STRING = frozenset(["minLength", "maxLength", "substringOf", LANGUAGE])
 _ARRAY = frozenset(
     ["items", "prefixItems", "minItems", "maxItems", "contains", "minContains", "maxContains", "uniqueItems"]
 )
@@ -122,12 +125,15 @@ def formatted(name: str) -> Formula:
     return TRUE if languages is None else _approximated_strings(*languages)
 
 
+def patterned(schema: Keywords, limits: Limits) -> Formula:
+    return _matching(schema, schema.get("pattern", str, ""), ALL_VALUES, limits, "pattern")
+
+
 def key_patterns(schema: Keywords, limits: Limits) -> list[Formula]:
     patterns, known = schema.members("patternProperties"), schema.scope.keys_by_pattern
     for each in patterns:
         if each not in known:
-            language = _pattern(schema, each, limits, "patternProperties", each)
-            known[each] = Values(strings=strings(language=language))
+            known[each] = _matching(schema, each, NO_VALUES, limits, "patternProperties", each)
     return [known[each] for each in patterns]
 
 
@@ -189,8 +195,6 @@ def _counts(schema: Keywords, lower: str, upper: str) -> tuple[int, int | None]:
 def _strings(schema: Keywords, limits: Limits) -> Strings:
     least, most = _counts(schema, "minLength", "maxLength")
     language = repeat(ANY_CHAR, least, most) if least or most is not None else ANY_TEXT
-    if "pattern" in schema.given:
-        language = overlap(language, _pattern(schema, schema.get("pattern", str, ""), limits, "pattern"))
     if "substringOf" in schema.given:
         language = overlap(language, Substrings(schema.get("substringOf", str, "")))
     if isinstance(schema.given.get(LANGUAGE), Node):
@@ -198,11 +202,20 @@ def _strings(schema: Keywords, limits: Limits) -> Strings:
     return strings(language=language)
 
 
-def _pattern(schema: Keywords, pattern: str, limits: Limits, *steps: str) -> Node:
-    try:
-        return parse_regex(pattern, dialect="ecma", search=True, limits=limits)
-    except GrammarError as error:
-        raise schema.fault(f"the pattern can't be enforced: {error}", *steps) from None
+def _matching(schema: Keywords, pattern: str, others: Values, limits: Limits, *steps: str) -> Formula:
+    """The strings with a match, and the `others` that are not strings. Validators disagree on some."""
+
+    def read(contents: object, dialect: Dialect) -> Values:
+        try:
+            found = strings(language=parse_regex(pattern, dialect=dialect, search=True, limits=limits))
+        except GrammarError as error:
+            raise Fault(f"the pattern can't be enforced: {error}", contents, *steps) from None
+        return Values(others.literals, others.numbers, found, others.arrays, others.objects)
+
+    sure = read(schema.contents, "ecma lower bound")
+    if not MAY_DIFFER.search(pattern):
+        return sure
+    return Approximation(sure, Subschema(schema.contents, "ecma upper bound", read))
 
 
 @cache

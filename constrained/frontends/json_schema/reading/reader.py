@@ -46,6 +46,7 @@ _COMBINED = frozenset(
         "enum",
         "const",
         "format",
+        "pattern",
     ]
 )
 """The keywords that each give a formula of their own, which is intersected with the others."""
@@ -129,6 +130,8 @@ class Reader:
                 return assertions.listed_values(schema, [schema.given["const"]], keyword, self._work)
             case "format":
                 return assertions.formatted(schema.get("format", str, ""))
+            case "pattern":
+                return assertions.patterned(schema, self._work.limits)
             case "allOf":
                 return all_of(*schema.schemas(keyword))
             case "anyOf":
