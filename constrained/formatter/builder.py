@@ -285,8 +285,7 @@ class FormatterBuilder:
         rules, options = rules.under(tool_choice), options | {"optional_anywhere": True}
         if template is None:
             markers = Markers(trigger, "trigger"), Markers(end, "end")
-            reasons = max_reasoning is not None
-            return self._add(TriggeredReply(rules, *markers, arguments_key, reasons, options, capture_name))
+            return self._add(TriggeredReply(rules, *markers, arguments_key, options, capture_name))
         _check_unused_with_template(
             trigger=trigger != "<tool_call>",
             end=end != "</tool_call>",

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -85,22 +85,25 @@ class MarkerSpellings(NamedTuple):
         """One of the markers, or nothing if there are none."""
         return nodes.choice([*map(Text, self.texts), *self.tokens]) if self.texts or self.tokens else EMPTY
 
-    def text_without(self, most: int | None) -> Node:
-        """Up to `most` characters, with no marker among them."""
+    def text_without(self, most: int | None, excluded: Sequence[str] = ()) -> Node:
+        """Up to `most` characters, with no marker and none of `excluded` among them."""
         bounded = nodes.repeat(ANY_CHAR, 0, most)
-        if not self.texts:
+        if not (self.texts or excluded):
             return Terminal(bounded)
-        clean = text_without(self.texts)
+        clean = text_without([*self.texts, *excluded])
         return Terminal(clean if most is None else nodes.Intersection((bounded, clean)))
 
-    def text_through(self, most: int | None, gap: Node = EMPTY) -> Node:
+    def text_through(self, most: int | None, gap: Node = EMPTY, excluded: Sequence[str] = ()) -> Node:
         """Up to `most` characters and the gap, followed by the first marker."""
         alternatives: list[Node] = []
         if self.texts:
-            marked = nodes.sequence(nodes.repeat(ANY_CHAR, 0, most), gap, nodes.choice(map(Text, self.texts)))
+            text = self.text_without(most, excluded) if excluded else nodes.repeat(ANY_CHAR, 0, most)
+            marked = nodes.sequence(text, gap, nodes.choice(map(Text, self.texts)))
             alternatives.append(Terminal(nodes.Shortest(marked)))
         if self.tokens:
-            alternatives.append(nodes.sequence(self.text_without(most), gap, nodes.choice(self.tokens)))
+            alternatives.append(
+                nodes.sequence(self.text_without(most, excluded), gap, nodes.choice(self.tokens))
+            )
         return nodes.choice(alternatives)
 
 

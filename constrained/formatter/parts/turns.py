@@ -59,10 +59,25 @@ class TurnGrammar:
         )
         return nodes.sequence(GAP if start.startswith("\n") else EMPTY, nodes.choice([block, skipped]))
 
-    def optional_reasoning(self, most: int | None, excluded: Iterable[str]) -> Node:
-        """Templates write past turns without the block, even where the prompt opens one."""
+    def optional_reasoning(
+        self, most: int | None, excluded: Iterable[str], *, must_close: bool = False
+    ) -> Node:
+        """Templates write past turns without the block, even where the prompt opens one.
+
+        With `must_close`, such a block is not optional, or the model could reason on as if in free text.
+        """
         block = self.reasoning(most, excluded)
-        return block if block is EMPTY else nodes.optional(block)
+        is_open = self._turn.reasoning is not None and not self._turn.reasoning.start.strip()
+        return block if block is EMPTY or (is_open and must_close) else nodes.optional(block)
+
+    @property
+    def reasoning_markers(self) -> list[str]:
+        """What free text must not hold, so that it can't be taken for reasoning or the other way round."""
+        if self._turn.reasoning is None:
+            return []
+        start, end = (marker.strip() for marker in self._turn.reasoning)
+        marker = start or through_first_marker(end)
+        return [] if marker in self._turn.text_end else [marker]
 
     def text_through(self, text: Node, marker: str, label: type[Prose] = Prose) -> Node:
         """Free text and a marker. The text's value has neither that nor the newlines that belong to it."""

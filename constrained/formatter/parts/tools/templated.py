@@ -51,7 +51,7 @@ class TemplatedReply(Compound):
     def _link(self, context: LinkContext) -> Node:
         rules, turn, triggers = self._rules, TurnGrammar(self._turn, context), self._syntax.triggers
         anywhere = [trigger for trigger in triggers if len(trigger) >= _SHORTEST_TRIGGER]
-        text = free_text(anywhere, rules.max_length)
+        text = free_text([*anywhere, *turn.reasoning_markers], rules.max_length)
         if at_start := [Text(trigger) for trigger in triggers if trigger not in anywhere]:
             text = Intersection(
                 (text, Complement(nodes.sequence(GAP.body, nodes.choice(at_start), ANY_TEXT)))
@@ -62,7 +62,10 @@ class TemplatedReply(Compound):
             ways.append(nodes.sequence(turn.header, said, turn.ending(self._turn.text_end)))
         elif not rules.min_calls:
             ways.append(nodes.sequence(turn.header, turn.last_text(text)))
-        return nodes.sequence(turn.optional_reasoning(rules.max_reasoning, anywhere), GAP, nodes.choice(ways))
+        reasoning = turn.optional_reasoning(
+            rules.max_reasoning, anywhere, must_close=rules.asks_for_reasoning
+        )
+        return nodes.sequence(reasoning, GAP, nodes.choice(ways))
 
     def _calls(self, context: LinkContext, turn: TurnGrammar, text: Node | None) -> Node:
         """The calls of a turn, and any text before them."""

@@ -26,7 +26,6 @@ class TriggeredReply(Compound):
         trigger: Markers,
         end: Markers,
         arguments_key: str,
-        reasons: bool,
         options: dict[str, Any],
         capture_name: str | None,
     ) -> None:
@@ -37,7 +36,7 @@ class TriggeredReply(Compound):
             raise GrammarError("arguments_key cannot be 'name', which is the key of the tool's name")
         self._tools = [Arguments(tool, options) for tool in rules.tools]
         self._pieces = [*self._tools, *filter(None, [rules.answer])]
-        self._rules, self._trigger, self._end, self._reasons = rules, trigger, end, reasons
+        self._rules, self._trigger, self._end = rules, trigger, end
         self._arguments_key, self._whitespace = arguments_key, options["whitespace"]
 
     def _link(self, context: LinkContext) -> Node:
@@ -45,18 +44,20 @@ class TriggeredReply(Compound):
         least, most = max(rules.min_calls, 1 if rules.answer else 0), rules.max_calls
         # Whitespace between calls is no free text, so a limit on that leaves room for it.
         gap = EMPTY if rules.max_length is None else GAP
-        before = Prose.around(trigger.text_through(rules.max_length, gap), trigger.texts)
+        turn = TurnGrammar(THINK_TAGS, context)
+        excluded = turn.reasoning_markers if rules.asks_for_reasoning else []
+        before = Prose.around(trigger.text_through(rules.max_length, gap, excluded), trigger.texts)
         after = nodes.sequence(GAP, self._end.spellings(context).node()) if self._end else EMPTY
         call = nodes.sequence(before, GAP, self._call(context), after)
-        closing_words = Prose.around(trigger.text_without(rules.max_length))
+        closing_words = Prose.around(trigger.text_without(rules.max_length, excluded))
         ways = [nodes.sequence(nodes.repeat(call, least, most and most - 1), closing_words)]
         if most:
             ways.append(nodes.repeat(call, most, most))
         if rules.answer and not rules.min_calls:
             ways.append(Answer.around(context.node_of(rules.answer)))
-        if not self._reasons:
+        if not rules.asks_for_reasoning:
             return nodes.choice(ways)
-        reasoning = TurnGrammar(THINK_TAGS, context).optional_reasoning(rules.max_reasoning, trigger.texts)
+        reasoning = turn.optional_reasoning(rules.max_reasoning, trigger.texts)
         return nodes.sequence(reasoning, GAP, nodes.choice(ways))
 
     def _call(self, context: LinkContext) -> Node:
