@@ -8,6 +8,7 @@ from pydantic_core import CoreSchema, core_schema
 from referencing import Registry
 
 from constrained.frontends.json_schema import read_output
+from constrained.frontends.json_schema.repairs import repaired
 from constrained.frontends.python_types.generator import Generator
 from constrained.frontends.python_types.marks import DOCUMENT, Document
 from constrained.schemas.schema import FieldInfo, Schema, _Field
@@ -36,7 +37,7 @@ def create_schema(schema: dict[str, Any], registry: Registry[Any] | None = None)
         raise TypeError(f"create_schema takes a dict, not {type(schema).__name__}")
 
     class FromJsonSchema(Schema):
-        _document = Document(deepcopy(schema), registry)
+        _document = Document(deepcopy(repaired(schema).schema), registry)
 
         @classmethod
         def fields(cls) -> dict[str, FieldInfo]:

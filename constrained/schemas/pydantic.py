@@ -1,9 +1,11 @@
 """Schemas from pydantic models and from the signatures of functions."""
 
 import inspect
+import sys
 from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial, update_wrapper
+from types import SimpleNamespace
 from typing import Annotated, Any, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
 
 from pydantic import (
@@ -55,7 +57,9 @@ class CallableSchema(Generic[_Parameters, _Result]):
         self._function = function
         self._validated = validate_call(config=config, validate_return=validate_return)(function)
         self._arguments = _ArgumentsModel(function, config)
-        self._result = TypeAdapter(_hints(function).get("return", Any) if validate_return else Any)
+        self._result = TypeAdapter(
+            _hints(function, ["return"]).get("return", Any) if validate_return else Any
+        )
 
     def __call__(self, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         """Validate the arguments and call the function."""
@@ -135,11 +139,11 @@ class _ArgumentsModel:
         self.parameters = {
             # pydantic reserves some names, so the fields are numbered and have aliases.
             f"field_{index}": parameter
-            for index, parameter in enumerate(inspect.signature(function).parameters.values())
+            for index, parameter in enumerate(_signature(function).parameters.values())
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
             and parameter.name not in bound
         }
-        hints = _hints(function)
+        hints = _hints(function, [parameter.name for parameter in self.parameters.values()])
         fields: dict[str, Any] = {}
         for name, parameter in self.parameters.items():
             annotation = hints.get(parameter.name, Any)
@@ -148,15 +152,39 @@ class _ArgumentsModel:
                 annotation = Annotated[annotation, Field(validation_alias=parameter.name)]
             fields[name] = (annotation, default)
         name = getattr(function, "__name__", "arguments")
-        self.model = create_model(name, __config__=config, __doc__=inspect.getdoc(function), **fields)
+        doc = inspect.getdoc(function.func if isinstance(function, partial) else function)
+        self.model = create_model(name, __config__=config, __doc__=doc, **fields)
 
     def read(self, json: str) -> dict[str, Any]:
         arguments = self.model.model_validate_json(json)
         return {parameter.name: getattr(arguments, name) for name, parameter in self.parameters.items()}
 
 
-def _hints(function: Callable[..., Any]) -> dict[str, Any]:
-    return get_type_hints(function.func if isinstance(function, partial) else function, include_extras=True)
+def _hints(function: Callable[..., Any], names: Container[str]) -> dict[str, Any]:
+    """Only these are evaluated, since the others may name what is imported under `TYPE_CHECKING`."""
+    while isinstance(function, partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        owner, method = (function, "__init__") if isinstance(function, type) else (type(function), "__call__")
+        function = inspect.unwrap(getattr(owner, method))
+    signature = _signature(function)
+    written = {name: each.annotation for name, each in signature.parameters.items()}
+    written["return"] = signature.return_annotation
+    wanted = {name: hint for name, hint in written.items() if name in names and hint is not signature.empty}
+    type_parameters = {each.__name__: each for each in getattr(function, "__type_params__", ())}
+    scope = getattr(function, "__globals__", {})
+    return get_type_hints(
+        SimpleNamespace(__annotations__=wanted), scope, type_parameters, include_extras=True
+    )
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # There, annotations are evaluated when they are first read.
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def _field_of(field: PydanticField) -> FieldInfo:

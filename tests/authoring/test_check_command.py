@@ -129,3 +129,32 @@ def test_the_pre_commit_hook_runs_on_grammar_files(command):
     chosen = [name for name in files if re.search(hook["files"], name)]
     status, out, _ = command(*hook["entry"].split()[1:], *chosen, files=files)
     assert (status, out) == (1, "b.gbnf:1:10: error: no rule is named `x`\n    root ::= x\n             ^\n")
+
+
+def test_each_repair_is_reported_at_its_place_beside_the_errors(command):
+    text = """\
+name: order
+schema:
+  type: dict
+  properties:
+    a: {type: string, required: true}
+    b: {pattern: "^[[:digit:]]{,3}$"}
+    c: {type: Widget}
+    d: {maxLenght: 3, enum: null}
+    e: {minimum: low}
+"""
+    found = [(finding["line"], finding["code"]) for finding in findings(command, text, "s.yaml")]
+    assert sorted(line for line, code in found if code == "repaired") == [2, 3, 5, 6, 6, 8]
+    assert [each for each in found if each[1] != "repaired"] == [
+        (7, "invalid"),
+        (8, "unknown-keyword"),
+        (9, "invalid"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [("name: a\nschema: null", "invalid"), ("title: a\ndays: {type: integer}", "unknown-keyword")],
+)
+def test_a_schema_that_would_let_any_json_pass_is_reported(command, text, code):
+    assert [(each["line"], each["code"]) for each in findings(command, text, "s.yaml")] == [(2, code)]

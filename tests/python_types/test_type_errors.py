@@ -93,3 +93,12 @@ def test_a_types_own_schema_is_enforced():
     assert matches(formatter, '["a","cd"]')
     assert not matches(formatter, '["ab","cd"]')
     assert not matches(formatter, '["a","dc"]')
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: list[model]])
+def test_a_model_of_pydantic_1_is_refused(wrap):
+    from pydantic import v1
+
+    with pytest.raises(SchemaError, match=r"Old is from pydantic\.v1"):
+        build(lambda f: f.json(wrap(v1.create_model("Old", size=(int, ...)))))

@@ -62,7 +62,10 @@ def compile_schema(
     order = "required" if optional_anywhere and key_order == "schema" else key_order
     style = Style(whitespace, order, extra_keys, excluded, min(most_whitespace, MOST_WHITESPACE), is_strict)
     compile_one = partial(_compile, style, notation, markup, also, limits)
-    inner, root = unwrapped(schema)
+    try:
+        inner, root = unwrapped(schema)
+    except SchemaError as error:
+        raise SchemaError(error.reason, pointer=error.pointer, file=str(file) if file else None) from None
     try:
         try:
             return compile_one(References(inner, registry, file))

@@ -33,7 +33,7 @@ def subschemas(root: Any) -> Iterator[tuple[Path, dict[Any, Any]]]:
         seen.add(id(schema))
         yield path, schema
         for keyword, value in schema.items():
-            if keyword in HOLD_BY_NAME and isinstance(value, dict):
+            if (keyword in HOLD_BY_NAME or keyword == "dependencies") and isinstance(value, dict):
                 pending += [((*path, keyword, str(name)), each) for name, each in value.items()]
             elif keyword in HOLD_SCHEMAS and isinstance(value, list | tuple):
                 pending += [((*path, keyword, str(index)), each) for index, each in enumerate(value)]

@@ -157,6 +157,10 @@ class Generator(GenerateJsonSchema):
     # Validators.
 
     def function_plain_schema(self, schema: Any) -> JsonSchema:
+        validator = schema["function"]["function"]
+        if str(getattr(validator, "__module__", "")).startswith("pydantic.v1"):
+            name = getattr(getattr(validator, "__self__", None), "__name__", "a field's type")
+            raise SchemaError(f"{name} is from pydantic.v1; use pydantic 2, or pass the model's schema()")
         return self.generate_inner(schema.get("json_schema_input_schema", {"type": "any"}))
 
     def function_after_schema(self, schema: Any) -> JsonSchema:

@@ -13,13 +13,16 @@ from typing import Any, NamedTuple
 from constrained.errors import GrammarError, SchemaError
 from constrained.formatter.parts.part import checked_text
 from constrained.frontends.json_schema.repairs import repaired
-from constrained.frontends.json_schema.repairs.parameters import with_properties
-from constrained.frontends.json_schema.repairs.wrappers import SCHEMA_KEYS, unwrapped, unwrapped_definition
+from constrained.frontends.json_schema.repairs.parameters import parameters_schema
+from constrained.frontends.json_schema.repairs.wrappers import (
+    LISTS_OF_TOOLS,
+    SCHEMA_KEYS,
+    unwrapped_definition,
+)
 from constrained.frontends.json_schema.subschemas import CONSTRAINING, KEYWORDS
 
 Tools = Iterable[Any] | Mapping[str, Any]
 
-_LISTS_OF_TOOLS = ("functionDeclarations", "function_declarations", "tools")
 _MAY_NAME_MORE_KEYS = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependencies", "dependentSchemas"} | {
     "additionalProperties",
     "dependentRequired",
@@ -103,7 +106,7 @@ def _is_function(tool: Any) -> bool:
 
 def _listed_in(group: Mapping[str, Any]) -> list[Any] | None:
     """The tools in Gemini's declarations, or in MCP's or Bedrock's answer."""
-    return next((group[key] for key in _LISTS_OF_TOOLS if isinstance(group.get(key), list)), None)
+    return next((group[key] for key in LISTS_OF_TOOLS if isinstance(group.get(key), list)), None)
 
 
 def _each(tools: Iterable[Any]) -> Iterator[Tool]:
@@ -182,7 +185,7 @@ def _parameters(name: str, given: Any) -> Any:
     if not isinstance(given, dict):
         return given
     with naming_the_tool(name):
-        return repaired(with_properties(unwrapped(given)[0])).schema
+        return repaired(parameters_schema(given)).schema
 
 
 @contextmanager

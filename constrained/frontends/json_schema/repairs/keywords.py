@@ -78,10 +78,7 @@ def _required(schema: _Schema, root: Any) -> _Notes:
     properties, required = schema.get("properties"), schema.get("required", [])
     if isinstance(required, bool):
         del schema["required"]
-        yield (
-            ("required",),
-            f"`required` is read as that this property is {'required' if required else 'optional'}",
-        )
+        yield ("required",), f"this marks the property itself as {'required' if required else 'optional'}"
         required = []
     if not isinstance(properties, dict):
         return

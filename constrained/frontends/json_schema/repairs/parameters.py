@@ -4,6 +4,7 @@ from typing import Any
 
 from constrained.errors import SchemaError
 from constrained.frontends.json_schema.repairs.type_names import schema_of_type
+from constrained.frontends.json_schema.repairs.wrappers import inside_wrappers
 from constrained.frontends.json_schema.subschemas import CONSTRAINING, HOLD_BY_NAME, HOLD_SCHEMAS, KEYWORDS
 from constrained.json_pointers import json_pointer
 
@@ -14,7 +15,14 @@ _OF_OBJECTS = HOLD_BY_NAME | HOLD_SCHEMAS - {"items", "contains"} | {"dependenci
 _DESCRIBE_KEYS = _OF_OBJECTS - {"$defs", "definitions", "additionalProperties"} | {"$ref"}
 
 
-def with_properties(schema: Any) -> Any:
+def parameters_schema(given: dict[str, Any]) -> Any:
+    """Arguments are an object, so `{"text": {"type": "string"}}` lists a parameter and wraps no schema."""
+    inner = inside_wrappers(given)[0]
+    kind = schema_of_type(inner.get("type", "object")) if isinstance(inner, dict) else None
+    return _with_properties(inner if kind == {"type": "object"} else given)
+
+
+def _with_properties(schema: Any) -> Any:
     """Read as JSON Schema, such parameters are unknown keywords, and would constrain nothing."""
     if not isinstance(schema, dict) or any(schema.get(key) for key in _DESCRIBE_KEYS):
         return schema

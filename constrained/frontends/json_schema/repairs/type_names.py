@@ -13,13 +13,14 @@ _SYNONYMS = {
     "integer": "int long short bigint biginteger",
     "number": "float double decimal real bigdecimal float32 float64 f32 f64",
     "string": "str",
-    "array": "list tuple sequence arraylist vec vector",
+    "array": "list tuple sequence arraylist vec vector queue stack deque",
     "object": "dict map mapping hashmap hashtable dictionary record json_object",
 }
 _PLAIN: dict[str, _Schema] = {
     **{name: {"type": kind} for kind, names in _SYNONYMS.items() for name in (kind, *names.split())},
     "any": {},
     "set": {"type": "array", "uniqueItems": True},
+    "hashset": {"type": "array", "uniqueItems": True},
     "char": {"type": "string", "minLength": 1, "maxLength": 1},
     "datetime": {"type": "string", "format": "date-time"},
     **{name: {"type": "string", "format": name} for name in ("date", "date-time", "uuid")},

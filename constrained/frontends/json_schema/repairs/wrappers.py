@@ -3,10 +3,15 @@
 import json
 from typing import Any
 
+from constrained.errors import SchemaError
 from constrained.frontends.json_schema.subschemas import CONSTRAINING, Path
+from constrained.json_pointers import json_pointer
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 """Where a tool's definition has its schema."""
+
+LISTS_OF_TOOLS = ("functionDeclarations", "function_declarations", "tools")
+"""Where Gemini, MCP and Bedrock list their tools."""
 
 _DEFINITION_KEYS = ("function", "toolSpec", "custom")
 _WRAPPER_KEYS = (
@@ -14,18 +19,49 @@ _WRAPPER_KEYS = (
     *SCHEMA_KEYS,
     *("response_format", "output_format", "output_config", "text", "format", "json_schema", "jsonSchema"),
     *("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema", "generationConfig"),
-    *("structured_outputs", "guided_json", "schema", "json"),
+    *("generation_config", "structured_outputs", "guided_json", "schema", "json"),
 )
 _WRAPPER_TYPES = (None, "json_schema", "json_object", "json", "function", "custom")
 _MOST_LAYERS = 8
 
 
-def unwrapped(schema: Any) -> tuple[Any, Path]:
-    """The schema inside any wrappers, and the keys that lead to it."""
+def inside_wrappers(schema: Any) -> tuple[Any, Path]:
+    """What is inside any wrappers, and the keys that lead to it."""
     path: Path = ()
     while len(path) < _MOST_LAYERS and (key := _wrapped_at(schema)):
         path, schema = (*path, key), _parsed(schema[key])
     return schema, path
+
+
+def unwrapped(document: Any) -> tuple[Any, Path]:
+    """The same, but a wrapper that can't be opened is refused."""
+    schema, path = inside_wrappers(document)
+    if (
+        isinstance(schema, dict)
+        and "$schema" not in schema
+        and CONSTRAINING.isdisjoint(schema.keys() - {"required"})
+    ):
+        _refuse_wrapper(schema, path)
+    return schema, path
+
+
+def _refuse_wrapper(rest: dict[str, Any], path: Path) -> None:
+    """What is left constrains nothing. That is a mistake if it is still a wrapper, or a list of tools."""
+    is_named = isinstance(rest.get("name"), str) or isinstance(rest.get("strict"), bool)
+    for key, value in rest.items():
+        if key in LISTS_OF_TOOLS and isinstance(value, list):
+            reason = "this is a list of tools, not a schema; pass it to `tools`"
+        elif key in _WRAPPER_KEYS and key != "text" and (is_named or value is not None):
+            reason = f"this looks like a wrapper, but {key!r} is not a schema that stands alone in it"
+        elif is_named and isinstance(value, dict) and value.keys() & {"properties", "$ref", "items"}:
+            reason = (
+                f"this looks like a wrapper, but {key!r} is no known place for its schema; pass that alone"
+            )
+        else:
+            continue
+        raise SchemaError(reason, pointer=json_pointer(*path, key))
+    if is_named and path and path[-1] in ("json_schema", "jsonSchema", "format", *_DEFINITION_KEYS):
+        raise SchemaError("this wrapper holds no schema", pointer=json_pointer(*path))
 
 
 def unwrapped_definition(tool: dict[str, Any]) -> dict[str, Any]:
