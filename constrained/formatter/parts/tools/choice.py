@@ -21,7 +21,7 @@ class ReplyRules:
     """The most characters in each stretch of free text."""
     answer: Extractor | None
     max_reasoning: int | None = None
-    asks_for_reasoning: bool = True
+    asks_for_reasoning: bool = False
     """Whether `max_reasoning` was given, and is not just `max_length`."""
 
     def __post_init__(self) -> None:
@@ -44,7 +44,9 @@ class ReplyRules:
         if mode == "named" and rules.max_calls is None:
             rules = replace(rules, max_calls=rules.min_calls)
         if rules.max_reasoning is None:
-            rules = replace(rules, max_reasoning=rules.max_length, asks_for_reasoning=False)
+            rules = replace(rules, max_reasoning=rules.max_length)
+        else:
+            rules = replace(rules, asks_for_reasoning=True)
         if rules.max_length is None and (rules.answer or mode in ("required", "named")):
             rules = replace(rules, max_length=0)
         return rules
