@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,10 +12,10 @@ from typing import Literal, NamedTuple
 from constrained.authoring.checks import check
 from constrained.authoring.document import FormatDocument, start_state
 from constrained.authoring.drafts import DraftDocument, RegexDocument, offset_of, real_path
-from constrained.authoring.examples import read_examples, run_examples, run_schema_examples
+from constrained.authoring.examples import Example, read_examples, run_examples, run_schema_examples
 from constrained.authoring.findings import Finding
 from constrained.authoring.pointers import placed
-from constrained.errors import GrammarError, LimitError, SchemaError
+from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
 
 _LEXEME = re.compile(r"""(?:#\w*)?(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|%?[\w-]+|\\?\S""")
 _MISSPELLING = re.compile(r"`([^`]+)`[^`]*; did you mean `([^`]+)`\?")
@@ -35,40 +38,88 @@ class Diagnostic(NamedTuple):
     fix: Fix | None = None
 
 
-class TestedExample(NamedTuple):
+@dataclass
+class PlacedExample:
     text: str
     accepted: bool
     rule: str | None
-    offset: int
-    failure: str | None
+    start: int
+    end: int
+    failure: str | None = None
+
+    @property
+    def claim(self) -> tuple[str, bool, str | None]:
+        return self.text, self.accepted, self.rule
+
+
+class Outcome(NamedTuple):
+    examples: list[PlacedExample]
+    unreached: list[str]
+    """The rules that no accepted example uses."""
 
 
 @dataclass
 class Diagnosis:
-    diagnostics: list[Diagnostic]
+    findings: list[Diagnostic]
     compiles: bool = False
-    examples: list[TestedExample] = field(default_factory=list)
-    unreached: list[str] = field(default_factory=list)
-    """The rules that no accepted example uses."""
-    rules: list[str] = field(default_factory=list)
+    examples: list[PlacedExample] = field(default_factory=list)
+    """Empty unless it compiles."""
+    rules: dict[str, int] = field(default_factory=dict)
+    """Where each is first defined."""
+    start: str | None = None
+    """The rule from which it was checked, unless that is the default one."""
     imports: list[str] = field(default_factory=list)
     """The real paths of the other files on which all this depends."""
 
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The findings and the failing examples, in the order of the text."""
+        failures = [
+            Diagnostic(each.start, each.end, "error", "example", each.failure)
+            for each in self.examples
+            if each.failure
+        ]
+        return sorted(self.findings + failures, key=lambda diagnostic: diagnostic.start)
+
 
 def diagnose(document: DraftDocument) -> Diagnosis:
+    """It lists the examples, but does not run them."""
+    document = _as_a_whole(document)
     findings = _check_regex(document) if isinstance(document, RegexDocument) else check(document)
-    diagnosis = Diagnosis([_diagnostic(finding, document) for finding in findings])
+    diagnosis = Diagnosis([_diagnostic(finding, document) for finding in findings], start=document.start)
     diagnosis.compiles = all(finding.severity != "error" for finding in findings)
     if document.is_grammar and "rules" in vars(document):  # Else the file could not be parsed at all.
-        diagnosis.rules = list(document.rules.definitions)
+        diagnosis.rules = {name: offsets[0] for name, offsets in document.rules.definitions.items()}
     if diagnosis.compiles:
-        try:
-            _test_examples(document, diagnosis)
-        except LimitError as error:
-            diagnosis.diagnostics.append(at_top(f"the examples can't be run: {error.reason}"))
+        diagnosis.examples = _examples(document)
     diagnosis.imports = list(map(str, document.imports))
-    diagnosis.diagnostics.sort(key=lambda diagnostic: diagnostic.start)
     return diagnosis
+
+
+def outcome_of_examples(document: DraftDocument) -> Outcome:
+    document = _as_a_whole(document)
+    examples = _examples(document)
+    if not examples:
+        return Outcome([], [])
+    if document.is_schema:
+        report = run_schema_examples(FormatDocument(document.path, schema_options=document.schema_options))
+        for error in report.failures:
+            examples[int(str(error.file).rpartition("/")[2])].failure = error.reason
+    else:
+        report = run_examples(document.rules, document.start)
+        failures = {offset_of(error, document.text): error.reason for error in report.failures}
+        for example in examples:
+            example.failure = failures.get(example.start)
+    return Outcome(examples, report.unreached)
+
+
+def _as_a_whole(document: DraftDocument) -> DraftDocument:
+    """To try one rule should not make the others unreachable, nor the examples of the whole fail."""
+    with suppress(ConstrainedError):
+        if document.start and document.rules.default_start in document.rules.definitions:
+            document = copy(document)
+            document.start = None
+    return document
 
 
 def at_top(reason: str) -> Diagnostic:
@@ -79,44 +130,28 @@ def at_top(reason: str) -> Diagnostic:
 def _check_regex(document: RegexDocument) -> list[Finding]:
     try:
         start_state(document.root)
-    except (GrammarError, LimitError) as error:
-        return [
-            Finding(
-                "error", "invalid", error if isinstance(error, GrammarError) else GrammarError(error.reason)
-            )
-        ]
+    except GrammarError as error:
+        return [Finding("error", "invalid", error)]
+    except LimitError as error:
+        return [Finding("error", "invalid", GrammarError(error.reason))]
     return []
 
 
-def _test_examples(document: DraftDocument, diagnosis: Diagnosis) -> None:
-    if document.is_schema:
-        diagnosis.examples = _schema_examples(document)
-    elif document.is_grammar and (examples := read_examples(document.rules)[0]):
-        report = run_examples(document.rules, document.start)
-        failures = {offset_of(error, document.text): error.reason for error in report.failures}
-        diagnosis.unreached = report.unreached
-        diagnosis.examples = [
-            TestedExample(each.text, each.accepted, each.rule, each.offset, failures.get(each.offset))
-            for each in examples
-        ]
-    for example in diagnosis.examples:
-        if example.failure:
-            end = _lexeme_end(document.text, example.offset)
-            diagnosis.diagnostics.append(Diagnostic(example.offset, end, "error", "example", example.failure))
+def _examples(document: DraftDocument) -> list[PlacedExample]:
+    examples = read_examples(document.rules)[0] if document.is_grammar else _schema_examples(document)
+    return [
+        PlacedExample(text, accepted, rule, offset, _lexeme_end(document.text, offset))
+        for accepted, rule, text, offset in examples
+    ]
 
 
-def _schema_examples(document: DraftDocument) -> list[TestedExample]:
-    values = document.schema.get("examples") if isinstance(document.schema, dict) else None
-    if not isinstance(values, list):
-        return []
-    report = run_schema_examples(FormatDocument(document.path, schema_options=document.schema_options))
-    failures = {str(error.file).rpartition("#")[2]: error.reason for error in report.failures}
-    examples = []
-    for index, value in enumerate(values):
-        pointer, text = f"/examples/{index}", json.dumps(value, ensure_ascii=False, default=float)
-        offset = offset_of(placed(SchemaError("", pointer=pointer), document), document.text)
-        examples.append(TestedExample(text, True, None, offset, failures.get(pointer)))
-    return examples
+def _schema_examples(document: DraftDocument) -> Iterator[Example]:
+    schema = document.is_schema and document.schema
+    values = schema.get("examples") if isinstance(schema, dict) else None
+    for index, value in enumerate(values if isinstance(values, list) else []):
+        place = placed(SchemaError("", pointer=f"/examples/{index}"), document)
+        text = json.dumps(value, ensure_ascii=False, default=float)
+        yield Example(True, None, text, offset_of(place, document.text))
 
 
 def _diagnostic(finding: Finding, document: DraftDocument) -> Diagnostic:

@@ -5,6 +5,7 @@ Calls and answers travel as pickles over the child's standard input and output.
 """
 
 import asyncio
+import errno
 import os
 import pickle
 import subprocess
@@ -22,6 +23,7 @@ from constrained.errors import ConstrainedError, LimitError
 
 _Result = TypeVar("_Result")
 _TIME_LIMIT = 20.0
+_NICENESS = 5
 _GRACE = 2.0
 """Seconds for which a job may go on after its caller has left. Most end by then, which saves a restart."""
 
@@ -33,7 +35,10 @@ class JobFailed(ConstrainedError):
 class Worker:
     """Runs one job at a time. The process starts with the first job, and again after it is killed."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_urgent: bool = True) -> None:
+        """Unless it is urgent, the process yields a busy CPU to others."""
+        self._is_urgent = is_urgent
+        self._is_closed = False
         self._process: subprocess.Popen[bytes] | None = None
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._turn = asyncio.Lock()
@@ -46,8 +51,12 @@ class Worker:
         job = pickle.dumps((function, arguments))
         await self._turn.acquire()
         loop = asyncio.get_running_loop()
-        answer = loop.run_in_executor(self._thread, _exchange, self._started(), job)
-        timers = [] if seconds is None else [loop.call_later(seconds, self.kill)]
+        try:
+            answer = loop.run_in_executor(self._thread, _exchange, self._started(), job)
+        except OSError as error:
+            self._turn.release()
+            raise JobFailed(f"no process could be started for this: {error.strerror}") from None
+        timers = [] if seconds is None else [loop.call_later(seconds, self._kill)]
 
         def end_turn(_: object) -> None:
             for timer in timers:
@@ -59,7 +68,7 @@ class Worker:
             outcome = await asyncio.shield(answer)
         except asyncio.CancelledError:
             if timers and not answer.done():
-                timers.append(loop.call_later(_GRACE, self.kill))
+                timers.append(loop.call_later(_GRACE, self._kill))
             raise
         if outcome is None:
             is_late = timers and loop.time() >= timers[0].when()
@@ -82,20 +91,30 @@ class Worker:
         while (item := await self.call(_next_item, ticket, seconds=None)) is not None:
             yield item
 
-    def kill(self) -> None:
+    def close(self) -> None:
+        """The running job fails, and so do all that wait or come later."""
+        self._is_closed = True
+        self._kill()
+
+    def _kill(self) -> None:
         if self._process is not None:
             self._process.kill()
             self._thread.submit(_reap, self._process)  # After the thread has stopped using the pipes.
             self._process = None
 
     def _started(self) -> subprocess.Popen[bytes]:
+        if self._is_closed:
+            raise OSError(errno.ECANCELED, "the server is stopping")
         if self._process is None or self._process.poll() is not None:
-            self.kill()
-            # -P keeps the current folder off the path. A session of its own keeps Ctrl-C from the child.
+            self._kill()
+            # -P keeps the current folder off the path. A group of its own keeps Ctrl-C from the child.
             command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
             )
+            if not self._is_urgent and hasattr(os, "setpriority"):
+                with suppress(OSError):  # Its priority may be lower already.
+                    os.setpriority(os.PRIO_PROCESS, self._process.pid, _NICENESS)
         return self._process
 
 

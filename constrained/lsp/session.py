@@ -9,11 +9,12 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from constrained.authoring.diagnostics import Diagnosis, Diagnostic, at_top, diagnose
+from constrained.authoring.checker import Checker
+from constrained.authoring.diagnostics import Diagnosis, Diagnostic
 from constrained.authoring.drafts import GRAMMAR_LANGUAGES, LANGUAGES, real_path
 from constrained.authoring.references import Project
 from constrained.authoring.symbols import Index
-from constrained.authoring.worker import JobFailed, Worker
+from constrained.authoring.worker import Worker
 from constrained.lsp.positions import Positions, plain_text
 
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
@@ -22,7 +23,7 @@ _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.Diagnos
 class Session(LanguageServer):
     def __init__(self) -> None:
         super().__init__("constrained", version("constrained-llm"), types.TextDocumentSyncKind.Full)
-        self.checks, self.lookups = Worker(), Worker()  # Apart, so that a slow check holds up no look-up.
+        self.checks, self.lookups = Checker(), Worker()
         self.diagnoses: dict[str, asyncio.Task[Diagnosis]] = {}
         """The latest for each open file, which may not have finished."""
 
@@ -68,8 +69,8 @@ class Session(LanguageServer):
                 self._diagnose(uri)
 
     def shutdown(self) -> None:
-        self.checks.kill()
-        self.lookups.kill()
+        self.checks.close()
+        self.lookups.close()
         super().shutdown()  # type: ignore[no-untyped-call]
 
     @property
@@ -82,17 +83,23 @@ class Session(LanguageServer):
     def _diagnose(self, uri: str) -> None:
         if outdated := self.diagnoses.get(uri):
             outdated.cancel()
-        self.diagnoses[uri] = asyncio.create_task(self._publish(uri))
+        self.diagnoses[uri] = asyncio.create_task(self._check(uri))
 
-    async def _publish(self, uri: str) -> Diagnosis:
-        try:
-            diagnosis: Diagnosis = await self.checks.call(self.project().draft(self.path(uri)).run, diagnose)
-        except JobFailed as error:
-            diagnosis = Diagnosis([at_top(str(error))])
+    async def _check(self, uri: str) -> Diagnosis:
+        draft = self.project().draft(self.path(uri))
+        diagnosis = await self.checks.diagnose(draft)
+        self._publish(uri, diagnosis)
+        if diagnosis.examples:
+            examples = (await self.checks.run_examples(draft)).examples
+            if examples != diagnosis.examples:
+                diagnosis.examples = examples
+                self._publish(uri, diagnosis)
+        return diagnosis
+
+    def _publish(self, uri: str, diagnosis: Diagnosis) -> None:
         positions, text_version = self.positions(uri), self.workspace.get_text_document(uri).version
         diagnostics = [as_protocol(diagnostic, positions) for diagnostic in diagnosis.diagnostics]
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, diagnostics, text_version))
-        return diagnosis
 
 
 def as_protocol(diagnostic: Diagnostic, positions: Positions) -> types.Diagnostic:

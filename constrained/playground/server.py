@@ -20,7 +20,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from constrained.authoring import previews, stepping
-from constrained.authoring.diagnostics import Diagnosis, at_top, diagnose
+from constrained.authoring.checker import Checker
 from constrained.authoring.drafts import LANGUAGES, Draft, language_of
 from constrained.authoring.runs import run_model
 from constrained.authoring.tokenizer_files import downloaded_tokenizer
@@ -46,7 +46,7 @@ class Playground:
         """Nothing is downloaded unless the user has named it, or has asked for it on the page."""
         self.loaded_tokenizer: str | None = None
         # Apart, so that findings wait for no slow view, and killing either costs no loaded model.
-        self.checks, self.views, self.runs = Worker(), Worker(), Worker()
+        self.checks, self.views, self.runs = Checker(), Worker(is_urgent=False), Worker()
 
     async def setup(self) -> object:
         file = self.file and {
@@ -65,10 +65,10 @@ class Playground:
         return self._file().save(body.text, body.version)
 
     async def check(self, body: messages.AboutDraft) -> object:
-        try:
-            return await self.checks.call(self._draft(body).run, diagnose)
-        except JobFailed as error:
-            return Diagnosis([at_top(str(error))])
+        return await self.checks.diagnose(self._draft(body))
+
+    async def examples(self, body: messages.AboutDraft) -> object:
+        return await self.checks.run_examples(self._draft(body))
 
     async def trial(self, body: messages.TryRequest) -> object:
         return await self.views.call(self._draft(body).run, try_text, body.text)
@@ -112,8 +112,9 @@ class Playground:
         return StreamingResponse(lines(), media_type="application/x-ndjson")
 
     def stop_workers(self) -> None:
-        for worker in (self.checks, self.views, self.runs):
-            worker.kill()
+        self.checks.close()
+        self.views.close()
+        self.runs.close()
 
     def _file(self) -> EditedFile:
         if self.file is None:
@@ -136,7 +137,6 @@ def serve(playground: Playground, listener: socket.socket) -> None:
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             playground.stop_workers()  # Else it would wait for their requests.
             await super().shutdown(sockets)
-            playground.stop_workers()
 
     config = uvicorn.Config(
         _application(playground), log_level="warning", ws="none", timeout_graceful_shutdown=2
@@ -151,6 +151,7 @@ def _application(playground: Playground) -> Starlette:
         _get("/api/file", playground.read),
         _post("/api/save", messages.SaveRequest, playground.save),
         _post("/api/check", messages.AboutDraft, playground.check),
+        _post("/api/examples", messages.AboutDraft, playground.examples),
         _post("/api/try", messages.TryRequest, playground.trial),
         _post("/api/samples", messages.SamplesRequest, playground.samples),
         _post("/api/diagrams", messages.AboutDraft, playground.diagrams),

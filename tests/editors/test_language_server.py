@@ -60,7 +60,15 @@ class File:
         change = types.TextDocumentContentChangeWholeDocument(text)
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
 
+    async def settled(self):
+        """The server answers a request for fixes only once it has sent all diagnostics of this text."""
+        await self.fixes(types.Range(self.after(""), self.after("")))
+
     async def diagnostics(self):
+        await self.settled()
+        return await self.next_diagnostics()
+
+    async def next_diagnostics(self):
         async with asyncio.timeout(60):
             while self.uri not in self.client.diagnostics:
                 await asyncio.sleep(0.005)
@@ -129,11 +137,10 @@ async def editor(connected):
     yield connected
     while connected.open_files:
         file = connected.open_files.pop()
-        top = file.after("")
-        await file.fixes(types.Range(top, top))  # It waits for any diagnostics on their way.
+        await file.settled()
         file.client.diagnostics.pop(file.uri, None)
         file.client.text_document_did_close(types.DidCloseTextDocumentParams(file.id))
-        assert await file.diagnostics() == []
+        assert await file.next_diagnostics() == []
     assert connected.client.messages == []
 
 
@@ -162,6 +169,16 @@ async def test_failing_examples_and_warnings_are_diagnostics(editor, language):
     assert found == [('"🐟"', "example", 1), ("spare", "unreachable", 2)]
 
 
+async def test_a_failing_example_keeps_its_mark_until_it_has_run_again(editor):
+    file = editor.open("a.kbnf", '(* accept: "b" *) start ::= "a";')
+    await file.diagnostics()
+    file.edit(f"\n\n{file.text}")
+    [found] = await file.next_diagnostics()
+    assert file.within(found.range) == '"b"'
+    file.edit(file.text.replace('"a"', '"b"'))
+    assert await file.diagnostics() == []
+
+
 async def test_a_missing_start_rule_gets_no_fix_in_the_wrong_place(editor):
     file = editor.open("a.kbnf", 'first ::= "a";\nStart ::= first;')
     [found] = await file.diagnostics()
@@ -173,7 +190,6 @@ async def test_a_burst_of_edits_ends_with_the_last_one_s_diagnostics(editor):
     for length in range(1, len(SOURCES["kbnf"])):
         file.edit(SOURCES["kbnf"][:length])
     file.edit("start ::= last;")
-    await file.fixes(types.Range(file.after(""), file.after("")))
     assert [each.message for each in await file.diagnostics()] == ["no rule is named `last`"]
 
 

@@ -12,7 +12,7 @@ import httpx
 import jsonschema
 import psutil
 import pytest
-from support.playground import playground
+from support.playground import playground, train_tokenizer
 from tokenizers import ByteLevelBPETokenizer
 
 from constrained.cli import main
@@ -37,9 +37,7 @@ class Served(NamedTuple):
 def running(tmp_path_factory):
     top = tmp_path_factory.mktemp("playground")
     (top / "project").mkdir()
-    tokenizer = ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator(["yes no yesterday é!", "yesterday", "no"] * 5, 300, show_progress=False)
-    tokenizer.save(str(top / "tokenizer.json"))
+    tokenizer = train_tokenizer(["yes no yesterday é!", "yesterday", "no"], top / "tokenizer.json")
     file = top / "project" / "main.kbnf"
     with (
         playground(file, "--tokenizer", top / "tokenizer.json", "--model", top / "no-model") as address,
@@ -140,13 +138,15 @@ def test_a_change_on_disk_is_never_overwritten(served, before, after):
 def test_a_scratch_schema_reads_no_file(served, tmp_path):
     (tmp_path / "other.json").write_text('{"const": "private"}')
     source = json.dumps({"$ref": (tmp_path / "other.json").as_uri()})
-    assert "with a FILE" in served.ask("check", source, "schema")["diagnostics"][0]["message"]
+    assert "with a FILE" in served.ask("check", source, "schema")["findings"][0]["message"]
     assert "with a FILE" in served.ask("samples", source, "schema")["error"]
 
 
 def test_every_starter_is_clean_and_takes_its_text(served):
     for language, starter in served.client.get("api/setup").json()["starters"].items():
-        assert served.ask("check", starter["source"], language)["diagnostics"] == [], language
+        assert served.ask("check", starter["source"], language)["findings"] == [], language
+        examples = served.ask("examples", starter["source"], language)["examples"]
+        assert not any(example["failure"] for example in examples), language
         assert served.ask("try", starter["source"], language, text=starter["text"])["tree"], language
         assert "<svg" in served.ask("diagrams", starter["source"], language)
 
@@ -155,20 +155,40 @@ def test_every_starter_is_clean_and_takes_its_text(served):
     "language, source, marked, words",
     [
         ("kbnf", 'start ::= "🐟" wrod;\nword ::= "a";', "wrod", "did you mean `word`"),
-        ("kbnf", '(* accept: "b" *) start ::= "a";', '"b"', "should be accepted"),
         ("gbnf", 'root ::= "a"\nspare-rule ::= "b"', "spare-rule", "can't be reached"),
         ("regex", "🐟(a|b", "(", "never closed"),
         ("schema", '{"title": "🐟",\n "maxLenght": 3}', '"maxLenght"', "did you mean `maxLength`"),
-        ("schema", '{"type": "integer", "examples": [1, "one"]}', '"one"', "should be accepted"),
         ("schema", '{"type": "string",}', "}", "remove the comma"),
         ("kbnf", "start ::= " + "(" * 500 + '"a"' + ")" * 500 + ";", "", "nest over"),
         ("regex", "(" * 500 + "a" + ")" * 500, "", "nest"),
     ],
-    ids=range(9),
+    ids=range(7),
 )
 def test_a_finding_has_its_place(served, language, source, marked, words):
-    [found] = served.ask("check", source, language)["diagnostics"]
+    [found] = served.ask("check", source, language)["findings"]
     assert source[found["start"] : found["end"]] == marked and words in found["message"]
+
+
+@pytest.mark.parametrize(
+    "language, source",
+    [
+        ("kbnf", '(* accept: "🐟", "b" *) start ::= "🐟";'),
+        ("schema", '{"const": "🐟", "examples": ["🐟", "b"]}'),
+    ],
+)
+def test_a_failing_example_has_its_place(served, language, source):
+    holding, failing = served.ask("examples", source, language)["examples"]
+    assert holding["failure"] is None and "should be accepted" in failing["failure"]
+    assert source[failing["start"] : failing["end"]] == '"b"'
+
+
+def test_another_start_changes_the_findings_only_if_there_is_no_default(served):
+    source = f'(* accept: "éno!" *) {GRAMMAR}'
+    assert served.ask("check", source, start="word")["findings"] == []
+    assert served.ask("examples", source, start="word")["examples"][0]["failure"] is None
+    assert served.ask("try", source, start="word", text="no")["can_stop"]
+    [found] = served.ask("check", source.replace("start", "top"), start="word")["findings"]
+    assert found["message"] == "`top` can't be reached from `word`"
 
 
 def test_a_trial_says_how_far_a_text_fits_and_what_could_follow(served):

@@ -16,7 +16,7 @@ def with_worker(test):
         try:
             await test(worker, await worker.call(os.getpid))
         finally:
-            worker.kill()
+            worker.close()
 
     return lambda: asyncio.run(run())
 
@@ -38,6 +38,15 @@ async def test_an_abandoned_job_is_killed_only_if_it_goes_on(worker, first):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(worker.call(time.sleep, seconds, seconds=1000), 0.01)
         assert (await worker.call(os.getpid) == first) == is_kept
+
+
+@with_worker
+async def test_closing_ends_the_jobs_that_wait_too(worker, first):
+    jobs = asyncio.gather(*(worker.call(time.sleep, 1000) for _ in range(2)), return_exceptions=True)
+    await asyncio.sleep(0)
+    worker.close()
+    running, waiting = await jobs
+    assert isinstance(running, JobFailed) and "stopping" in str(waiting)
 
 
 @with_worker

@@ -7,6 +7,16 @@ import sys
 import tempfile
 from contextlib import contextmanager
 
+from tokenizers import ByteLevelBPETokenizer
+
+
+def train_tokenizer(texts, file):
+    """A real tokenizer in which each word of the texts is a token."""
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(texts * 5, 400, show_progress=False)
+    tokenizer.save(str(file))
+    return tokenizer
+
 
 @contextmanager
 def playground(*arguments, port=0, **options):

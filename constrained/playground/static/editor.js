@@ -25,7 +25,7 @@ export class FormatEditor {
   #problems = new ArrowGroup(byId("problems"));
   #states = new Map(); // Each document keeps its history of undo while another is shown.
   #document;
-  #ruleNames = [];
+  #rules = new Map(); // Where each is defined.
 
   constructor(onEdit) {
     this.onEdit = onEdit;
@@ -54,7 +54,11 @@ export class FormatEditor {
   }
 
   /** The diagnosis must be that of the present text. */
-  show({ diagnostics, rules }) {
+  show({ findings, examples, rules, isFinal }) {
+    const failures = examples
+      .filter(({ failure }) => failure)
+      .map(({ start, end, failure }) => ({ start, end, severity: "error", message: failure }));
+    const diagnostics = [...findings, ...failures].sort((a, b) => a.start - b.start);
     const { doc } = this.#view.state;
     const units = unitOffsets(doc.toString());
     const marks = diagnostics.map(({ start, end, severity, message, fix }) => ({
@@ -66,7 +70,7 @@ export class FormatEditor {
       actions: fix ? [{ name: `Change to ${fix.text}`, apply: () => this.#apply(fix, doc) }] : [],
     }));
     this.#view.dispatch(cm.setDiagnostics(this.#view.state, marks));
-    this.#ruleNames = rules;
+    this.#rules = new Map(Object.entries(rules));
     this.#problems.fill(diagnostics.map((each) => this.#problemRow(each, doc, units(each.start))));
 
     const errors = diagnostics.filter(({ severity }) => severity === "error").length;
@@ -74,6 +78,7 @@ export class FormatEditor {
     const counts = [errors && counted(errors, "error"), warnings && counted(warnings, "warning")];
     const tone = errors ? "bad" : warnings ? "open" : "good";
     setVerdict(byId("summary"), tone, counts.filter(Boolean).join(", ") || "No problems");
+    byId("pending").hidden = isFinal;
   }
 
   #problemRow({ start, severity, code, message, fix }, doc, at) {
@@ -98,12 +103,20 @@ export class FormatEditor {
     this.#view.focus();
   }
 
+  #goToDefinition(at) {
+    const { from, text } = this.#view.state.doc.lineAt(at);
+    const words = [...text.matchAll(/[\w-]+/g)];
+    const [name] = words.find((word) => word.index <= at - from && at - from <= word.index + word[0].length) ?? [];
+    if (this.#rules.has(name)) this.reveal(this.#rules.get(name));
+    return this.#rules.has(name);
+  }
+
   #complete(context) {
     const word = context.matchBefore(/[\w-]+/);
     const style = cm.syntaxTree(context.state).resolveInner(context.pos, -1).name;
     const isAtHead = word && context.state.doc.lineAt(word.from).from === word.from;
     if (!context.explicit && (style !== "variableName" || isAtHead)) return null;
-    const options = this.#ruleNames.map((label) => ({ label }));
+    const options = [...this.#rules.keys()].map((label) => ({ label }));
     return { from: word?.from ?? context.pos, options, validFor: /^[\w-]*$/ };
   }
 
@@ -117,7 +130,14 @@ export class FormatEditor {
       cm.bracketMatching(),
       // With nothing selected at first, Enter after a whole name still starts a new line.
       cm.autocompletion({ override: [(context) => this.#complete(context)], icons: false, selectOnOpen: false }),
-      cm.keymap.of([...cm.searchKeymap, { key: "F8", run: cm.nextDiagnostic, shift: cm.previousDiagnostic }]),
+      cm.keymap.of([
+        ...cm.searchKeymap,
+        { key: "F8", run: cm.nextDiagnostic, shift: cm.previousDiagnostic },
+        { key: "Mod-b", run: (view) => this.#goToDefinition(view.state.selection.main.head), preventDefault: true },
+      ]),
+      cm.EditorView.domEventHandlers({
+        mousedown: (event, view) => (event.ctrlKey || event.metaKey) && this.#goToDefinition(view.posAtCoords(event, false)),
+      }),
       cm.placeholder("Write a format here, or press Reset for an example."),
       cm.EditorView.updateListener.of((update) => update.docChanged && this.onEdit(update.state.doc.toString())),
     ];

@@ -13,12 +13,9 @@ import { SamplesPane } from "./panes/samples.js";
 import { TryPane } from "./panes/try.js";
 import { recall, remember } from "./storage.js";
 
-const PAUSE_MS = 20; // Edits that come faster than this share one check.
-
 /** A pane has `open()`, for another document, and `update()`, which is called only if the format compiles. */
 class Playground {
   #checks = new Latest();
-  #timer;
   #problem; // Why the latest use of the server or of the file failed.
   /** Requests for what the pane shows. */
   views = new Latest();
@@ -46,7 +43,10 @@ class Playground {
     document.addEventListener("visibilitychange", () => document.hidden || this.#comeBack());
   }
 
-  tryText(text) {
+  /** With no rule, it is tried on the whole format. */
+  tryText(text, rule) {
+    const start = rule ?? this.diagnosis?.start ?? null;
+    if (start !== this.document.state.start) this.#change({ start });
     this.panes.try.setText(text);
     this.tabs.select("try");
   }
@@ -89,26 +89,35 @@ class Playground {
   #change(changes) {
     this.document.change(changes);
     this.diagnosis = null;
-    this.#checks.abort();
     this.views.abort();
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#check(), PAUSE_MS);
-    byId("findings").ariaBusy = true;
+    this.#check(); // At once: the server drops a request that a later one aborts before its turn.
+    byId("findings").ariaBusy = byId("pending").hidden = true;
     this.#showStatus();
   }
 
+  /** The findings come first, since the examples may take much longer. */
   async #check() {
     try {
       this.diagnosis = await this.#checks.request("check", this.document.draft);
+      if (this.#problem instanceof Unreachable) this.#report(null);
+      setRules(byId("start"), "default", Object.keys(this.diagnosis.rules), this.document.state.start);
+      this.#showDiagnosis(!this.diagnosis.examples.length);
+      this.updatePane();
+      if (!this.diagnosis.isFinal) {
+        Object.assign(this.diagnosis, await this.#checks.request("examples", this.document.draft));
+        this.#showDiagnosis(true);
+        if (this.tabs.selected === "examples") this.updatePane();
+      }
     } catch (error) {
-      return this.#report(error);
+      this.#report(error);
     }
-    if (this.#problem instanceof Unreachable) this.#report(null);
-    byId("findings").ariaBusy = false;
+  }
+
+  #showDiagnosis(isFinal) {
+    this.diagnosis.isFinal = isFinal;
+    byId("findings").ariaBusy = !isFinal;
     this.editor.show(this.diagnosis);
-    setRules(byId("start"), "default", this.diagnosis.rules, this.document.state.start);
-    this.panes.examples.showCount();
-    this.updatePane();
+    if (isFinal) this.panes.examples.showCount();
   }
 
   /** The file or its imports may have changed while the user was in another window. */

@@ -34,9 +34,11 @@ export class ExamplesPane {
   }
 
   update() {
-    const { diagnosis: { examples, unreached }, document } = this.playground;
+    const { diagnosis: { examples, unreached = [], isFinal }, document } = this.playground;
+    if (!isFinal) return new Promise(() => {}); // The pane stays busy until the examples have run.
     const failed = examples.filter(({ failure }) => failure).length;
-    const verdict = `${examples.length - failed} of ${counted(examples.length, "example")} ${examples.length === 1 ? "holds" : "hold"}.`;
+    const verb = examples.length === 1 ? "holds" : "hold";
+    const verdict = `${examples.length - failed} of ${counted(examples.length, "example")} ${verb}.`;
     if (examples.length) setVerdict(byId("examples-verdict"), failed ? "bad" : "good", verdict);
     else setVerdict(byId("examples-verdict"), "none", "No examples.");
     this.#list.fill(examples.map((example) => this.#card(example)));
@@ -45,9 +47,8 @@ export class ExamplesPane {
     byId("examples-note").replaceChildren(...prose(note));
   }
 
-  #card({ text, accepted, rule, offset, failure }) {
-    // Try begins at the start rule, so another rule's example is shown in the editor instead.
-    const onclick = () => (rule ? this.playground.editor.reveal(offset) : this.playground.tryText(text));
+  #card({ text, accepted, rule, failure }) {
+    const onclick = () => this.playground.tryText(text, rule);
     const card = textCard(text, onclick, failure && element("span", { className: "failure" }, prose(failure)));
     const label = element("span", { className: "kind" });
     setVerdict(label, failure ? "bad" : "good", `${accepted ? "accept" : "reject"} ${rule ?? ""}`);

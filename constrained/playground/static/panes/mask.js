@@ -58,7 +58,9 @@ export class MaskPane {
     const { name, is_loaded, problem } = await request("tokenizer", { download });
     const onclick = () => {
       this.#tokenizer = this.#loadTokenizer(true);
-      this.#goTo(0, []);
+      // Until now the tokens were bytes, and their text can be split anew.
+      const bytes = Array.isArray(this.#path) && new Uint8Array(this.#path.filter((id) => id < 256));
+      this.#goTo(0, bytes ? new TextDecoder().decode(bytes) : this.#path);
     };
     if (is_loaded) return note.replaceChildren(`Tokens of ${name}`);
     const button = element("button", { onclick }, problem ? "Try again" : `Download the tokenizer of ${name}`);

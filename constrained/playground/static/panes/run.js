@@ -10,6 +10,7 @@ export class RunPane {
   #output = new ArrowGroup(byId("run-output"));
   #running = null; // An AbortController.
   #steps = [];
+  #draft; // That of the run, as JSON.
 
   constructor(playground) {
     this.playground = playground;
@@ -31,12 +32,14 @@ export class RunPane {
     this.#clear("The first run loads the model, and downloads it if need be.");
   }
 
-  update() {}
+  update() {
+    byId("run-outdated").hidden = !this.#steps.length || JSON.stringify(this.playground.document.draft) === this.#draft;
+  }
 
   #clear(message) {
     this.#steps = [];
     this.#output.fill([]);
-    byId("run-step").hidden = byId("run-try").hidden = true;
+    for (const id of ["run-step", "run-try", "run-legend", "run-outdated"]) byId(id).hidden = true;
     setVerdict(byId("run-verdict"), "none", message);
   }
 
@@ -49,6 +52,7 @@ export class RunPane {
       max_tokens: byId("run-max").valueAsNumber,
       jump_forward: byId("run-jump").checked,
     };
+    this.#draft = JSON.stringify(this.playground.document.draft);
     this.#clear("Waiting for the model…");
     byId("run-start").textContent = "Stop";
     try {
@@ -72,23 +76,29 @@ export class RunPane {
     const show = () => this.#showStep(step, number);
     const chip = (step.chip = tokenChip(token, { tabIndex: -1, onclick: show, onfocus: show }));
     if (!step.chosen) chip.classList.add("forced");
+    byId("run-legend").hidden = false;
     if (isOverruled(step)) {
       chip.classList.add("overruled");
       chip.ariaLabel += `, in the place of ${JSON.stringify(step.wanted[0].token.text)}`;
     }
-    const wish = isOverruled(step) && tokenChip(step.wanted[0].token, { "aria-hidden": true }, "s");
-    byId("run-output").append(element("span", { className: "step" }, wish, chip), ...breakAfter(token));
-    if (number === 1) show();
+    const wish = isOverruled(step) && tokenChip(step.wanted[0].token, { className: "wish", "aria-hidden": true }, "span");
+    const box = byId("run-output");
+    const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 2;
+    box.append(element("span", { className: "step" }, wish, chip), ...breakAfter(token));
+    // The first overruled token says most. Until there is one, the first token stands in.
+    const isFirstOverruled = this.#steps.find(isOverruled) === step && !box.contains(document.activeElement);
+    if (number === 1 || isFirstOverruled) show();
+    if (isAtEnd) box.scrollTop = box.scrollHeight;
     setVerdict(byId("run-verdict"), "none", `${counted(number, "token")}…`);
   }
 
   #end({ text, is_complete }) {
     const overruled = this.#steps.filter(isOverruled);
-    const tally = `${counted(this.#steps.length, "token")}. The mask overruled the model at ${overruled.length}.`;
+    const tally = `${counted(this.#steps.length, "token")}, ${overruled.length || "none"} overruled.`;
     if (is_complete) setVerdict(byId("run-verdict"), "good", `Complete after ${tally}`);
     else setVerdict(byId("run-verdict"), "bad", `Cut off, and so not a whole answer, after ${tally}`);
     byId("run-try").hidden = false;
-    byId("run-try").onclick = () => this.playground.tryText(text);
+    byId("run-try").onclick = () => this.playground.tryText(text, JSON.parse(this.#draft).start);
   }
 
   #showStep(step, number) {

@@ -82,12 +82,14 @@ export class TryPane {
 
   #showVerdict(text, fits, afterFault, isMatch) {
     const verdict = byId("try-verdict");
-    if (isMatch) return setVerdict(verdict, "good", "It matches.");
-    if (fits === text.length) return setVerdict(verdict, "open", "It fits so far, but is not finished.");
+    const { start } = this.playground.document.state;
+    const rule = start ? ` \`${start}\`` : "";
+    if (isMatch) return setVerdict(verdict, "good", prose(`It matches${rule}.`));
+    if (fits === text.length) return setVerdict(verdict, "open", prose(`It fits${rule} so far, but is not finished.`));
     const lines = text.slice(0, fits).split("\n");
     const place = `line ${lines.length}, column ${[...lines.at(-1)].length + 1}`;
     const found = element("code", {}, visible(text.slice(fits, afterFault)));
-    setVerdict(verdict, "bad", `It fails at ${place}, on `, found);
+    setVerdict(verdict, "bad", prose(`It fails${rule} at ${place}, on `), found);
   }
 
   #showNext({ expected, continuations, can_stop }, prefix, hasFailed) {
@@ -97,7 +99,10 @@ export class TryPane {
     const word = (each) => element("li", {}, /^(`|the |one of |a )/.test(each) ? prose(each) : element("code", {}, each));
     byId("try-expected").replaceChildren(...words.map(word));
     const chip = (next) => {
-      const onclick = () => this.setText(prefix + next);
+      const onclick = () => {
+        this.setText(prefix + next);
+        this.#view.focus();
+      };
       const title = hasFailed ? "Write this in the place of the rest" : "Add this to the text";
       return element("button", { className: "chip", title, "aria-label": JSON.stringify(next), onclick }, visible(next));
     };
@@ -107,7 +112,7 @@ export class TryPane {
   #offerAsExample(text, isMatch) {
     const { document, diagnosis, editor } = this.playground;
     const rule = document.state.start;
-    const isKnown = diagnosis.examples.some((each) => each.text === text && (each.rule ?? rule) === rule);
+    const isKnown = diagnosis.examples.some((each) => each.text === text && (each.rule ?? diagnosis.start) === rule);
     const button = byId("try-keep");
     button.hidden = !document.isGrammar || isKnown || !text;
     button.textContent = `Keep as ${isMatch ? "accept" : "reject"} example`;
