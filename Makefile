@@ -57,6 +57,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/limits.py $(call size,,'all but')
 	$(BENCH)/server.py $(call size,,--schemas 200)
 	$(BENCH)/check_speed.py $(call size,,--runs 1)
+	$(BENCH)/editor_speed.py $(call size,,--edits 1)
 	$(BENCH)/sampling_speed.py $(call size,,top-p masks)
 	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
 	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
