@@ -1,6 +1,6 @@
 - id: constrained-check
   name: constrained check
-  description: Find errors in KBNF and GBNF grammars, and what would let a model run on.
+  description: Find errors in KBNF, GBNF and Lark grammars, and what would let a model run on.
   entry: constrained check
   language: python
-  files: \.(kbnf|gbnf)$
+  files: \.(kbnf|gbnf|lark)$

@@ -13,6 +13,7 @@ from constrained.errors import (
     TokenRejected,
 )
 from constrained.formatter import Formatter, FormatterBuilder
+from constrained.formatter.captures.trees import ParseTree
 from constrained.limits import Limits
 from constrained.masking import apply_bitmask
 from constrained.quote import Quote
@@ -26,6 +27,7 @@ __all__ = [
     "IncompleteOutput",
     "LimitError",
     "Limits",
+    "ParseTree",
     "Quote",
     "Sampler",
     "SchemaError",
@@ -36,6 +38,7 @@ __all__ = [
     "classify",
     "extract",
     "extract_stream",
+    "parse",
 ]
 
 # A host with a sampler of its own needs none of these, and they would double the time to import.
@@ -44,9 +47,11 @@ _LOADED_ON_USE = {
     "classify": "extraction",
     "extract": "extraction",
     "extract_stream": "extraction",
+    "parse": "authoring.trees",
 }
 
 if TYPE_CHECKING:
+    from constrained.authoring.trees import parse
     from constrained.extraction import classify, extract, extract_stream
     from constrained.sampling import Sampler
 else:

@@ -19,12 +19,25 @@ from constrained.frontends.rules import Rules
 from constrained.grammar import charsets
 from constrained.grammar.costs import least_costs, parser_children
 from constrained.grammar.loops import body_with_loops
-from constrained.grammar.nodes import Chars, Choice, Complement, Node, Repeat, Rule, Sequence, Terminal, Text
+from constrained.grammar.nodes import (
+    NOTHING,
+    Chars,
+    Choice,
+    Complement,
+    Node,
+    Repeat,
+    Rule,
+    Sequence,
+    Terminal,
+    Text,
+)
 from constrained.grammar.queries import is_empty
-from constrained.grammar.walk import children, reachable
+from constrained.grammar.walk import children, has_assertions, own_nodes, reachable
 
 _ALLOW = re.compile(r"^[ \t]*allow:[ \t]*([\w, -]+)", re.MULTILINE)
 _INVISIBLE = re.compile(r"[\u00a0\u00ad\u200b\u202f\u2060\ufeff]")
+_BACKSPACE = re.compile(r"(?:[^\\]|\\[^b])*+\\b")
+_OUTWARD = re.compile(r"^\\b|(?<!\\)(?:\\\\)*\\b\Z|\(\?[=!][^()]*\)\Z")
 _ENDING_STEPS = [*[30] * 20, 300]  # Bytes added to each sample. Ambiguity makes long ones costly.
 
 
@@ -38,7 +51,7 @@ def check(document: FormatDocument) -> list[Finding]:
         else:
             errors = document.rules.all_errors(document.start) + read_examples(document.rules)[1]
             findings = [Finding("error", "invalid", error) for error in errors]
-            findings = findings or _Linter(document.rules, document.rules.root(document.start)).findings()
+            findings = findings or _Linter(document.rules, document.start).findings()
     except ConstrainedError as error:
         return [Finding("error", "invalid", _placed(error, document))]
     return sorted(findings, key=lambda finding: (finding.error.line or 0, finding.error.column or 0))
@@ -52,16 +65,34 @@ def _placed(error: ConstrainedError, document: FormatDocument) -> GrammarError:
 
 
 class _Linter:
-    def __init__(self, rules: Rules, root: Rule) -> None:
+    def __init__(self, rules: Rules, start: str | None) -> None:
         self.rules = rules
-        self.root = root
-        self.used = {node for node in reachable(root, parser_children) if isinstance(node, Rule)}
+        self.root = rules.start_rule(start)
+        self.grammar = rules.root(start)
+        self.layout = rules.lexer.layout_rules()
+        self.used = {node.name for node in [*reachable(self.root), *self.layout] if isinstance(node, Rule)}
+        for template in rules.instances:
+            self.used |= {node.name for node in own_nodes(template) if isinstance(node, Rule)}
+        markers = rules.lexer.indentation[1:] if rules.lexer.indentation else ()
         everything = Repeat(Choice(tuple(rules.by_name.values())), 0, None)
-        self.productive = least_costs(everything, lambda leaf: None if is_empty(leaf) else 1)
+        self.productive = least_costs(everything, self.cost_of_leaf, dict.fromkeys(markers, 0))
+
+    def cost_of_leaf(self, leaf: Node) -> int | None:
+        spelling = self.rules.lexer.spellings.get(leaf)
+        if self.rules.has_lexer and not (spelling and not has_assertions(spelling.regex)):
+            return 1  # It may depend on the text around it.
+        return None if is_empty(leaf) else 1
 
     def findings(self) -> list[Finding]:
         found = [finding for name in self.rules.definitions for finding in self.of_rule(name)]
         found += self.invisible_characters()
+        found += self.misread_boundaries()
+        if self.rules.has_lexer and self.root in self.productive and is_empty(self.grammar):
+            reason = (
+                f"`{self.root.name}` matches nothing: in each of its sentences, the lexer gives some "
+                "text to a terminal with a longer match or a higher priority"
+            )
+            return [Finding("error", "never-finishes", self.rules.error_at(reason, self.root))]
         lists = [names for comment in self.rules.comments.values() for names in _ALLOW.findall(comment)]
         allowed = set(re.findall(r"[\w-]+", " ".join(lists)))
         if "open-ending" not in allowed and self.root in self.productive and self.is_open_ended():
@@ -69,23 +100,23 @@ class _Linter:
                 "more can follow every sentence, so nothing makes the model end; "
                 "finish with a text that can't come earlier, or bound the last repetition"
             )
-            found.append(self.warning("open-ending", reason, self.rules.definitions[self.root.name][0]))
+            found.append(Finding("warning", "open-ending", self.rules.error_at(reason, self.root)))
         return [finding for finding in found if finding.severity == "error" or finding.code not in allowed]
 
     def of_rule(self, name: str) -> Iterator[Finding]:
         rule, offsets = self.rules.rule(name), self.rules.definitions[name]
-        if rule not in self.used:
+        if name not in self.used:
             yield self.warning(
                 "unreachable", f"`{name}` can't be reached from `{self.root.name}`", offsets[0]
             )
-        if rule not in self.productive:
+        if rule not in self.productive and rule not in self.rules.instances:
             reason = f"`{name}` can never finish: {self.obstacle(rule)}"
             severity: Literal["error", "warning"] = "error" if rule is self.root else "warning"
             yield Finding(severity, "never-finishes", self.rules.source.error(reason, offsets[0]))
-        if self.rules.later_definitions_replace:
+        if self.rules.syntax == "gbnf":
             for offset in offsets[:-1]:
                 yield self.warning("replaced", f"a later definition of `{name}` replaces this one", offset)
-        if rule in self.used:
+        if name in self.used and rule not in self.layout:
             places = {self.offset_of(loop, offsets[0]) for loop in _whitespace_loops(rule)}
             for offset in places:
                 reason = "a model can write whitespace here for ever; give it a bound, such as {0,20}"
@@ -99,7 +130,28 @@ class _Linter:
                 reason = f"this is a {name}; retype it, or write {escape} if you mean it"
                 yield self.warning("invisible-character", reason, span.offset + found.start())
 
+    def misread_boundaries(self) -> Iterator[Finding]:
+        """In KBNF, the two ways in which a `\\b` does not do what it seems to."""
+        for node, span in self.rules.terminals.items():
+            if (
+                self.rules.syntax != "kbnf"
+                or not span.text.startswith("#")
+                or span.text.startswith("#substrs")
+            ):
+                continue
+            if not span.text.startswith("#r") and (found := _BACKSPACE.match(span.text)):
+                reason = r'in a string, \b is a backspace; for a word boundary, write \\b, or use #r"..."'
+                yield self.warning("backspace", reason, span.offset + found.end() - 2)
+            elif not self.rules.has_lexer and _looks_outward(span.text) and node is not self.root.body:
+                reason = (
+                    "this regex sees only its own text, so the assertion at its edge does not see what "
+                    "stands beside it; a directive such as %token gives the grammar a lexer, in which it does"
+                )
+                yield self.warning("blind-assertion", reason, span.offset)
+
     def obstacle(self, rule: Rule) -> str:
+        if rule.body is NOTHING and rule in self.rules.lexer.terminals:
+            return "it is only declared; define it, or fill it with `rules=`"
         blocked = [
             node for node in _own_nodes(rule.body, into_terminals=False) if node not in self.productive
         ]
@@ -114,10 +166,10 @@ class _Linter:
 
     def is_open_ended(self) -> bool:
         """Whether sampled sentences, extended at random, never reach a state that must stop."""
-        if self.is_finite():
+        if self.is_finite() or self.rules.lexer.ignored:  # Ignored text can follow any sentence.
             return False
         rng = Random(0)
-        sampler = SentenceSampler(self.root, rng)
+        sampler = SentenceSampler(self.grammar, rng)
         with suppress(GrammarError, LimitError):
             for steps in _ENDING_STEPS:
                 if not _goes_on(sampler.start.after_bytes(sampler.sentence().encode()), steps, rng):
@@ -139,6 +191,12 @@ class _Linter:
 
     def warning(self, code: str, reason: str, offset: int) -> Finding:
         return Finding("warning", code, self.rules.source.error(reason, offset))
+
+
+def _looks_outward(written: str) -> bool:
+    """Whether a regex has a word boundary at either end, or ends with a lookahead."""
+    form, pattern = re.split("[\"']", written[:-1], maxsplit=1)
+    return bool(_OUTWARD.search(pattern if form == "#r" else pattern.replace("\\\\", "\\")))
 
 
 def _goes_on(state: State | None, steps: int, rng: Random) -> bool:

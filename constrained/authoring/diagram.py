@@ -1,6 +1,6 @@
 """A page of railroad diagrams, one for each rule, that needs no other file and runs no script."""
 
-from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Generator
 from html import escape
 from typing import Any
@@ -9,10 +9,21 @@ import railroad
 
 from constrained.authoring.matching import abridged
 from constrained.frontends.rules import Rules
-from constrained.grammar.nodes import Choice, Node, Repeat, Rule, Sequence, Text
-from constrained.grammar.walk import children, each, evaluate
+from constrained.grammar.nodes import (
+    Choice,
+    Complement,
+    Intersection,
+    Node,
+    Repeat,
+    Rule,
+    Sequence,
+    Shortest,
+    Text,
+)
+from constrained.grammar.walk import children, each, evaluate, own_nodes
 
 _ROW_WIDTH = 900
+_OPERATORS = {Shortest: "the shortest match of", Complement: "any text but", Intersection: "all of"}
 _STYLE = """
 :root { color-scheme: light dark; --ink: light-dark(#24292f, #d8dee6); --link: light-dark(#0550ae, #8cbcff); }
 body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); }
@@ -35,8 +46,12 @@ svg a text { fill: var(--link); text-decoration: underline; }
 
 
 def page(rules: Rules, title: str) -> str:
-    places = sorted((offset, name) for name, offsets in rules.definitions.items() for offset in offsets)
-    sections = "\n".join(_section(rules, name, places) for name in rules.definitions)
+    users: dict[str, dict[str, None]] = defaultdict(dict)
+    for name in rules.definitions:
+        for node in own_nodes(rules.rule(name)):
+            if isinstance(node, Rule):
+                users[node.name][name] = None
+    sections = "\n".join(_section(rules, name, users[name]) for name in rules.definitions)
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -49,11 +64,11 @@ def _link(name: str) -> str:
     return f'<a href="#{escape(name)}">{escape(name)}</a>'
 
 
-def _section(rules: Rules, name: str, places: list[tuple[int, str]]) -> str:
-    users = dict.fromkeys(places[bisect_left(places, (at,)) - 1][1] for at in rules.uses.get(name, []))
+def _section(rules: Rules, name: str, users: dict[str, None]) -> str:
     svg: list[str] = []
     railroad.Diagram(_drawing(rules, rules.rule(name).body)).writeSvg(svg.append)
     used_by = f"<p>used by {', '.join(map(_link, users))}</p>" if users else ""
+    used_by += "<p>ignored between lexemes</p>" * (rules.rule(name) in rules.lexer.ignored)
     return f'<section id="{escape(name)}"><h2>{escape(name)}</h2>{"".join(svg)}{used_by}</section>'
 
 
@@ -64,11 +79,15 @@ def _drawing(rules: Rules, body: Node) -> Any:
             kind = "" if isinstance(node, Text) else "pattern"
             return railroad.Terminal(abridged(span.text, 80), title=span.text, cls=kind)
         if isinstance(node, Rule):
-            return railroad.NonTerminal(node.name, href=f"#{node.name}")
-        if not isinstance(node, Sequence | Choice | Repeat):
+            return railroad.NonTerminal(
+                node.name, href=f"#{node.name}" if node.name in rules.definitions else None
+            )
+        if not isinstance(node, Sequence | Choice | Repeat | Shortest | Complement | Intersection):
             return railroad.Skip()
         # A drawing can stand at only one place, so each use of a node gets a key of its own.
         parts: list[Any] = yield from each((part, object()) for part in children(node))
+        if isinstance(node, Shortest | Complement | Intersection):
+            return railroad.Group(railroad.Choice(0, *parts), _OPERATORS[type(node)])
         if isinstance(node, Repeat):
             return _loop(parts[0], node.least, node.most)
         if isinstance(node, Choice):

@@ -13,10 +13,10 @@ from constrained.formatter import FormatterBuilder
 from constrained.frontends.grammar_file import rules_of
 from constrained.frontends.json_schema import compile_schema, read_schema
 from constrained.frontends.kbnf import kbnf_rules
-from constrained.frontends.rules import Rules
-from constrained.frontends.source import read_source
+from constrained.frontends.rules import Rules, Syntax
+from constrained.frontends.source import Source, read_source
 from constrained.grammar.nodes import Node
-from constrained.limits import DEFAULT_LIMITS
+from constrained.limits import DEFAULT_LIMITS, Limits
 from constrained.printer.kbnf import to_kbnf
 from constrained.vocabulary import Vocabulary
 
@@ -42,10 +42,11 @@ class FormatDocument:
     path: Path
     start: str | None = None
     schema_options: dict[str, Any] = field(default_factory=dict)
+    syntax: Syntax | None = None
 
     @property
     def is_schema(self) -> bool:
-        return self.path.suffix.lower() in _SCHEMA_SUFFIXES
+        return not self.syntax and self.path.suffix.lower() in _SCHEMA_SUFFIXES
 
     @cached_property
     def text(self) -> str:
@@ -60,8 +61,7 @@ class FormatDocument:
             cause = error.__context__
             if not isinstance(cause, GrammarError) or cause.line is None or cause.column is None:
                 raise
-            before = self.text.split("\n")[: cause.line - 1]
-            offset = sum(map(len, before)) + len(before) + cause.column - 1
+            offset = Source(self.text).offset_of(cause)
             raise GrammarError(cause.reason, source=self.text, offset=offset, file=str(self.path)) from None
 
     @cached_property
@@ -78,21 +78,21 @@ class FormatDocument:
         if self.text.lstrip().startswith("{"):
             reason = "this looks like a JSON Schema; the name of such a file must end in .json"
             raise GrammarError(reason, source=self.text, offset=self.text.index("{"), file=str(self.path))
-        return rules_of(self.text, str(self.path))
+        return rules_of(self.text, str(self.path), syntax=self.syntax)
 
     def builder(self) -> FormatterBuilder:
         builder = FormatterBuilder()
         if self.is_schema:
             builder.append_str(f"{builder.json(self.path, **self.schema_options)}")
         else:
-            self.rules.root(self.start)
-            builder.append_str(f"{builder.grammar(self.path, self.start)}")
+            self.rules.start_rule(self.start)
+            builder.append_str(f"{builder.grammar(self.path, self.start, syntax=self.syntax)}")
         return builder
 
 
-def start_state(grammar: Node) -> State:
+def start_state(grammar: Node, limits: Limits = DEFAULT_LIMITS) -> State:
     """The engine at the start of a grammar, for reading bytes."""
-    return native.start_state(grammar, _bytes(), DEFAULT_LIMITS)
+    return native.start_state(grammar, _bytes(), limits)
 
 
 @cache

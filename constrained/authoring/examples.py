@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from constrained.authoring.document import FormatDocument
 from constrained.authoring.matching import Matcher, abridged
-from constrained.authoring.trees import TreeReader
+from constrained.authoring.trees import BranchReader
 from constrained.errors import GrammarError
 from constrained.frontends.kbnf.lexer import Lexeme, unquote
 from constrained.frontends.rules import Rules
@@ -57,7 +57,7 @@ def named_rules(rules: Rules) -> list[tuple[str, int]]:
 
 
 def _line(rules: Rules, head: re.Match[str], offset: int) -> list[Example]:
-    if head[2] and head[2] not in rules.definitions:
+    if head[2] and not rules.has(head[2]):
         raise rules.source.error(rules.missing(head[2]), offset + head.start(2))
     examples, at = [], head.end()
     while string := _STRING.match(head.string, at):
@@ -70,14 +70,15 @@ def _line(rules: Rules, head: re.Match[str], offset: int) -> list[Example]:
 
 
 def run_examples(rules: Rules, start: str | None) -> Report:
-    root = rules.root(start)
+    root = rules.start_rule(start)
     examples, errors = read_examples(rules)
     report = Report(len(examples) + len(errors), errors)
     reached: set[str] = set()
+    root_of = cache(rules.root)
     matcher_of = cache(lambda rule: None if is_empty(rule) else Matcher(rule, rules))
-    tree_reader_of = cache(TreeReader)
+    reader_of = cache(BranchReader)
     for example in examples:
-        rule = rules.rule(example.rule) if example.rule else root
+        rule = root_of(example.rule or start)
         matcher, shown, reason = matcher_of(rule), abridged(quoted(example.text)), ""
         if not (matcher and matcher.matches(example.text)):
             if example.accepted:
@@ -89,11 +90,12 @@ def run_examples(rules: Rules, start: str | None) -> Report:
                 )
                 reason = f"{shown} should be accepted; {why}"
         elif example.accepted:
-            reached.update(branch.rule for branch in tree_reader_of(rule).read(example.text))
+            reached |= reader_of(rule).rules_used(example.text)
         else:
-            reason = f"{shown} should be rejected, but `{rule.name}` matches it"
+            reason = f"{shown} should be rejected, but `{example.rule or root.name}` matches it"
         if reason:
             report.failures.append(rules.source.error(reason, example.offset))
+    reached |= {rule.name for rule in rules.lexer.layout_rules()}
     report.unreached = [name for name in rules.definitions if name not in reached]
     return report
 

@@ -4,8 +4,9 @@ The engine knows bytes, not names. So a copy of the grammar lets a special token
 symbol of each rule; the mask at a place then says which symbols may begin there.
 """
 
+import re
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,21 +20,30 @@ from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
     Choice,
+    Complement,
+    Embedded,
+    Gap,
+    Intersection,
+    Lexed,
+    Lexeme,
     Node,
     Repeat,
+    Role,
     Rule,
     Sequence,
-    Text,
+    Terminal,
     Token,
 )
-from constrained.grammar.queries import is_empty
-from constrained.grammar.walk import each, evaluate
-from constrained.limits import DEFAULT_LIMITS
+from constrained.grammar.queries import Recognizer, is_empty
+from constrained.grammar.walk import each, evaluate, without_assertions
+from constrained.limits import DEFAULT_LIMITS, Limits
 from constrained.printer.quoting import quoted, regex_class
 from constrained.vocabulary import Vocabulary
 
 _MAX_NAMED = 12
+_MAX_LISTED = 8
 _LOOK_BACK = 2000
+_LAST_WORD = re.compile(r"(?<!\w)\w{1,80}\Z")
 
 
 class Mismatch(NamedTuple):
@@ -44,10 +54,10 @@ class Mismatch(NamedTuple):
 class Matcher:
     """With `rules`, of which `root` is one, a mismatch lists expected symbols; without, characters."""
 
-    def __init__(self, root: Node, rules: Rules | None = None) -> None:
+    def __init__(self, root: Node, rules: Rules | None = None, limits: Limits = DEFAULT_LIMITS) -> None:
         self._root = root
         self._rules = rules
-        self._start = start_state(root)
+        self._start = start_state(root, limits)
 
     def matches(self, text: str) -> bool:
         state = self._start.after_bytes(text.encode())
@@ -74,6 +84,8 @@ class Matcher:
         found = f"found {quoted(text[offset])}" if offset < len(text) else "the text ends"
         if text[offset:] in ("\n", "\r\n") and state.can_stop:
             return Mismatch(offset, "the text would match without its last newline")
+        if self._probes and (reason := self._probes.reserved(text, offset)):
+            return Mismatch(offset, reason)
         options = self.expected(text[:offset], state)
         if len(options) > _MAX_NAMED:
             options[_MAX_NAMED - 1 :] = [f"{len(options) - _MAX_NAMED + 1} more"]
@@ -100,19 +112,30 @@ class _Probes:
     """The copy of the grammar in which each symbol has a special token as an alternative."""
 
     def __init__(self, root: Rule, rules: Rules) -> None:
+        self._written = {
+            node: span.text for each in rules.with_modules() for node, span in each.terminals.items()
+        }
         self._root = root
-        self._rules = rules
         self._symbols: list[_Symbol] = []
-        self._copies = {rule: Rule(rule.name, NOTHING) for rule in rules.by_name.values()}
-        for rule, copy in self._copies.items():
-            copy.body = evaluate(_Symbol(rule.body, rule, True), self._visit)
+        self._copies: dict[tuple[Rule, Gap | None], Rule] = {}
+        self._uncopied: list[tuple[Rule, Gap | None]] = []
+        copy = self._copy(root, None)
+        for rule, gap in self._uncopied:
+            self._gap = gap  # Any one of the region's, or None outside a region.
+            self._copies[rule, gap].body = evaluate(_Symbol(rule.body, rule, True), self._visit)
         vocabulary = Vocabulary({}, special_tokens={str(at): at for at in range(len(self._symbols) + 1)})
-        self._start = native.start_state(self._copies[root], vocabulary, DEFAULT_LIMITS)
+        self._start = native.start_state(copy, vocabulary, DEFAULT_LIMITS)
         self._row = bitmask.zeros(vocabulary.size)
-        self._starts: dict[Node, State] = {}
+        self._starts: dict[Node, State | None] = {}
+
+    def _copy(self, rule: Rule, gap: Gap | None) -> Rule:
+        if (rule, gap) not in self._copies:
+            self._copies[rule, gap] = Rule(rule.name, NOTHING)
+            self._uncopied.append((rule, gap))
+        return self._copies[rule, gap]
 
     def _visit(self, symbol: _Symbol) -> Generator[_Symbol, Node, Node]:
-        node, rule = symbol.node, symbol.rule
+        node, rule, gap = symbol.node, symbol.rule, self._gap
         if isinstance(node, Sequence | Choice):
             firsts = len(node.parts) * isinstance(node, Choice) or 1
             parts = (
@@ -122,10 +145,18 @@ class _Probes:
         if isinstance(node, Repeat):
             body = yield _Symbol(node.body, rule, symbol.is_first and node.most == 1)
             return Repeat(body, node.least, node.most)
-        if node is EMPTY or is_empty(node):
+        if isinstance(node, Lexed):
+            return replace(node, body=self._copy(Rule(rule.name, node.body), node.gap))
+        if isinstance(node, Rule) and node.role in (Role.ALIAS, Role.COLUMNS):
+            return (yield replace(symbol, node=node.body))
+        if node is EMPTY or (isinstance(node, Lexeme) and not node.source) or (not gap and is_empty(node)):
             return node
+        probe: Node = Token(len(self._symbols))
         self._symbols.append(symbol)
-        return Choice((self._copies[node] if isinstance(node, Rule) else node, Token(len(self._symbols) - 1)))
+        if gap:
+            probe = Embedded(probe, (node.gap if isinstance(node, Lexeme | Embedded) else None) or gap)
+        is_open = isinstance(node, Rule) and node.role is not Role.LEAF
+        return Choice((self._copy(node, gap) if is_open and isinstance(node, Rule) else node, probe))
 
     def expected(self, text: str) -> list[str]:
         """The symbols that may begin after the text, or that began in it and may go on."""
@@ -134,32 +165,80 @@ class _Probes:
         for char in text[first:]:
             states.append(states[-1] and states[-1].after_bytes(char.encode()))
         beginning = [symbol for symbol in self._next(states.pop()) if self._is_outermost(symbol, text)]
-        names = [self._name(symbol) for symbol in beginning]
+        names = [name for symbol in beginning for name in self._names(symbol.node)]
         for offset, state in enumerate(states, first):
             for symbol in self._next(state):
                 if not isinstance(symbol.node, Rule) and self._goes_on(symbol.node, text[offset:]):
-                    own = self._name(symbol) if isinstance(symbol.node, Text) else f"`{symbol.rule.name}`"
-                    names.append(f"the rest of {own}")
+                    names.append(f"the rest of {self._name_in_progress(symbol)}")
         return list(dict.fromkeys(names))
 
+    def reserved(self, text: str, offset: int) -> str | None:
+        """A reason, if the text fails after a word that a terminal would take, but for its exceptions."""
+        word = _LAST_WORD.search(text, max(0, offset - 100), offset)
+        if not word or _LAST_WORD.match(text[offset : offset + 1]):
+            return None
+        symbols = self._next(self._start.after_bytes(text[: word.start()].encode()))
+        leaves = [(symbol, _regex(symbol.node)) for symbol in symbols if not isinstance(symbol.node, Rule)]
+        if any(Recognizer(regex).matches(word[0]) for _, regex in leaves):
+            return None
+        for symbol, regex in leaves:
+            wider = symbol.node.pattern if isinstance(symbol.node, Lexeme) else regex
+            if Recognizer(Terminal(without_assertions(wider))).matches(word[0]):
+                return (
+                    f"{quoted(word[0])} is a reserved word, so it can't be {self._name_in_progress(symbol)}"
+                )
+        return None
+
     def _is_outermost(self, symbol: _Symbol, text: str) -> bool:
-        return not symbol.is_first or (not text and symbol.rule is self._root)
+        return not symbol.is_first or (not text.strip() and symbol.rule.name == self._root.name)
 
     def _next(self, state: State | None) -> list[_Symbol]:
         if state is None or not state.fill_bitmask(self._row):
             return []
         return [self._symbols[at] for at in bitmask.allowed_tokens(self._row)]
 
-    def _goes_on(self, terminal: Node, text: str) -> bool:
-        if terminal not in self._starts:
-            self._starts[terminal] = start_state(terminal)
-        state = self._starts[terminal].after_bytes(text.encode())
+    def _goes_on(self, leaf: Node, text: str) -> bool:
+        key = leaf.pattern if isinstance(leaf, Lexeme) else leaf
+        if key not in self._starts:
+            regex = Terminal(key) if isinstance(leaf, Lexeme) else _regex(leaf)
+            self._starts[key] = None if is_empty(regex) else start_state(regex)
+        state = (start := self._starts[key]) and start.after_bytes(text.encode())
         return state is not None and state.can_continue
 
-    def _name(self, symbol: _Symbol) -> str:
-        if isinstance(symbol.node, Rule):
-            return f"`{symbol.node.name}`"
-        return abridged(self._rules.terminals[symbol.node].text)
+    def _names(self, node: Node) -> list[str]:
+        """A rule that is a choice among a few strings is listed as those."""
+        node = _source(node)
+        if node in self._written or not isinstance(node, Rule):
+            return [abridged(self._written.get(node, "a pattern"))]
+        parts = [_source(part) for part in node.body.parts] if isinstance(node.body, Choice) else []
+        strings = [text for part in parts if (text := self._written.get(part, "")).startswith(("'", '"'))]
+        is_list = 0 < len(strings) == len(parts) <= _MAX_LISTED
+        return list(map(abridged, strings)) if is_list else [f"`{node.name}`"]
+
+    def _name_in_progress(self, symbol: _Symbol) -> str:
+        node = _source(symbol.node)
+        if isinstance(node, Rule):
+            return f"`{node.name}`"
+        written = self._written.get(node, "")
+        return abridged(written) if written.startswith(("'", '"')) else f"`{symbol.rule.name}`"
+
+
+def _source(node: Node) -> Node:
+    """The node as it was written."""
+    return (
+        (node.source or node)
+        if isinstance(node, Lexeme)
+        else node.body
+        if isinstance(node, Embedded)
+        else node
+    )
+
+
+def _regex(leaf: Node) -> Node:
+    """What a leaf matches by itself."""
+    if isinstance(leaf, Lexeme):
+        return Terminal(Intersection((Terminal(leaf.pattern), Complement(Terminal(leaf.excluded)))))
+    return _source(leaf)
 
 
 def abridged(source: str, width: int = 50) -> str:
@@ -178,5 +257,5 @@ def _characters(state: State) -> list[str]:
     return [*map(quoted, plain), *others]
 
 
-def mismatch_error(mismatch: Mismatch, text: str, file: str) -> GrammarError:
+def mismatch_error(mismatch: Mismatch, text: str, file: str | None) -> GrammarError:
     return GrammarError(mismatch.reason, source=text, offset=mismatch.offset, file=file)

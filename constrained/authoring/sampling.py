@@ -13,20 +13,27 @@ from functools import lru_cache
 from random import Random
 
 from constrained.authoring.document import start_state
+from constrained.authoring.lexemes import LexemeWriter
 from constrained.authoring.walks import RegularWalk, is_blank, random_character
 from constrained.errors import GrammarError
 from constrained.grammar import queries
 from constrained.grammar.charsets import size
 from constrained.grammar.costs import least_costs
 from constrained.grammar.nodes import (
+    NOTHING,
     Capture,
     Chars,
     Choice,
+    Embedded,
+    Gap,
     JsonString,
+    Lexed,
+    Lexeme,
     Members,
     Node,
     Ranges,
     Repeat,
+    Role,
     Rule,
     Sealed,
     Sequence,
@@ -50,10 +57,15 @@ class _Wrapper(Enum):
 
 
 class SentenceSampler:
-    def __init__(self, grammar: Node, rng: Random) -> None:
+    """Derivations follow the `shape`, if there is one, in place of the grammar."""
+
+    def __init__(self, grammar: Node, rng: Random, shape: Node | None = None) -> None:
         self._rng = rng
         self.start = start_state(grammar)
-        self._root = rewritten(grammar, _relaxed)
+        self._root = rewritten(shape or grammar, _relaxed)
+        self._lexemes = LexemeWriter(
+            rng, lambda regex, shape: SentenceSampler(regex, rng, shape).any_sentence
+        )
         self._costs = least_costs(self._root, _cost)
         self._ranks = {node: rank for rank, node in enumerate(self._costs)}
         self._seen: set[int] = set()
@@ -63,12 +75,12 @@ class SentenceSampler:
     def sentence(self) -> str:
         """A sentence that has not come before, unless those are hard to find."""
         for _ in range(_TRIES_FOR_A_NEW_ONE):
-            if hash(text := self._any_sentence()) not in self._seen:
+            if hash(text := self.any_sentence()) not in self._seen:
                 break
         self._seen.add(hash(text))
         return text
 
-    def _any_sentence(self) -> str:
+    def any_sentence(self) -> str:
         for _ in range(_TRIES):
             text = self._derive()
             if text is not None and (state := self.start.after_bytes(text.encode())) and state.can_stop:
@@ -84,6 +96,7 @@ class SentenceSampler:
 
     def _expand(self, decay: float) -> str | None:
         pieces: list[str] = []
+        self._lexemes.restart()
         pending: list[tuple[Node, float] | int] = [(self._root, 1.0)]  # An int is where a JSON string began.
         for step in range(_MAX_STEPS):
             if not pending:
@@ -95,6 +108,8 @@ class SentenceSampler:
             if isinstance(node, Capture) and isinstance(node.label, _Wrapper):
                 freedom = 1.0
                 pending += [len(pieces)] if node.label is _Wrapper.JSON_STRING else []
+            if isinstance(node, Capture) and isinstance(node.label, Gap):
+                self._lexemes.restart()
             if step > _FREE_STEPS:
                 freedom = 0.0
             if isinstance(node, Choice):
@@ -107,6 +122,8 @@ class SentenceSampler:
                 pending += [(part, freedom) for part in reversed(node.parts)]
             elif isinstance(node, Rule | Capture | Sealed):
                 pending.append((node.body, freedom))
+            elif isinstance(node, Lexeme):
+                pieces.append(self._lexemes.write(node))
             elif (text := self._leaf(node)) is None:
                 return None
             else:
@@ -151,6 +168,10 @@ def _relaxed(node: Node) -> Node | None:
     """A replacement for an opaque node that a derivation can expand. It may match more texts."""
     if isinstance(node, Terminal | JsonString) and not has_assertions(node.body):
         return Capture(node.body, _Wrapper.TERMINAL if isinstance(node, Terminal) else _Wrapper.JSON_STRING)
+    if isinstance(node, Lexed | Embedded):
+        return Capture(node.body, node.gap)
+    if isinstance(node, Rule) and node.role is Role.COLUMNS and isinstance(node.body, Choice):
+        return node.body.parts[0]
     if isinstance(node, Members):
         extras = tuple(replace(extra, capacity=None) for extra in node.extras)
         most = node.most if node.most is not None and node.most <= node.least + 20 else None
@@ -166,4 +187,6 @@ def _classes_of(body: Node) -> list[Ranges]:
 
 
 def _cost(leaf: Node) -> int | None:
+    if isinstance(leaf, Lexeme):
+        return None if leaf.pattern is NOTHING else 1
     return 1 if isinstance(leaf, Text) or not queries.is_empty(leaf) else None

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from constrained.authoring.drafts import DraftDocument, RegexDocument
-from constrained.authoring.trees import TreeReader
+from constrained.authoring.trees import BranchReader
 from constrained.engines import State
 from constrained.frontends.regex import match_span
 
@@ -72,9 +72,7 @@ def _tree(document: DraftDocument, text: str) -> Iterator[TreeRow]:
         return _groups(document.pattern, text)
     if document.is_schema:
         return _json_values(text)
-    offsets = [at for at, char in enumerate(text) for _ in char.encode()] + [len(text)]
-    branches = TreeReader(document.root).read(text)
-    return (TreeRow(rule, offsets[start], offsets[end], depth) for rule, _, depth, (start, end) in branches)
+    return (TreeRow(each.rule, *each.span, each.depth) for each in BranchReader(document.root).read(text))
 
 
 def _groups(pattern: str, text: str) -> Iterator[TreeRow]:

@@ -25,6 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise Misuse("--loosen needs --to gbnf")
     [document] = documents(arguments)
     with errors_as(Failure):
+        if not document.is_schema:
+            document.rules.bind_tokens(None)  # It refuses any, which would otherwise become text.
         write(_as_gbnf(document, arguments.loosen) if arguments.to == "gbnf" else _as_kbnf(document))
     return 0
 

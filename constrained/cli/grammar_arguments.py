@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from constrained.authoring.document import FormatDocument, locate
 from constrained.cli.status import CommandError, Misuse
 from constrained.errors import ConstrainedError
+from constrained.frontends.grammar_file import SYNTAXES
 
 
 def add_grammar_arguments(
@@ -17,9 +18,10 @@ def add_grammar_arguments(
         "files",
         metavar="FILE",
         nargs="+" if many else 1,
-        help="a .kbnf or .gbnf grammar, a JSON Schema (.json, .yaml), or the name of a built-in grammar",
+        help="a .kbnf, .gbnf or .lark grammar, a JSON Schema (.json, .yaml), or a built-in grammar's name",
     )
     parser.add_argument("--start", metavar="RULE", help="the rule to begin with (default: start, or root)")
+    parser.add_argument("--syntax", choices=SYNTAXES, help="of the grammar (default: by the file's suffix)")
     schemas = parser.add_argument_group("for schemas")
     schemas.add_argument(
         "--whitespace",
@@ -38,7 +40,10 @@ def documents(arguments: argparse.Namespace) -> list[FormatDocument]:
         "extra_keys": not arguments.no_extra_keys,
     }
     try:
-        found = [FormatDocument(locate(name), arguments.start, options) for name in arguments.files]
+        found = [
+            FormatDocument(locate(name), arguments.start, options, arguments.syntax)
+            for name in arguments.files
+        ]
     except FileNotFoundError as error:
         raise Misuse(error) from None
     if arguments.start and any(document.is_schema for document in found):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from constrained.authoring.matching import Matcher, abridged, mismatch_error
-from constrained.authoring.trees import TreeReader
+from constrained.authoring.trees import BranchReader
 from constrained.cli.grammar_arguments import add_grammar_arguments, documents, errors_as, write
 from constrained.cli.status import Misuse
 from constrained.frontends.source import decoded
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.tree:
             write(f"{name} matches\n")
             return 0
-        for branch in TreeReader(document.rules.root(document.start)).read(text):
+        for branch in BranchReader(document.rules.root(document.start)).read(text):
             if branch.text or not branch.depth:
                 write(f"{'  ' * branch.depth}{branch.rule} {abridged(quoted(branch.text[:80]), 70)}\n")
     return 0

@@ -30,6 +30,7 @@ from constrained.formatter.parts.tools.definitions import tools_in
 from constrained.formatter.parts.tools.templated import TemplatedReply
 from constrained.formatter.parts.tools.triggered import TriggeredReply
 from constrained.formatter.parts.turns import TemplatedReasoning
+from constrained.frontends.grammar_file import GrammarSource
 from constrained.grammar.nodes import Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 from constrained.printer.gbnf import Gbnf, to_gbnf
@@ -153,6 +154,7 @@ class FormatterBuilder:
         text_or_path: builtins.str | os.PathLike[builtins.str],
         start: builtins.str | None = None,
         *,
+        syntax: Literal["kbnf", "gbnf", "lark"] | None = None,
         rules: Mapping[builtins.str, Extractor | builtins.str] | None = None,
         captures: Mapping[builtins.str, builtins.str] | Iterable[builtins.str] = (),
         capture_name: builtins.str | None = None,
@@ -160,14 +162,16 @@ class FormatterBuilder:
         """A sentence of a grammar. Captures the text.
 
         Args:
-            text_or_path: KBNF text, a built-in grammar's name, or the `Path` of a KBNF or `.gbnf` file.
+            text_or_path: The text of a grammar, a built-in grammar's name, or the `Path` of a file.
             start: The rule to begin with; by default `start`, or in GBNF `root`.
+            syntax: By default it follows from the file's suffix, or from the grammar's text.
             rules: Parts or plain texts, which take the place of the rules of these names.
             captures: Rules whose text to capture: under their own names, or as `{capture name: rule}`.
         """
+        source = GrammarSource.of(text_or_path, syntax)
         if not rules and not captures:
-            return self._add(basic.GrammarPart(text_or_path, start, capture_name))
-        return self._add(ComposedGrammar(text_or_path, start, capture_name, rules or {}, captures))
+            return self._add(basic.GrammarPart(source, start, capture_name))
+        return self._add(ComposedGrammar(source, start, capture_name, rules or {}, captures))
 
     def token(self, name_or_id: builtins.str | int, *, capture_name: builtins.str | None = None) -> Extractor:
         """A special token. One that the vocabulary has as text stands for its text. Captures the argument."""

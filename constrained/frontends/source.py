@@ -10,7 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from constrained.errors import GrammarError, LimitError
+from constrained.grammar.nodes import MAX_COUNT
 from constrained.limits import Limits
+
+CURLY_QUOTES = "[“”„‘’«»]"
+CURLY_QUOTE = "this is a curly quote; use a straight one, \" or '"
+UNCLOSED_QUOTE = "this quote is never closed"
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = {
@@ -36,6 +41,21 @@ class Source:
     def place(self, offset: int) -> str:
         line = self.text.count("\n", 0, offset) + 1
         return f"{self.file}, line {line}" if self.file else f"line {line}"
+
+    def offset_of(self, error: GrammarError) -> int:
+        """The inverse of `error`."""
+        lines_before = self.text.split("\n")[: (error.line or 1) - 1]
+        return sum(len(line) + 1 for line in lines_before) + (error.column or 1) - 1
+
+    def counts(self, least: int, most: int | None, offset: int) -> tuple[int, int | None]:
+        """The counts of a repetition, once they are checked."""
+        if most is not None and most < least:
+            raise self.error("the least count is above the most", offset)
+        if least < 0 or (most or least) >= MAX_COUNT:
+            raise self.error(
+                f"a count must be below {MAX_COUNT}" + ", and not negative" * (least < 0), offset
+            )
+        return least, most
 
     def check_depth(self, depth: int, offset: int, limits: Limits) -> None:
         if depth > limits.nesting:
@@ -85,6 +105,16 @@ def reading_with(read_bytes: Callable[[Path], bytes]) -> Iterator[None]:
         yield
     finally:
         _read_bytes.reset(token)
+
+
+@contextmanager
+def remembering(files: dict[Path, bytes]) -> Iterator[None]:
+    """Inside, `read_source` takes a file from `files`, and adds to those any that it has to read."""
+    read_bytes = _read_bytes.get()
+    with reading_with(
+        lambda path: files[path] if path in files else files.setdefault(path, read_bytes(path))
+    ):
+        yield
 
 
 def encoded_like(text: str, original: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """Sets of characters, kept as sorted ranges of code points."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 
 from constrained.grammar.nodes import ANY_CHAR, NOTHING, Chars, Node, Ranges, Text
@@ -42,6 +43,17 @@ def intersect(left: Ranges, right: Ranges) -> Ranges:
         else:
             j += 1
     return tuple(common)
+
+
+def overlap(left: Ranges, right: Ranges) -> bool:
+    """Whether they have a character in common. It is quick even if one of them is as large as `\\w`."""
+    if len(left) > len(right):
+        left, right = right, left
+    return any((at := bisect_left(right, (last + 1,))) and right[at - 1][1] >= first for first, last in left)
+
+
+def union(left: Ranges, right: Ranges) -> Ranges:
+    return left if not right or left == right else normalize(left + right) if left else right
 
 
 def negate(ranges: Ranges) -> Ranges:

@@ -6,7 +6,7 @@ search settled first is sure to end.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from heapq import heappop, heappush
 from itertools import count
 
@@ -16,16 +16,22 @@ from constrained.grammar.walk import children, reachable
 _COMPOSITE = Sequence | Choice | Repeat | Rule | Capture | Sealed
 
 
-def least_costs(root: Node, cost_of_leaf: Callable[[Node], int | None]) -> dict[Node, int]:
+def least_costs(
+    root: Node, cost_of_leaf: Callable[[Node], int | None], given: Mapping[Node, int] | None = None
+) -> dict[Node, int]:
     """The cost of each productive node, listed after the nodes that its cheapest text is made of.
 
     Leaves are the nodes that the parser does not look into; a cost of None says that one matches nothing.
+    `given` has the costs of other nodes that are to count as leaves.
     """
     parents: dict[Node, list[Node]] = defaultdict(list)
     missing: dict[Node, int] = {}
     queue: list[tuple[int, int, Node]] = []
     tie_breaker = count()
     for node in reachable(root, parser_children):
+        if given and node in given:
+            heappush(queue, (given[node], next(tie_breaker), node))
+            continue
         parts = () if isinstance(node, Repeat) and not node.least else parser_children(node)
         for part in parts:
             parents[part].append(node)

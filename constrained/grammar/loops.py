@@ -1,4 +1,8 @@
-"""Left and right recursion are repetition: `A = A x | y A | z` is `y* z x*` (Arden's lemma)."""
+"""Other ways to write repetition.
+
+Left and right recursion are loops: `A = A x | y A | z` is `y* z x*` (Arden's lemma). A count is a sum of
+powers of two.
+"""
 
 from constrained.grammar.nodes import (
     EMPTY,
@@ -9,10 +13,12 @@ from constrained.grammar.nodes import (
     Rule,
     Sequence,
     choice,
+    optional,
     repeat,
     sequence,
 )
 
+_MAX_WRITTEN_COUNT = 4
 _REACH = 6
 """How far below a rule to look for a recursive use."""
 
@@ -47,3 +53,36 @@ def _split(node: Node, rule: Rule, edge: int, reach: int) -> tuple[Node, Node]:
         if beside is not NOTHING:
             return sequence(beside, *node.parts[1:]), sequence(other, *node.parts[1:])
     return NOTHING, node
+
+
+def without_counts(body: Node, least: int, most: int | None) -> Node:
+    """A repetition without counts, in about as many rules as the counts have binary digits."""
+    if least <= 1 and most in (None, 0, 1):
+        return repeat(body, least, most)
+    powers = [body]  # The body 1, 2, 4, ... times.
+    while 2 ** len(powers) <= (most or least):
+        powers.append(sequence(powers[-1], powers[-1]))
+    if least <= _MAX_WRITTEN_COUNT:
+        needed = [body] * least
+    else:
+        needed = [power for bit, power in enumerate(powers) if least >> bit & 1]
+    if most is None:
+        return sequence(*needed, repeat(body, 0, None))
+    if most - least <= _MAX_WRITTEN_COUNT:
+        nested: Node = EMPTY
+        for _ in range(most - least):
+            nested = optional(sequence(body, nested))
+        return sequence(*needed, nested)
+    # Larger blocks come first, so a text falls into blocks in one way only.
+    below: list[Node] = [EMPTY]  # Fewer than 1, 2, 4, ... times.
+    for power in powers:
+        below.append(_either(below[-1], sequence(power, below[-1])))
+    spare: Node = EMPTY
+    for bit, power in enumerate(powers):
+        if most - least >> bit & 1:
+            spare = _either(below[bit], sequence(power, spare))
+    return sequence(*needed, spare)
+
+
+def _either(few: Node, many: Node) -> Node:
+    return optional(many) if few is EMPTY else choice([few, many])

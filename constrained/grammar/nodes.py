@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 Ranges = tuple[tuple[int, int], ...]
 """Code points as inclusive ranges: ascending, disjoint and free of surrogates."""
@@ -136,12 +137,30 @@ class Multiple(Node):
 # The parser's nodes.
 
 
+class Role(Enum):
+    """What becomes of a rule in a parse tree."""
+
+    BRANCH = auto()
+    INLINE = auto()
+    """Its children take its place."""
+    INLINE_IF_ONE = auto()
+    ALIAS = auto()
+    """It takes the place of the rule around it."""
+    LEAF = auto()
+    """It has no name and no children, like a literal."""
+    COLUMNS = auto()
+    """Inline. Its body is a choice among the columns of one indented block, the most usual first."""
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Rule(Node):
     """A named node. Names are for people: two rules may share one."""
 
     name: str
     body: Node
+    role: Role = Role.BRANCH
+    priority: int = 0
+    """In an ambiguous text, a parse tree prefers the rule with the higher one."""
 
     def __repr__(self) -> str:
         return f"Rule({self.name!r})"
@@ -225,6 +244,60 @@ EMPTY = Text("")
 NOTHING = Choice(())
 ANY_CHAR = Chars(((0, 0xD7FF), (0xE000, 0x10FFFF)))
 ANY_TEXT = Repeat(ANY_CHAR, 0, None)
+
+
+# The lexer layer.
+
+
+@dataclass(slots=True, eq=False)
+class Gap:
+    """What may stand between two lexemes: any number of the `ignored` ones, which have no gap themselves."""
+
+    ignored: tuple[Lexeme, ...] = ()
+    classes: tuple[Chars, ...] = ()
+    """If a lookbehind sees the last character of an earlier lexeme: a partition of all characters, such
+    that no lookbehind tells two members of one class apart."""
+    exceptions: tuple[tuple[Lexeme, Lexeme], ...] = ()
+    """Fewer lexemes compete here than elsewhere. One that equals the first of a pair in its pattern, rivals
+    and exclusions takes those of the second."""
+
+
+@dataclass(slots=True, eq=False)
+class Lexeme(Node):
+    """A text that the pattern matches, that is not `excluded`, and that is no shorter than any match of
+    `rivals` from the same place. All three are regular. The assertions of `pattern` and `rivals` see the
+    text around the lexeme, up to the nearest edge of the region.
+    """
+
+    pattern: Node
+    rivals: Node = NOTHING
+    excluded: Node = NOTHING
+    gap: Gap | None = None
+    """What may follow it. None keeps the gap before it."""
+    source: Node | None = None
+    """The rule or terminal that it was made from, for parse trees and captures; None if it is only layout."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Lexed(Node):
+    """A region whose leaves are `Lexeme`s and `Embedded` nodes, with gaps between them and at both ends.
+
+    It is a leaf to the passes that don't know it. The only counts in it are those of `?`, `*` and `+`.
+    """
+
+    body: Node
+    gap: Gap
+    """The one at its start."""
+    source: Node = NOTHING
+    """The rules as they were written."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Embedded(Node):
+    """In a region, a grammar that is not lexed, such as JSON or a special token. Both its ends are edges."""
+
+    body: Node
+    gap: Gap
 
 
 def sequence(*parts: Node) -> Node:

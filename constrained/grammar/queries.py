@@ -11,6 +11,8 @@ from constrained.limits import DEFAULT_LIMITS, Limits
 FIRST_TOKEN_SYMBOL = 256
 """A symbol is a byte, or this plus the id of a special token."""
 
+Automaton = list[tuple[bool, list[tuple[int, int, int]]]]
+
 _SCRATCH_BYTES = 32 << 20
 _scratch = _native.Cache(_native.TokenIndex({}, [], 0))
 
@@ -50,9 +52,7 @@ def count_texts(regular: Node, ceiling: int, limits: Limits = DEFAULT_LIMITS) ->
     return _scratch.count_texts(regular, ceiling, limits.engine_work, _SCRATCH_BYTES)
 
 
-def automaton(
-    regular: Node, max_states: int, limits: Limits = DEFAULT_LIMITS
-) -> list[tuple[bool, list[tuple[int, int, int]]]] | None:
+def automaton(regular: Node, max_states: int, limits: Limits = DEFAULT_LIMITS) -> Automaton | None:
     """A regular node as a deterministic automaton, or None if it has too many states.
 
     Each state is `(accepts, [(first code point, last code point, next state), ...])`. State 0 is

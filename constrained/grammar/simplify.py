@@ -21,6 +21,7 @@ from constrained.grammar.nodes import (
     Capture,
     Chars,
     Choice,
+    Lexed,
     Members,
     Node,
     Repeat,
@@ -61,7 +62,7 @@ def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
     """A grammar for the same language, without captures. The given one is not changed."""
     while isinstance(node, Capture):
         node = node.body
-    if isinstance(node, Sealed | Terminal | Text):
+    if isinstance(node, Sealed | Terminal | Text | Lexed):
         return node
     pieces: dict[Node, _Piece] = {}
 
@@ -83,7 +84,7 @@ def simplify(node: Node, limits: Limits = DEFAULT_LIMITS) -> Node:
             if body.regex is None:
                 return pieces[node]
             return body._replace(is_fragment=False) if body.density.loops else body
-        if isinstance(node, Sealed | Members | Token):
+        if isinstance(node, Sealed | Members | Token | Lexed):
             return _Piece(node)
         estimate = density.of_regex(node)
         return _Piece(node, node, estimate, is_fragment=not estimate.loops)

@@ -5,6 +5,7 @@ from copy import copy
 from typing import TypeVar
 
 from constrained.grammar.nodes import (
+    EMPTY,
     Ahead,
     Behind,
     Capture,
@@ -79,6 +80,11 @@ def reachable(root: Node, below: Callable[[Node], Iterable[Node]] = children) ->
     return found
 
 
+def own_nodes(rule: Rule, below: Callable[[Node], Iterable[Node]] = children) -> list[Node]:
+    """The nodes of a rule's body, down to the names of rules."""
+    return reachable(rule.body, lambda node: () if isinstance(node, Rule) else below(node))
+
+
 def may_be_empty(regular: Node) -> bool:
     """False only if the node surely does not match the empty text; exact for a plain regex."""
 
@@ -111,6 +117,17 @@ def rewritten(root: Node, replace: Callable[[Node], Node | None]) -> Node:
         return twin
 
     return evaluate(root, visit, known)
+
+
+def without_assertions(root: Node) -> Node:
+    """A copy of a regex, or of rules, without anchors and lookaround. It matches at least the same texts."""
+
+    def replacement(node: Node) -> Node | None:
+        return (
+            EMPTY if isinstance(node, Ahead | Behind) else node.body if isinstance(node, Terminal) else None
+        )
+
+    return rewritten(root, replacement)
 
 
 def has_assertions(body: Node) -> bool:

@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from constrained.errors import GrammarError
 from constrained.grammar import charsets, queries
+from constrained.grammar.lexed.plain import without_lexer
+from constrained.grammar.loops import without_counts
 from constrained.grammar.nodes import (
     EMPTY,
     NOTHING,
@@ -21,6 +23,7 @@ from constrained.grammar.nodes import (
     Chars,
     Choice,
     JsonString,
+    Lexed,
     Members,
     Node,
     Repeat,
@@ -45,7 +48,6 @@ from constrained.printer.spelling import in_json_string, respelled
 _MAX_STATES = 20_000
 _MAX_REGEX_SIZE = 20_000
 _MAX_REGEX_DEPTH = 40
-_MAX_WRITTEN_COUNT = 4
 _QUOTE = Text('"')
 
 
@@ -101,7 +103,7 @@ class _Lowering:
             parts: list[Node] = yield from each((part, place) for part in node.parts)
             return choice(parts) if isinstance(node, Choice) else sequence(*parts)
         if isinstance(node, Repeat):
-            return _counted((yield node.body, place), node.least, node.most)
+            return without_counts((yield node.body, place), node.least, node.most)
         if isinstance(node, Capture | Sealed):
             return (yield node.body, place)
         if isinstance(node, Rule):
@@ -110,6 +112,8 @@ class _Lowering:
             return rule
         if isinstance(node, Members):
             return (yield written_out(node), place)
+        if isinstance(node, Lexed):
+            return (yield without_lexer(node, self.limits), place)
         if isinstance(node, Token):
             return node
         return (yield from self.visit_regular(node, place))
@@ -172,36 +176,3 @@ class _Lowering:
             size *= 1 if self.for_reading else max(node.least, node.most or 1)
             nullable = nullable or not node.least
         return _Shape(size, max(depths) + 1, nullable)
-
-
-def _counted(body: Node, least: int, most: int | None) -> Node:
-    """A repetition without counts, in about as many rules as the counts have binary digits."""
-    if least <= 1 and most in (None, 0, 1):
-        return repeat(body, least, most)
-    powers = [body]  # The body 1, 2, 4, ... times.
-    while 2 ** len(powers) <= (most or least):
-        powers.append(sequence(powers[-1], powers[-1]))
-    if least <= _MAX_WRITTEN_COUNT:
-        needed = [body] * least
-    else:
-        needed = [power for bit, power in enumerate(powers) if least >> bit & 1]
-    if most is None:
-        return sequence(*needed, repeat(body, 0, None))
-    if most - least <= _MAX_WRITTEN_COUNT:
-        nested: Node = EMPTY
-        for _ in range(most - least):
-            nested = optional(sequence(body, nested))
-        return sequence(*needed, nested)
-    # Larger blocks come first, so a text falls into blocks in one way only.
-    below: list[Node] = [EMPTY]  # Fewer than 1, 2, 4, ... times.
-    for power in powers:
-        below.append(_either(below[-1], sequence(power, below[-1])))
-    spare: Node = EMPTY
-    for bit, power in enumerate(powers):
-        if most - least >> bit & 1:
-            spare = _either(below[bit], sequence(power, spare))
-    return sequence(*needed, spare)
-
-
-def _either(few: Node, many: Node) -> Node:
-    return optional(many) if few is EMPTY else choice([few, many])

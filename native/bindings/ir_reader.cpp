@@ -30,11 +30,14 @@ enum class Class {
   Capture,
   Sealed,
   Members,
+  Lexed,
+  Lexeme,
+  Embedded,
 };
-constexpr std::array<std::string_view, 19> kClassNames = {
-    "Text",       "Chars",    "Sequence",   "Choice", "Repeat",  "Terminal",   "Intersection",
-    "Complement", "Shortest", "Substrings", "Ahead",  "Behind",  "JsonString", "Multiple",
-    "Rule",       "Token",    "Capture",    "Sealed", "Members",
+constexpr std::array<std::string_view, 22> kClassNames = {
+    "Text",     "Chars",      "Sequence", "Choice", "Repeat",     "Terminal", "Intersection", "Complement",
+    "Shortest", "Substrings", "Ahead",    "Behind", "JsonString", "Multiple", "Rule",         "Token",
+    "Capture",  "Sealed",     "Members",  "Lexed",  "Lexeme",     "Embedded",
 };
 
 Class class_of(nb::handle node) {
@@ -203,28 +206,55 @@ Expr* ExprReader::choice(nb::handle node, size_t many_texts, int depth) {
 
 Node* GrammarReader::read(nb::handle root) {
   Node* start = node_for(root);
-  for (size_t at = 0; at < undefined_.size(); ++at) define(undefined_[at].first, undefined_[at].second);
+  for (size_t at = 0; at < undefined_.size(); ++at) {
+    is_lexed_ = undefined_[at].is_lexed;
+    define(undefined_[at].node, undefined_[at].source);
+  }
   return start;
 }
 
+std::vector<Node*> GrammarReader::read_symbols(const nb::tuple& symbols) {
+  std::vector<Node*> nodes;
+  for (nb::handle source : symbols) {
+    const bool is_lexeme = class_of(source) == Class::Lexeme;
+    nodes.push_back(is_lexeme ? lexeme(source) : grammar_.declare());
+    if (!is_lexeme) define_edge(nodes.back(), source, grammar_.end());
+  }
+  return nodes;
+}
+
 Node* GrammarReader::node_for(nb::handle source) {
-  Node*& node = known_[source.ptr()];
+  Node*& node = known_[is_lexed_][source.ptr()];
   if (node) return node;
-  switch (class_of(source)) {
+  const Class kind = class_of(source);
+  auto require = [](bool is_right) {
+    if (!is_right) throw nb::type_error("a lexed region's leaves are lexemes and embedded parts");
+  };
+  switch (kind) {
+    case Class::Lexeme:
+      require(is_lexed_);
+      return node = lexeme(source);
+    case Class::Members:
+    case Class::Lexed:
+    case Class::Embedded:
+      require(is_lexed_ == (kind == Class::Embedded));
+      [[fallthrough]];
     case Class::Sequence:
     case Class::Choice:
     case Class::Repeat:
     case Class::Rule:
     case Class::Capture:
     case Class::Sealed:
-    case Class::Members:
       node = grammar_.declare();
-      undefined_.emplace_back(node, source);
+      undefined_.push_back({node, source, is_lexed_});
       return node;
     case Class::Token:
+      require(!is_lexed_);
       return node = grammar_.special_token(count(field<"id">(source), TokenIndex::kMaxSize));
     default:
-      return node = grammar_.terminal(exprs_.read(source));
+      node = grammar_.terminal(exprs_.read(source));
+      require(!is_lexed_ || node == grammar_.end());
+      return node;
   }
 }
 
@@ -253,9 +283,58 @@ void GrammarReader::define(Node* node, nb::handle source) {
                                     count(field<"most">(source)));
     case Class::Members:
       return grammar_.members().define(node, members(source));
+    case Class::Embedded:
+      is_lexed_ = false;
+      return define_edge(node, source, node_for(field<"body">(source)));
+    case Class::Lexed: {
+      is_lexed_ = true;
+      Node* whole = grammar_.declare();
+      grammar_.define_rule(whole, std::array{Arc{node_for(field<"body">(source)), grammar_.leave()}});
+      return define_edge(node, source, whole);
+    }
     default:
       return grammar_.define_rule(node, std::array{Arc{nullptr, node_for(field<"body">(source))}});
   }
+}
+
+void GrammarReader::define_edge(Node* node, nb::handle source, Node* body) {
+  const Node::Kind kind = class_of(source) == Class::Lexed ? Node::kLexed : Node::kEmbedded;
+  grammar_.define_edge(node, kind, body, gap(field<"gap">(source)));
+}
+
+// Each use of a terminal is a lexeme of its own in the IR. Equal ones become one node, and so one item.
+Node* GrammarReader::lexeme(nb::handle source) {
+  nb::handle own_gap = field<"gap">(source);
+  const Lexeme read{contest(source), own_gap.is_none() ? nullptr : gap(own_gap)};
+  Node*& node = lexemes_[{read.contest, read.gap}];
+  if (!node) grammar_.lexer().define(node = grammar_.declare(), read);
+  return node;
+}
+
+Contest GrammarReader::contest(nb::handle lexeme) {
+  return {exprs_.read_open(field<"pattern">(lexeme)), exprs_.read_open(field<"rivals">(lexeme)),
+          exprs_.read(field<"excluded">(lexeme))};
+}
+
+const Gap* GrammarReader::gap(nb::handle source) {
+  if (auto known = gaps_.find(source.ptr()); known != gaps_.end()) return known->second;
+  std::vector<Node*> ignored;
+  for (nb::handle each : tuple(field<"ignored">(source))) {
+    if (!field<"gap">(each).is_none()) throw nb::value_error("an ignored lexeme has no gap of its own");
+    ignored.push_back(lexeme(each));
+  }
+  std::vector<Expr*> classes;
+  for (nb::handle characters : tuple(field<"classes">(source))) {
+    const Expr* table = classes.emplace_back(exprs_.read(characters));
+    if (table->kind != Kind::Table || table->max_length != 1) throw nb::type_error("expected a class");
+  }
+  std::vector<Gap::Exception> exceptions;
+  for (nb::handle each : tuple(field<"exceptions">(source))) {
+    const nb::tuple pair = nb::borrow<nb::tuple>(tuple(each));
+    if (pair.size() != 2) throw nb::type_error("expected a pair of lexemes");
+    exceptions.emplace_back(contest(pair[0]), contest(pair[1]));
+  }
+  return gaps_[source.ptr()] = grammar_.lexer().gap(ignored, classes, exceptions);
 }
 
 MembersSpec GrammarReader::members(nb::handle source) {

@@ -4,6 +4,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
+
 #include "parser/grammar.hpp"
 
 namespace constrained {
@@ -13,6 +15,8 @@ class ExprReader {
   explicit ExprReader(Exprs& exprs) : exprs_(exprs) {}
 
   Expr* read(nanobind::handle node) { return exprs_.scope(read(node, 0)); }
+  // Its assertions are left to see the text around it.
+  Expr* read_open(nanobind::handle node) { return read(node, 0); }
 
  private:
   Expr* read(nanobind::handle node, int depth);
@@ -28,17 +32,31 @@ class GrammarReader {
   GrammarReader(Exprs& exprs, Grammar& grammar) : exprs_(exprs), grammar_(grammar) {}
 
   Node* read(nanobind::handle root);
+  // The lexemes and edges of a lexed region, without what lies inside the edges.
+  std::vector<Node*> read_symbols(const nanobind::tuple& symbols);
 
  private:
   Node* node_for(nanobind::handle source);
   void define(Node* node, nanobind::handle source);
+  void define_edge(Node* node, nanobind::handle source, Node* body);
+  Node* lexeme(nanobind::handle source);
+  Contest contest(nanobind::handle lexeme);
+  const Gap* gap(nanobind::handle source);
   MembersSpec members(nanobind::handle source);
   std::vector<MembersSpec::Option> options(nanobind::handle member);
 
   ExprReader exprs_;
   Grammar& grammar_;
-  std::unordered_map<PyObject*, Node*> known_;
-  std::vector<std::pair<Node*, nanobind::handle>> undefined_;  // A queue, as grammars can be deep.
+  struct Undefined {
+    Node* node;
+    nanobind::handle source;
+    bool is_lexed;
+  };
+  bool is_lexed_ = false;                                      // The node at hand lies in a lexed region.
+  std::array<std::unordered_map<PyObject*, Node*>, 2> known_;  // By that flag.
+  std::unordered_map<PyObject*, const Gap*> gaps_;
+  std::map<std::pair<Contest, const Gap*>, Node*> lexemes_;
+  std::vector<Undefined> undefined_;  // A queue, as grammars can be deep.
 };
 
 }  // namespace constrained

@@ -5,8 +5,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/automaton.hpp"
 #include "bindings/interpreter.hpp"
 #include "bindings/ir_reader.hpp"
+#include "bindings/lexer_table.hpp"
 #include "bindings/state.hpp"
 #include "bindings/token_index.hpp"
 
@@ -49,26 +51,6 @@ uint64_t count_texts(CacheHandle& self, nb::handle regular, uint32_t ceiling, ui
              [&](Exprs& exprs, Expr* expr) { return exprs.count_texts(expr, ceiling); });
 }
 
-using Automaton = std::vector<std::pair<bool, std::vector<std::tuple<uint32_t, uint32_t, size_t>>>>;
-
-std::optional<Automaton> automaton_of(Exprs& exprs, Expr* start, size_t max_states) {
-  std::vector<Expr*> states{start};
-  std::unordered_map<Expr*, size_t> numbers{{states[0], 0}};
-  Automaton result;
-  if (!exprs.alive(states[0])) return result;
-  while (result.size() < states.size()) {
-    if (states.size() > max_states) return std::nullopt;
-    Expr* state = states[result.size()];
-    auto& edges = result.emplace_back(state->nullable, Automaton::value_type::second_type()).second;
-    for (const Edge& edge : exprs.live_edges(state)) {
-      auto [entry, is_new] = numbers.emplace(edge.target, states.size());
-      if (is_new) states.push_back(edge.target);
-      edges.emplace_back(edge.first, edge.last, entry->second);
-    }
-  }
-  return result;
-}
-
 std::optional<Automaton> automaton(CacheHandle& self, nb::handle regular, size_t max_states, uint64_t work,
                                    size_t capacity) {
   return ask(self, regular, work, capacity,
@@ -94,6 +76,7 @@ NB_MODULE(_native, module) {
   bind_token_index(module);
 
   bind_state(module);
+  bind_lexer_table(module);
 
   nb::class_<CacheHandle>(module, "Cache")
       .def("__init__",

@@ -54,6 +54,8 @@ uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
       // A set of seen keys changes with each key, so its automaton is not worth building.
       if (expr->is_local && expr->features & kExclusion) return bytes;
       return bytes < kUnbounded ? bytes : explore(expr, spelling);
+    case Kind::Leaving:
+      return spelling.narrow ? kUnbounded : explore(expr, spelling);
     case Kind::JsonBody:
     case Kind::JsonEscape:
       if (spelling != Spelling()) return kUnbounded;
@@ -66,6 +68,7 @@ uint64_t Bounds::compute(Expr* expr, Spelling spelling) {
 }
 
 uint64_t Bounds::by_lengths(Expr* expr, Spelling spelling) {
+  if (expr->kind == Kind::Leaving) return kUnbounded;
   // Any text that is longer than all the excluded ones will do.
   if (expr->kind == Kind::Not) return uint64_t{expr->body()->max_length} + 1;
   for (Expr* part : expr->parts) {
@@ -131,9 +134,10 @@ uint64_t Bounds::explore(Expr* start, Spelling spelling) {
     arena_.work.spend(1 + edges.size());
     for (Expr* target : edges | std::views::transform(&Edge::target)) {
       if (to_end.contains(target)) continue;
-      bool is_open = (target->kind == Kind::And || target->kind == Kind::Not) &&
-                     !known(target).find({target, spelling}) && !(target->features & kQuote) &&
-                     by_lengths(target, spelling) >= kUnbounded;
+      bool is_open =
+          (target->kind == Kind::And || target->kind == Kind::Not || target->kind == Kind::Leaving) &&
+          !known(target).find({target, spelling}) && !(target->features & kQuote) &&
+          by_lengths(target, spelling) >= kUnbounded;
       to_end[target] = is_open ? kUnbounded : ending_bound(target, spelling);
       if (is_open) open.push_back({target, {}});
     }

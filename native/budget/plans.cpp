@@ -19,14 +19,23 @@ uint64_t members_owed(const Progress& progress) {
 }  // namespace
 
 Plans::Plans(Parser& parser, TerminalEndings& endings)
-    : arena_(parser.arena()), pool_(parser.heap().pool), grammar_(parser.grammar()), endings_(endings) {
+    : parser_(parser),
+      arena_(parser.arena()),
+      pool_(parser.heap().pool),
+      grammar_(parser.grammar()),
+      endings_(endings) {
   routes_.put(parser.top(), {0});
 }
 
 // A plan is only replaced by a lighter one, so no plan leads back to itself.
 void Plans::plan_grammar() {
   for (Node* node : grammar_.declared()) plans_.put(node, {});
+  std::vector<Weight> embedded_weights;
   for (bool improved = true; std::exchange(improved, false);) {
+    // Crossings hold the weights that embedded parts had when they were met.
+    std::vector<Weight> now;
+    for (Node* node : grammar_.embedded()) now.push_back(of(node->body).weight);
+    if (now != std::exchange(embedded_weights, now)) crossings_.reset();
     for (Node* node : grammar_.declared() | std::views::reverse) {
       Plan plan = compute(node);
       if (plan.weight >= of(node).weight) continue;
@@ -54,6 +63,10 @@ Plan Plans::compute(Node* node) {
                          : Plan{0};
     case Node::kMembers:
       return search_members(node);
+    case Node::kLexed:
+      return of_region(node);
+    case Node::kCrossing:
+      return of_crossing(*node->lexical.crossing);
     default: {
       Plan best;
       std::array<Node*, 2> parts;
@@ -68,6 +81,47 @@ Plan Plans::compute(Node* node) {
       return best;
     }
   }
+}
+
+Crossings& Plans::crossings() {
+  if (!crossings_)
+    crossings_.emplace(arena_.work, grammar_, pool_, [this](Node* leaf) { return of(leaf).weight; });
+  return *crossings_;
+}
+
+Node* Plans::node_for(const Crossing* crossing) {
+  if (!crossing->node) (crossing->node = pool_.make<Node>(Node::kCrossing))->lexical.crossing = crossing;
+  return crossing->node;
+}
+
+Plan Plans::of_region(Node* region) {
+  const Crossing* crossing = crossings().of(region->body, grammar_.lexer().start(region->lexical.gap));
+  return crossing ? of_crossing(*crossing) : Plan();
+}
+
+Plan Plans::of_crossing(const Crossing& crossing) {
+  const auto [weight, leaf, head, tail] = crossing.way;
+  std::vector<Node*> parts;
+  if (leaf) parts.push_back(leaf);
+  if (head) parts.push_back(node_for(head));
+  if (tail) parts.push_back(node_for(tail));
+  return {weight, pool_.copy(parts)};
+}
+
+// In a lexed region, a frame's text depends on the lexer's state before and after it. So the paths run
+// through lexing contexts, with a frame for each crossing.
+std::span<const Frame> Plans::frames_of(Context* context) {
+  const LexerState* state = Lexing::state_of(context);
+  if (!state) return context->frames;
+  return parser_.heap().table<Memo<Context*, std::span<const Frame>>>().get(context, [&] {
+    std::vector<Frame> frames;
+    for (auto [node, parent] : context->frames[0].parent->frames) {
+      for (const Crossing* crossing = crossings().of(node, state); crossing; crossing = crossing->next)
+        frames.push_back({node_for(crossing), parser_.lexing().context(crossing->to, parent)});
+    }
+    arena_.work.spend(Work::kNewObject / 4 * frames.size());
+    return pool_.copy(frames);
+  });
 }
 
 Plan Plans::joined(const std::vector<Node*>& parts) {
@@ -208,14 +262,15 @@ const Route& Plans::of(Context* context) {
   std::unordered_map<Context*, Route> fresh{{context, {}}};
   std::vector<Context*> order{context};
   for (size_t at = 0; at < order.size(); ++at) {
-    for (auto [_, parent] : order[at]->frames) {
+    for (auto [_, parent] : frames_of(order[at])) {
       if (!routes_.find(parent) && fresh.try_emplace(parent).second) order.push_back(parent);
     }
   }
   for (bool improved = true; std::exchange(improved, false);) {
     for (Context* each : order | std::views::reverse) {
-      arena_.work.spend(each->frames.size());
-      for (const Frame& frame : each->frames) {
+      const std::span<const Frame> frames = frames_of(each);
+      arena_.work.spend(frames.size());
+      for (const Frame& frame : frames) {
         const Route& after = fresh.contains(frame.parent) ? fresh[frame.parent] : *routes_.find(frame.parent);
         const Plan& plan = of(frame.node);
         Weight weight = plus(plan.weight, after.weight);

@@ -41,13 +41,20 @@ class Plans {
   std::optional<Plan> only_required(const Progress& progress);
   std::optional<Plan> with_many_keys(const Progress& progress);
   Plan search_members(Node* start);
+  Plan of_region(Node* region);
+  Plan of_crossing(const Crossing& crossing);
+  Node* node_for(const Crossing* crossing);
+  Crossings& crossings();
+  std::span<const Frame> frames_of(Context* context);
   Expr* either(Expr* keys, Expr* more);
 
+  Parser& parser_;
   Arena& arena_;
   Pool& pool_;
   Grammar& grammar_;
   TerminalEndings& endings_;
   bool is_planned_ = false;
+  std::optional<Crossings> crossings_;
   Memo<Node*, Plan> plans_{pool_};
   Memo<Context*, Route> routes_{pool_};
 };

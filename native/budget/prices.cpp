@@ -113,7 +113,7 @@ void Prices::add_tokens_towards(Expr* keys, const State* state, std::vector<cons
   for (const Item& item : state->items) {
     if (!item.context->wants_key || !witnesses_.after_key(keys, item.key)) continue;
     DfaState* rest = witnesses_.after_key(and_beyond, item.key);
-    if (const TokenSet* tokens = arena.steps.step(arena.steps.root(), rest, /*is_last=*/true).tokens)
+    if (const TokenSet* tokens = arena.steps.step(arena.steps.root(), rest, arena.steps.no_bytes()).tokens)
       sets.push_back(tokens);
   }
 }

@@ -11,6 +11,10 @@ struct ByteSet {
   std::array<uint64_t, 4> words = {};
 
   void add(uint8_t byte) { words[byte / 64] |= uint64_t{1} << byte % 64; }
+  void add(const ByteSet& other) {
+    for (size_t at = 0; at < words.size(); ++at) words[at] |= other.words[at];
+  }
+  bool has(uint8_t byte) const { return words[byte / 64] >> byte % 64 & 1; }
   int size() const {
     return std::popcount(words[0]) + std::popcount(words[1]) + std::popcount(words[2]) +
            std::popcount(words[3]);

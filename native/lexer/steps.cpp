@@ -30,66 +30,81 @@ size_t size_of(const TokenSet* set) {
   return size;
 }
 
+// Whether one of the bytes may begin a character of the slice.
+bool may_begin(const ByteSet& bytes, const Slice& slice) {
+  for (auto [first, last] : slice.characters) {
+    if (last >= 0x80 && bytes.words[3]) return true;
+    for (char32_t each = first; each <= last && each < 0x80; ++each) {
+      if (bytes.has(static_cast<uint8_t>(each))) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Steps::Steps(const TokenIndex& index, Heaps& heaps, Work& work, Exprs& exprs, Dfa& dfa)
     : index_(index), heaps_(heaps), work_(work), exprs_(exprs), dfa_(dfa), sets_(work, index.words()) {
-  add_exits(index.trie().children(index.trie().nodes[0]));
+  no_bytes_ = intern({});
+  all_bytes_ = intern({{UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}});
+  add_exits(index.trie().children(index.trie().nodes[0]), all_bytes_);
   root_ = intern_frontier(exits_);
 }
 
-const Step& Steps::step(const Frontier* from, DfaState* state, bool is_last) {
+const ByteSet* Steps::intern(const ByteSet& bytes) {
+  return &heaps_.shared.table<Memo<ByteSet, ByteSet>>().get(bytes, [&] { return bytes; });
+}
+
+const Step& Steps::step(const Frontier* from, DfaState* state, const ByteSet* follow) {
   Heap& heap = heaps_.of(from->is_local || state->is_local());
   return *heap.table<InternTable<Step>>().intern(
-      Hash().add(from).add(state).add(is_last),
-      [&](const Step& known) {
-        return known.from == from && known.state == state && known.is_last == is_last;
-      },
+      Hash().add(from).add(state).add(follow),
+      [&](const Step& known) { return known.from == from && known.state == state && known.follow == follow; },
       [&] {
         work_.spend(Work::kNewObject);
-        Step found = compute(from, state, is_last);
-        return heap.pool.make<Step>(from, state, is_last, found.tokens, found.next, found.has_overlap,
+        Step found = compute(from, state, follow);
+        return heap.pool.make<Step>(from, state, follow, found.tokens, found.next, found.has_overlap,
                                     found.slice, found.takes_any_run);
       });
 }
 
-Step Steps::compute(const Frontier* from, DfaState* state, bool is_last) {
-  if (state->missing_bytes) return walk_frontier(from, state, is_last);
+Step Steps::compute(const Frontier* from, DfaState* state, const ByteSet* follow) {
+  if (state->missing_bytes) return walk_frontier(from, state, follow);
   Expr* expr = state->expr;
   if (Expr* clamped = exprs_.clamped(expr, index_.longest_token()); clamped != expr) {
-    Step same = step(from, dfa_.of(clamped), is_last);
+    Step same = step(from, dfa_.of(clamped), follow);
     same.takes_any_run = false;  // Clamping may have removed a limit on the runs.
     return same;
   }
   if (Expr* wider = exprs_.without_exclusions(expr); wider != expr) {
     // Subtracting is only right if the base reached each token by one path. After `a+`, the token `aab`
     // enters as `ab` and as `b`; if only `ab` is excluded, the token must stay in the mask.
-    if (const Step& base = step(from, dfa_.of(wider), is_last); !base.has_overlap) {
+    if (const Step& base = step(from, dfa_.of(wider), follow); !base.has_overlap) {
       // A few excluded texts can't make a dead end of a run that may go on for ever.
       return walk_differences(base, state,
                               base.takes_any_run && Exprs::excludes_few_texts(expr) ? base.slice : nullptr);
     }
   }
-  if (from != root_) return walk_frontier(from, state, is_last);
-  if (auto found = from_smaller_counts(state, is_last)) return *found;
+  if (from != root_) return walk_frontier(from, state, follow);
+  if (auto found = from_smaller_counts(state, follow)) return *found;
   for (const Slice& slice : index_.slices()) {
-    auto length = run_length(slice, expr, is_last);
+    auto length = run_length(slice, expr, follow);
     if (!length) continue;
-    auto found = *length >= Slice::kLongest ? from_loop(slice, state, is_last) : std::nullopt;
-    return found ? *found : walk_beside_slice(slice, *length, state, is_last);
+    auto found = *length >= Slice::kLongest ? from_loop(slice, state, follow) : std::nullopt;
+    return found ? *found : walk_beside_slice(slice, *length, state, follow);
   }
-  return walk_frontier(from, state, is_last);
+  return walk_frontier(from, state, follow);
 }
 
 // A count that only the longest tokens can exceed changes the step for those alone.
-std::optional<Step> Steps::from_smaller_counts(DfaState* state, bool is_last) {
+std::optional<Step> Steps::from_smaller_counts(DfaState* state, const ByteSet* follow) {
   if (!dfa_.after(state, kLetter)) return std::nullopt;  // It takes few tokens, so a walk is cheap.
   for (uint32_t reach = index_.longest_token();
        state->expr->features & kLargeCount && reach > Slice::kLongest;) {
     reach = std::max<uint32_t>(Slice::kLongest, std::min(reach, TrieNode::kVeryLong) * 3 / 4);
     Expr* clamped = exprs_.clamped(state->expr, reach);
     if (clamped == state->expr) continue;
-    const Step& base = step(root_, dfa_.of(clamped), is_last);
+    const Step& base = step(root_, dfa_.of(clamped), follow);
     return walk_differences(base, state, base.slice, reach);
   }
   return std::nullopt;
@@ -97,17 +112,18 @@ std::optional<Step> Steps::from_smaller_counts(DfaState* state, bool is_last) {
 
 // A state such as `[a-z]+` or `.*x|y` falls into a loop after a letter or two, and from there the two are the
 // same.
-std::optional<Step> Steps::from_loop(const Slice& slice, DfaState* state, bool is_last) {
+std::optional<Step> Steps::from_loop(const Slice& slice, DfaState* state, const ByteSet* follow) {
   DfaState* loop = dfa_.after(dfa_.after(state, kLetter), kLetter);
   if (loop == state || dfa_.after(loop, kLetter) != loop) return std::nullopt;
-  const Step& base = step(root_, loop, is_last);
+  const Step& base = step(root_, loop, follow);
   return base.slice == &slice ? std::optional(walk_differences(base, state, &slice)) : std::nullopt;
 }
 
 // The length up to which the state takes every run of the slice's characters, provided that it takes
-// no longer one and that the terminal can't end inside one. kUnbounded if the runs have no limit.
-std::optional<size_t> Steps::run_length(const Slice& slice, Expr* start, bool is_last) {
+// no longer one and that no token can leave it inside one. kUnbounded if the runs have no limit.
+std::optional<size_t> Steps::run_length(const Slice& slice, Expr* start, const ByteSet* follow) {
   constexpr size_t kMostStates = 64;
+  const bool may_leave = follow != no_bytes_ && may_begin(*follow, slice);
   std::vector<Expr*> layer{start}, next;
   for (size_t length = 0; length < Slice::kLongest; ++length, layer.swap(next)) {
     bool some_refused = false;
@@ -121,7 +137,7 @@ std::optional<size_t> Steps::run_length(const Slice& slice, Expr* start, bool is
           bool alive = exprs_.alive(edge->target);
           some_refused |= edge->first > first || !alive;
           if (alive) next.push_back(edge->target);
-          if (alive && (some_refused || (edge->target->nullable && !is_last))) return std::nullopt;
+          if (alive && (some_refused || (edge->target->nullable && may_leave))) return std::nullopt;
         }
         some_refused |= first <= last;
       }
@@ -134,33 +150,33 @@ std::optional<size_t> Steps::run_length(const Slice& slice, Expr* start, bool is
   return Slice::kLongest;
 }
 
-Step Steps::walk_frontier(const Frontier* from, DfaState* state, bool is_last) {
+Step Steps::walk_frontier(const Frontier* from, DfaState* state, const ByteSet* follow) {
   begin_walk(from, state);
   for (const Transitions::Range& range : dfa_.transitions(state).ranges) {
     visit_entries(from, range.first, range.last, range.target, nullptr);
   }
-  walk(index_.trie(), is_last);
+  walk(index_.trie(), follow);
   const TokenSet* tokens = sets_.of(heaps_.of(is_local_), tokens_);
-  if (from == root_) return {from, state, is_last, tokens, intern_frontier(exits_)};
+  if (from == root_) return {from, state, follow, tokens, intern_frontier(exits_)};
   size_t reached = tokens_.size() + exits_.size();
   exits_.erase(std::unique(exits_.begin(), exits_.end()), exits_.end());
-  return {from, state, is_last, tokens, intern_frontier(exits_), size_of(tokens) + exits_.size() < reached};
+  return {from, state, follow, tokens, intern_frontier(exits_), size_of(tokens) + exits_.size() < reached};
 }
 
-Step Steps::walk_beside_slice(const Slice& slice, size_t length, DfaState* state, bool is_last) {
+Step Steps::walk_beside_slice(const Slice& slice, size_t length, DfaState* state, const ByteSet* follow) {
   begin_walk(root_, state);
   const Transitions& transitions = dfa_.transitions(state);
   for (const TrieNode& node : slice.others.children(slice.others.nodes[0])) {
     if (DfaState* next = transitions.after(node.byte)) pending_.push_back({&node, next, nullptr});
   }
-  walk(slice.others, is_last);
+  walk(slice.others, follow);
   bits_.resize(index_.words());
   std::ranges::transform(slice.tokens, index_.no_longer_than(std::min(length, Slice::kLongest)),
                          bits_.begin(), std::bit_and());
   const TokenSet* tokens = sets_.xor_of(heaps_.of(is_local_), bits_, tokens_);
   return {root_,
           state,
-          is_last,
+          follow,
           tokens,
           intern_frontier(exits_),
           false,
@@ -201,12 +217,12 @@ Step Steps::walk_differences(const Step& base, DfaState* state, const Slice* ali
     pending_.pop_back();
     work_.spend(1 + node->child_count);
     if (!own || !other) add_tokens(*node);
-    if (!base.is_last && (own && own->accepting) != (other && other->accepting))
-      add_exits(trie.children(*node));
+    if (base.follow != no_bytes_ && (own && own->accepting) != (other && other->accepting))
+      add_exits(trie.children(*node), base.follow);
     for (const TrieNode& child : trie.children(*node)) visit(child, own, other);
   }
 
-  Step result{base.from, state, base.is_last, base.tokens, base.next, false, alike_on};
+  Step result{base.from, state, base.follow, base.tokens, base.next, false, alike_on};
   if (!tokens_.empty())
     result.tokens = sets_.xor_of(heaps_.of(is_local_), base.tokens ? *base.tokens : TokenSet(), tokens_);
   if (!exits_.empty()) {
@@ -230,7 +246,7 @@ void Steps::begin_walk(const Frontier* from, const DfaState* state) {
 // Breadth first, so that the processor can work on several nodes at once. Whether a child is taken, ends a
 // token or has children of its own is hard to predict, so it is always written to both lists, and only their
 // ends depend on it.
-void Steps::walk(const Trie& trie, bool is_last) {
+void Steps::walk(const Trie& trie, const ByteSet* follow) {
   constexpr size_t kMostChildren = 256, kBatch = 64;
   for (const Visit& visit : pending_) add_tokens(*visit.node);
   size_t visited = pending_.size(), waiting = pending_.size(), found = tokens_.size();
@@ -243,7 +259,7 @@ void Steps::walk(const Trie& trie, bool is_last) {
       if (tokens_.size() < found + kMostChildren) tokens_.resize(2 * found + kMostChildren);
       const std::span<const TrieNode> children = trie.children(*node);
       if (children.empty()) continue;
-      if (state->accepting && !is_last) add_exits(children);
+      if (state->accepting && follow != no_bytes_) add_exits(children, follow);
       const Transitions transitions = dfa_.transitions(state);
       Visit* pending = pending_.data();
       TokenId* tokens = tokens_.data();
@@ -279,8 +295,10 @@ inline void Steps::add_tokens(const TrieNode& node) {
   index_.for_each_token(node, [&](TokenId token) { tokens_.push_back(token); });
 }
 
-void Steps::add_exits(std::span<const TrieNode> children) {
-  for (const TrieNode& child : children) exits_.push_back(uint32_t{child.byte} << 24 | child.place);
+void Steps::add_exits(std::span<const TrieNode> children, const ByteSet* follow) {
+  for (const TrieNode& child : children) {
+    if (follow->has(child.byte)) exits_.push_back(uint32_t{child.byte} << 24 | child.place);
+  }
 }
 
 const Frontier* Steps::intern_frontier(std::span<const uint32_t> entries) {

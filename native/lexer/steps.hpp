@@ -31,7 +31,7 @@ struct Frontier {
 struct Step {
   const Frontier* from;
   DfaState* state;
-  bool is_last;
+  const ByteSet* follow;
   const TokenSet* tokens;  // null if none
   const Frontier* next;    // null if no token goes past an end of the terminal
   // Some token or exit was reached twice, since the frontier holds both a node and one of its descendants.
@@ -46,9 +46,13 @@ class Steps {
 
   // Where every token starts; null in a vocabulary without any.
   const Frontier* root() const { return root_; }
+  const ByteSet* intern(const ByteSet& bytes);
+  const ByteSet* no_bytes() const { return no_bytes_; }
+  const ByteSet* all_bytes() const { return all_bytes_; }
   TokenSets& sets() { return sets_; }
-  // `is_last` says that nothing follows the terminal, so that no next frontier is needed.
-  const Step& step(const Frontier* from, DfaState* state, bool is_last);
+  // `follow` includes each byte that may come after the terminal, and the next frontier has only those. A
+  // name that no letter may follow has a tiny one. The sets are interned.
+  const Step& step(const Frontier* from, DfaState* state, const ByteSet* follow);
 
  private:
   struct Visit {
@@ -56,19 +60,19 @@ class Steps {
     DfaState *state, *other;
   };
 
-  Step compute(const Frontier* from, DfaState* state, bool is_last);
-  Step walk_frontier(const Frontier* from, DfaState* state, bool is_last);
-  Step walk_beside_slice(const Slice& slice, size_t length, DfaState* state, bool is_last);
-  std::optional<Step> from_smaller_counts(DfaState* state, bool is_last);
-  std::optional<Step> from_loop(const Slice& slice, DfaState* state, bool is_last);
+  Step compute(const Frontier* from, DfaState* state, const ByteSet* follow);
+  Step walk_frontier(const Frontier* from, DfaState* state, const ByteSet* follow);
+  Step walk_beside_slice(const Slice& slice, size_t length, DfaState* state, const ByteSet* follow);
+  std::optional<Step> from_smaller_counts(DfaState* state, const ByteSet* follow);
+  std::optional<Step> from_loop(const Slice& slice, DfaState* state, const ByteSet* follow);
   Step walk_differences(const Step& base, DfaState* state, const Slice* alike_on, uint32_t alike_up_to = 0);
-  std::optional<size_t> run_length(const Slice& slice, Expr* start, bool is_last);
+  std::optional<size_t> run_length(const Slice& slice, Expr* start, const ByteSet* follow);
 
   void begin_walk(const Frontier* from, const DfaState* state);
-  void walk(const Trie& trie, bool is_last);
+  void walk(const Trie& trie, const ByteSet* follow);
   void visit_entries(const Frontier* from, uint8_t first, uint8_t last, DfaState* state, DfaState* other);
   void add_tokens(const TrieNode& node);
-  void add_exits(std::span<const TrieNode> children);
+  void add_exits(std::span<const TrieNode> children, const ByteSet* follow);
   const Frontier* intern_frontier(std::span<const uint32_t> entries);
 
   const TokenIndex& index_;
@@ -78,6 +82,7 @@ class Steps {
   Dfa& dfa_;
   TokenSets sets_;
 
+  const ByteSet *no_bytes_, *all_bytes_;
   const Frontier* root_;
 
   // The walk in progress.

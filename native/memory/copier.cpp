@@ -28,6 +28,7 @@ Copier::Copier(Parser& from, Parser& to)
     : to_(to), grammar_(to.grammar()), keeps_arena_(&from.arena() == &to.arena()) {
   contexts_[from.top()] = to.top();
   nodes_[from.grammar().end()] = grammar_.end();
+  nodes_[from.grammar().leave()] = grammar_.leave();
   for (Node* node : from.grammar().declared()) nodes_[node] = grammar_.declare();
   for (Node* node : from.grammar().declared()) {
     Node* fresh = nodes_[node];
@@ -36,11 +37,17 @@ Copier::Copier(Parser& from, Parser& to)
     } else if (node->kind == Node::kMembers) {
       grammar_.members().define(fresh, copy(*node->progress->spec));
       specs_[node->progress->spec] = fresh->progress->spec;
+    } else if (node->kind == Node::kLexeme) {
+      const auto [contest, gap] = *node->lexical.lexeme;
+      grammar_.lexer().define(fresh, {copy(contest), copy(gap)});
+    } else if (node->is_leaf()) {
+      grammar_.define_edge(fresh, node->kind, copy(node->body), copy(node->lexical.gap));
+      fresh->productive = node->productive;
     } else {
       grammar_.define_rule(fresh, copy(node->arcs));
     }
   }
-  grammar_.prune();
+  to.prepare();
 }
 
 Expr* Copier::copy(Expr* root) {
@@ -81,6 +88,9 @@ Node* Copier::copy(Node* node) {
     fresh = grammar_.terminal(node->productive ? copy(node->dfa_state->expr) : to_.arena().exprs.nothing());
   } else if (node->kind == Node::kRepeat) {
     fresh = grammar_.rest_of_repeat(copy(node->body), node->least, node->most);
+  } else if (node->kind == Node::kLexerState) {
+    const LexerState& state = *node->lexical.state;
+    fresh = grammar_.lexer().state(copy(state.guard), copy(state.gap), state.before)->node;
   } else if (node->kind == Node::kRule) {
     fresh = grammar_.members().choice_of(copy(node->arcs));
   } else {
@@ -111,6 +121,22 @@ MembersSpec Copier::copy(const MembersSpec& spec) {
   copy_nodes(fresh.slots);
   copy_nodes(fresh.extras);
   return fresh;
+}
+
+Contest Copier::copy(const Contest& contest) {
+  return {copy(contest.pattern), copy(contest.rivals), copy(contest.excluded)};
+}
+
+const Gap* Copier::copy(const Gap* gap) {
+  if (!gap) return nullptr;
+  if (auto known = gaps_.find(gap); known != gaps_.end()) return known->second;
+  std::vector<Node*> ignored;
+  for (Node* lexeme : gap->ignored) ignored.push_back(copy(lexeme));
+  std::vector<Expr*> classes;
+  for (Expr* characters : gap->classes) classes.push_back(copy(characters));
+  std::vector<Gap::Exception> exceptions;
+  for (const auto& [usual, here] : gap->exceptions) exceptions.emplace_back(copy(usual), copy(here));
+  return gaps_[gap] = grammar_.lexer().gap(ignored, classes, exceptions);
 }
 
 // A cycle is copied as one, so its children are the parents outside it.

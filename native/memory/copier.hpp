@@ -24,6 +24,8 @@ class Copier {
   Node* copy(Node* node);
   std::vector<Arc> copy(std::span<const Arc> arcs);
   MembersSpec copy(const MembersSpec& spec);
+  Contest copy(const Contest& contest);
+  const Gap* copy(const Gap* gap);
   Context* copy(Context* context);
   Context* copy_with_known_parents(Context* context);
 
@@ -33,6 +35,7 @@ class Copier {
   std::unordered_map<Expr*, Expr*> exprs_;
   std::unordered_map<Node*, Node*> nodes_;
   std::unordered_map<const MembersSpec*, const MembersSpec*> specs_;
+  std::unordered_map<const Gap*, const Gap*> gaps_;
   std::unordered_map<Context*, Context*> contexts_;
   std::unordered_map<const Witness*, const Witness*> witnesses_;
 };

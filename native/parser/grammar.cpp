@@ -40,6 +40,13 @@ void Grammar::define_repeat(Node* node, Node* body, uint32_t least, uint32_t mos
   *node = {.kind = Node::kRepeat, .productive = false, .body = body, .least = least, .most = most};
 }
 
+void Grammar::define_edge(Node* node, Node::Kind kind, Node* body, const Gap* gap) {
+  node->kind = kind;
+  node->body = body;
+  node->lexical.gap = gap;
+  (kind == Node::kLexed ? regions_ : embedded_).push_back(node);
+}
+
 Node* Grammar::terminal(Expr* expr) {
   if (expr == arena_.exprs.empty()) return end_;
   return terminals_.get(expr, [&] {
@@ -62,6 +69,7 @@ Node* Grammar::rest_of_repeat(Node* body, uint32_t least, uint32_t most) {
 }
 
 bool Grammar::is_productive(Node* node) {
+  if (node->is_leaf()) return node->kind != Node::kLexed;  // Crossings decide on these.
   if (node->kind == Node::kMembers) return members_.is_productive(node);
   if (node->kind == Node::kRepeat)
     return node->least <= node->most && (!node->least || node->body->productive);
@@ -69,9 +77,9 @@ bool Grammar::is_productive(Node* node) {
   return std::ranges::any_of(node->arcs, is_usable_arc);
 }
 
-void Grammar::prune() {
-  // A least fixed point with a worklist. Parts are mostly declared after their parents, so in reverse order
-  // most nodes are found productive at the first look.
+// A least fixed point with a worklist. Parts are mostly declared after their parents, so in reverse order
+// most nodes are found productive at the first look.
+void Grammar::mark_productive() {
   std::unordered_multimap<Node*, Node*> waiting_for;
   std::vector<Node*> pending;
   for (Node* node : declared_ | std::views::reverse) {
@@ -89,6 +97,22 @@ void Grammar::prune() {
       if (!part->productive) waiting_for.emplace(part, node);
     });
   }
+}
+
+// Says whether it found any. A region can be embedded in another, whose crossings then start afresh.
+bool Grammar::mark_productive_regions() {
+  if (!crossings_ || !embedded_.empty()) crossings_.emplace(arena_.work, *this, pool_);
+  bool found = false;
+  for (Node* region : regions_) {
+    if (!region->productive && crossings_->of(region->body, lexer().start(region->lexical.gap)))
+      found = region->productive = true;
+  }
+  return found;
+}
+
+void Grammar::prune() {
+  mark_productive();
+  while (has_lexer() && mark_productive_regions()) mark_productive();
   for (Node* node : declared_) {
     if (node->kind == Node::kMembers) members_.is_productive(node);  // Recounts its usable slots.
     auto dropped = std::ranges::remove_if(node->arcs, std::not_fn(is_usable_arc));

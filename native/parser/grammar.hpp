@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lexer/arena.hpp"
+#include "parser/crossings.hpp"
 #include "parser/members.hpp"
 
 namespace constrained {
@@ -18,11 +19,18 @@ class Grammar {
   Node* end() const { return end_; }
   std::span<Node* const> declared() const { return declared_; }
   Members& members() { return members_; }
+  bool has_lexer() const { return !regions_.empty(); }
+  Crossings& crossings() { return *crossings_; }
+  LexerLayer& lexer() { return lexer_ ? *lexer_ : lexer_.emplace(arena_, *this, pool_); }
+  Node* leave() const { return leave_; }
+  std::span<Node* const> embedded() const { return embedded_; }
 
   // Nodes are declared first and defined later, as they may refer to each other.
   Node* declare();
   void define_rule(Node* node, std::span<const Arc> arcs);
   void define_repeat(Node* node, Node* body, uint32_t least, uint32_t most);
+  // A kLexed or kEmbedded node.
+  void define_edge(Node* node, Node::Kind kind, Node* body, const Gap* gap);
   Node* terminal(Expr* expr);
   Node* special_token(TokenId token);
   // What is left of a defined repeat after some rounds.
@@ -44,13 +52,18 @@ class Grammar {
   };
 
   bool is_productive(Node* node);
+  void mark_productive();
+  bool mark_productive_regions();
   void expand(Node* node);
 
   Arena& arena_;
   Pool& pool_;
   Node* end_;
   Members members_;
-  std::vector<Node*> declared_;
+  Node* leave_ = pool_.make<Node>(Node::kLeave);
+  std::optional<LexerLayer> lexer_;
+  std::optional<Crossings> crossings_;
+  std::vector<Node*> declared_, regions_, embedded_;
   Memo<Expr*, Node*> terminals_{pool_};
   Memo<TokenId, Node*> special_tokens_{pool_};
   Memo<RepeatKey, Node*> repeats_{pool_};

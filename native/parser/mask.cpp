@@ -33,6 +33,11 @@ bool Parser::fill(const State* state, std::span<uint32_t> row) {
   return any;
 }
 
+const ByteSet* Parser::bytes_after(Context* context) {
+  if (lexing_ && Lexing::state_of(context)) return lexing_->first_bytes(context);
+  return context == states_.top() ? arena_->steps.no_bytes() : arena_->steps.all_bytes();
+}
+
 void Parser::for_each_step(const State* state,
                            const std::function<void(const Step&, const Item&, KeyKnowledge)>& visit) {
   assert(arena_->is_locked());
@@ -45,7 +50,7 @@ void Parser::for_each_step(const State* state,
       auto [dfa_state, context, _] = item;
       // Few terminals can go on from a later frontier, so that is checked before a step is looked up.
       if (frontier != steps.root() && !transitions(dfa_state).bytes().overlaps(frontier->bytes)) continue;
-      const Step& step = steps.step(frontier, dfa_state, context == states_.top());
+      const Step& step = steps.step(frontier, dfa_state, bytes_after(context));
       KeyKnowledge knowledge = so_far;
       if (context->wants_key && so_far != KeyKnowledge::kExact) {
         knowledge = KeyKnowledge::kToVerify;

@@ -13,6 +13,10 @@ namespace constrained {
 struct Node;
 struct MembersSpec;
 struct Progress;
+struct Lexeme;
+struct LexerState;
+struct Gap;
+struct Crossing;
 
 struct Arc {
   Node* head;  // Match this, if there is one,
@@ -28,6 +32,13 @@ struct Node {
     kRepeat,    // `body`, `least` to `most` times
     kMembers,   // the rest of an object or set, after `progress`
     kAfterKey,  // a placeholder for the node after a distinct key, until the key's text is known
+    // The lexer layer's nodes, into which the predictor does not look.
+    kLexed,       // `body`, a lexed region that ends with the kLeave node; it begins with `gap`
+    kLexeme,      // in a region: `lexeme`
+    kEmbedded,    // in a region: `body`, which is not lexed; `gap` follows it
+    kLeave,       // the end of a region
+    kLexerState,  // in a context: the lexer goes on from `state`
+    kCrossing,    // in a plan: the text of `crossing`
   };
 
   Kind kind;
@@ -39,12 +50,20 @@ struct Node {
   Node* body = nullptr;
   uint32_t least = 0, most = 0;
   const Progress* progress = nullptr;
+  union {
+    const Gap* gap;
+    const Lexeme* lexeme;
+    const LexerState* state;
+    const Crossing* crossing;
+  } lexical = {};
   uint32_t extra = 0;  // For kAfterKey: the index of the `Extra` whose key it follows.
 
   // The predictor's scratch space, valid during the closure that is numbered `seen_in`.
   uint32_t call = 0;
   uint64_t seen_in = 0;
   uintptr_t first_parent = 0;
+
+  bool is_leaf() const { return kind == kTerminal || kind >= kLexed; }
 
   // Whether it is a Kleene star, so that matching it twice is the same as matching it once.
   bool is_star() const {

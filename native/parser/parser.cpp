@@ -2,9 +2,14 @@
 
 namespace constrained {
 
+void Parser::prepare() {
+  grammar_.prune();
+  if (grammar_.has_lexer()) lexing_.emplace(*arena_, grammar_, states_, predictor_, heap_.pool);
+}
+
 const State* Parser::start(Node* root) {
   auto locked = lock();
-  grammar_.prune();
+  prepare();
   if (!root->productive) return nullptr;
   std::vector<Frame> frames{{root, states_.top()}};
   return closure(states_.context(frames));
@@ -168,7 +173,7 @@ Context* Parser::after_key(Cursor& cursor, const Item& item, size_t keys_before)
 const State* Parser::closure(Context* context) {
   if (const State* known = context->closure.load(std::memory_order_acquire)) return known;
   auto locked = lock();
-  return predictor_.closure(context);
+  return lexing_ ? lexing_->closure(context) : predictor_.closure(context);
 }
 
 Context* Parser::given_key(Context* context, std::optional<std::string_view> key, KeyBatch batch) {

@@ -2,14 +2,14 @@
 //
 // A byte moves each item of a state along the DFA (Earley's scan). Where a terminal may end, the closure of
 // its context adds the terminals that may follow. So the parser works only at the ends of terminals, and
-// there is no longest-match rule: a terminal that may end and may go on does both.
+// a terminal that may end and may go on does both. The longest match is the lexer layer's (lexing.hpp).
 //
 // Any thread may call it. What is already cached is read without a lock.
 #pragma once
 
 #include <functional>
 
-#include "parser/predictor.hpp"
+#include "parser/lexing.hpp"
 
 namespace constrained {
 
@@ -35,10 +35,13 @@ class Parser {
   Allowance& allowance() { return allowance_; }
   States& states() { return states_; }
   Context* top() { return states_.top(); }
+  Lexing& lexing() { return *lexing_; }
   Grammar& grammar() { return grammar_; }
   const TokenIndex& index() const { return *arena_->index; }
 
-  // Call once, when the grammar is defined. Null if it matches nothing.
+  // Call once, when the grammar is defined.
+  void prepare();
+  // Null if the grammar matches nothing.
   const State* start(Node* root);
   const State* stopped() const { return stopped_; }
 
@@ -85,6 +88,7 @@ class Parser {
   Context* after_key(Cursor& cursor, const Item& item, size_t keys_before);
   const State* closure(Context* context);
 
+  const ByteSet* bytes_after(Context* context);
   const Mask* compute_mask(const State* state);
   const Mask* laid_out(std::span<const TokenSet* const> sets);
   const TokenSet* verified(const State* state, std::span<const TokenSet* const> candidates);
@@ -95,7 +99,8 @@ class Parser {
   Allowance allowance_;
   Grammar grammar_{*arena_, heap_.pool};
   States states_{heap_.pool};
-  Predictor predictor_{*arena_, grammar_, states_};
+  Predictor predictor_{*arena_, grammar_, states_, heap_.pool};
+  std::optional<Lexing> lexing_;
   const State* stopped_ = states_.state({}, true);
 };
 

@@ -6,6 +6,24 @@ namespace constrained {
 
 const State* Predictor::closure(Context* context) {
   if (const State* known = context->closure.load(std::memory_order_relaxed)) return known;
+  predict(context);
+  sort_unique(items_);
+  const State* state = states_.state(items_, can_stop_);
+  context->closure.store(state, std::memory_order_release);
+  return state;
+}
+
+const Prediction& Predictor::prediction(Context* context) {
+  if (context->prediction) return *context->prediction;
+  predict(context);
+  frames_.clear();
+  for (const Call& call : calls_) {
+    if (call.head->kind >= Node::kLexed) frames_.push_back({call.head, call.context});
+  }
+  return *(context->prediction = pool_.make<Prediction>(pool_.copy(items_), pool_.copy(frames_), can_stop_));
+}
+
+void Predictor::predict(Context* context) {
   assert(arena_.is_locked());
   assert(!context->wants_key && "Parser::given_key comes first");
   ++number_;
@@ -31,10 +49,6 @@ const State* Predictor::closure(Context* context) {
     bool only_empty = dfa_state->accepting && arena_.dfa.transitions(dfa_state).ranges.empty();
     if (!only_empty) items_.push_back({dfa_state, call.context});
   }
-  sort_unique(items_);
-  const State* state = states_.state(items_, can_stop_);
-  context->closure.store(state, std::memory_order_release);
-  return state;
 }
 
 // Clears the scratch space that an earlier closure left on the node.
@@ -74,7 +88,7 @@ void Predictor::add(Task task) {
 void Predictor::run(Task task) {
   arena_.work.spend(Work::kNewObject / 4);
   if (task.node->kind == Node::kEnd) return resume(task.parent);
-  if (task.node->kind == Node::kTerminal) return call(task.node, {grammar_.end(), task.parent});
+  if (task.node->is_leaf()) return call(task.node, {grammar_.end(), task.parent});
   for (const Arc& arc : grammar_.arcs(task.node)) {
     if (!arc.head || arc.head->kind == Node::kEnd) {
       add({arc.tail, task.parent});
@@ -92,7 +106,7 @@ void Predictor::call(Node* head, Task then) {
     head->call = static_cast<uint32_t>(calls_.size());
     bool is_terminal = head->kind == Node::kTerminal;
     calls_.push_back({.head = head, .matched_empty = is_terminal && head->dfa_state->accepting});
-    if (!is_terminal) add({head, Parent{head->call} << 1 | 1});
+    if (!head->is_leaf()) add({head, Parent{head->call} << 1 | 1});
   }
   Call& call = calls_[head->call];
   callers_.push_back({then, call.first_caller});

@@ -11,12 +11,21 @@
 
 namespace constrained {
 
+// A closure that stops at the lexer layer's nodes.
+struct Prediction {
+  std::span<const Item> items;
+  std::span<const Frame> expected;  // Each of those nodes, with its context.
+  bool can_stop;
+};
+
 class Predictor {
  public:
-  Predictor(Arena& arena, Grammar& grammar, States& states)
-      : arena_(arena), grammar_(grammar), states_(states) {}
+  Predictor(Arena& arena, Grammar& grammar, States& states, Pool& pool)
+      : arena_(arena), grammar_(grammar), states_(states), pool_(pool) {}
 
+  // For a grammar without a lexer layer, and for one with it.
   const State* closure(Context* context);
+  const Prediction& prediction(Context* context);
 
  private:
   // Where a task goes on: a Context*, or else 2 * index + 1 for a call of this closure, which has no
@@ -41,6 +50,7 @@ class Predictor {
     uint32_t order = kNone, lowest = kNone;  // Tarjan's index and low link
   };
 
+  void predict(Context* context);
   void touch(Node* node);
   bool is_new(Task task);
   void add(Task task);
@@ -54,6 +64,7 @@ class Predictor {
 
   Grammar& grammar_;
   States& states_;
+  Pool& pool_;
 
   // The closure in progress.
   uint64_t number_ = 0;

@@ -15,6 +15,7 @@ namespace constrained {
 struct Context;
 struct Cycle;
 struct State;
+struct Prediction;
 
 struct Frame {
   Node* node;       // Match this,
@@ -29,6 +30,8 @@ struct Context {
   const Cycle* cycle = nullptr;                 // Set if the context is its own ancestor.
   Context* after_any_key = nullptr;             // See Parser::given_key.
   std::atomic<const State*> closure = nullptr;  // The Earley closure: the state once the part has ended.
+  const Prediction* prediction = nullptr;       // These two serve the lexer layer.
+  const ByteSet* first_bytes = nullptr;
 };
 
 // The contexts of some left-recursive rules, which are each other's parents. They can't be hash-consed one

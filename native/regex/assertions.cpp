@@ -27,6 +27,7 @@ Expr* Exprs::scope(Expr* body) {
   return intern({
       .kind = Kind::Scope,
       .nullable = body->nullable,
+      .features = static_cast<uint8_t>(body->features & kExit),
       .min_length = body->min_length,
       .max_length = body->max_length,
       .parts = {&body, 1},

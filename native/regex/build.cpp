@@ -194,7 +194,8 @@ Expr* Exprs::intersect(std::span<Expr* const> parts) {
   draft.min_length = std::max(draft.min_length, least);
   draft.max_length = std::min(draft.max_length, most);
   if (draft.min_length > draft.max_length) return nothing_;
-  if (draft.max_length == 0 && !(draft.features & kBehind)) return draft.nullable ? empty_ : nothing_;
+  if (draft.max_length == 0 && !(draft.features & (kBehind | kExit)))
+    return draft.nullable ? empty_ : nothing_;
   if (bound != anything_) flat.push_back(bound);
   flat = flattened(Kind::And, flat, anything_, work_);
   if (flat.size() < 2) return flat.empty() ? anything_ : flat[0];

@@ -87,6 +87,11 @@ EdgeList Exprs::derive(Expr* expr) {
       return occurrence_edges(Occurrences::of(expr));
     case Kind::JsonText:
       return json_text_edges(expr);
+    case Kind::Contest:
+      return contest_edges(expr->parts[0], expr->parts[1]);
+    case Kind::Leaving:
+      return mapped(edges(expr->body()), [&](Expr* target) { return leaving(target, expr->parts[1]); });
+    case Kind::Exit:
     case Kind::Trie:
     case Kind::Empty:
     case Kind::Table:

@@ -67,6 +67,9 @@ enum class Kind : uint8_t {
   OneOf,       // numbers: the same, for a source that lists texts
   Trie,        // a finite set of texts, with an edge for each next character
   JsonText,    // parts: a trie of canonical JSON; matches every spelling of its texts
+  Exit,        // the end of a lexeme, beyond which its lookaheads read on
+  Contest,     // parts: an open expression, and those whose longer match would take the text from it
+  Leaving,     // parts: an open expression, and a guard; matches the texts after which that guard is left
 };
 
 enum class Liveness : uint8_t { Unknown, Alive, Dead };
@@ -80,6 +83,7 @@ enum Feature : uint8_t {
   kExclusion = 8,  // the complement of a finite set
   kQuote = 16,
   kJsonSyntax = 32,  // canonical JSON that can be spelled in several ways
+  kExit = 64,
 };
 
 struct Expr {
@@ -171,6 +175,15 @@ class Exprs {
   Expr* behind(Expr* body) { return assertion(Kind::Behind, scope(body)); }
   Expr* scope(Expr* body);
 
+  // lexemes.cpp. `before` is the character that lookbehinds see before the pattern.
+  Expr* open(Expr* pattern, std::optional<char32_t> before);
+  Expr* contest(Expr* own, Expr* rivals);
+  // The guard if the lexeme ends here; `nothing()` if it can't.
+  Expr* guard_at_exit(Expr* open);
+  // Those after any text.
+  std::span<Expr* const> guards_of(Expr* open);
+  Expr* leaving(Expr* open, Expr* guard);
+
   // json_string.cpp
   Expr* json_string(Expr* value) { return concat(character('"'), json(Kind::JsonBody, scope(value))); }
   // What a JSON string's value must match; null if the expression is not one JSON string.
@@ -232,6 +245,11 @@ class Exprs {
   Expr* guard(Expr* expr);
   EdgeList consume(Expr* expr, Expr* rest);
   EdgeList scope_edges(Expr* expr);
+
+  EdgeList contest_edges(Expr* own, Expr* rivals);
+  Expr* residue(Expr* open);
+  Expr* longer_matches(Expr* open);
+  Expr* normal_guard(Expr* guard);
 
   Expr* json(Kind kind, Expr* value);
   Expr* hex(uint64_t digits, Edges by_unit);

@@ -17,6 +17,8 @@ Expr* Exprs::with_parts(Expr* expr, std::span<Expr* const> parts) {
       return shortest(parts[0]);
     case Kind::Ahead:
       return ahead(parts[0]);
+    case Kind::Scope:
+      return scope(parts[0]);
     case Kind::JsonBody:
     case Kind::JsonEscape:
       return json(expr->kind, parts[0]);

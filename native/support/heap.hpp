@@ -38,7 +38,7 @@ class Heap {
   template <class Table>
   static inline const size_t kIndexOf = table_types_++;
 
-  std::array<void*, 24> tables_ = {};
+  std::array<void*, 32> tables_ = {};
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

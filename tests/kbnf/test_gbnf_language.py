@@ -50,7 +50,7 @@ def test_a_grammar_and_its_kbnf_match_its_sentences(from_gbnf, grammar, accepted
         ("root ::= [z-a]", (1, 11), "backwards"),
         ('root ::= "a"{3,2}', (1, 13), "least count"),
         ('root ::= "a"\n  "b"', (2, 3), "put it in brackets"),
-        ("root ::= <think>", (1, 10), "tokens such as"),
+        ("root ::= <think>", (1, 10), "no token named"),
         ('root ::= itme\nitem ::= "a"', (1, 10), "did you mean `item`"),
         ('main ::= "a"', (1, 1), "no rule is named `root`"),
     ],

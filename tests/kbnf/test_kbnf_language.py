@@ -73,7 +73,7 @@ def test_a_rule_that_never_ends_is_never_entered(engine):
         ('start ::= ("a"];', (1, 15), r"expected \)"),
         ('start ::= "a" | ;', (1, 17), "nothing is written"),
         ('start ::= "a"*?;', (1, 15), "needs brackets"),
-        ('start ::= "a"{2,3};', (1, 15), "counts only inside a regex"),
+        ('start ::= "a"{2.5};', (1, 15), "a count is written"),
         ("start ::= [a-z]+;", (1, 13), "class goes in a regex"),
         ('start := "a";', (1, 7), "name ::= body"),
         (r'start ::= #"\d";', (1, 13), r"write \\\\d"),
@@ -81,7 +81,6 @@ def test_a_rule_that_never_ends_is_never_entered(engine):
         (r'start ::= #"\t(a)\\1";', (1, 18), "back-reference"),
         ('start ::= valeu;\nvalue ::= "1";', (1, 11), "did you mean `value`"),
         ('Start ::= "a";', (1, 1), "did you mean `Start`"),
-        ('# digits\nroot ::= [0-9]+ "."\n', (2, 1), "this is GBNF"),
         (" (* nothing *) ", (None, None), "no rules"),
         ('start ::= "a" start;', (None, None), "no text matches"),
     ],
@@ -122,3 +121,10 @@ def test_a_file_in_a_legacy_encoding_is_refused_at_the_byte(tmp_path):
     path.write_bytes('start ::=\n "café";'.encode("cp1252"))
     with pytest.raises(GrammarError, match=r"line 2, column 6: the byte 0xE9 .* save the file as UTF-8"):
         build(lambda f: f.grammar(path))
+
+
+def test_a_file_in_another_syntax_is_named_as_such(tmp_path):
+    for text, name in (('# digits\nroot ::= [0-9]+ "."\n', "GBNF"), ('start: "a"+', "Lark")):
+        (file := tmp_path / "grammar.kbnf").write_text(text)
+        with pytest.raises(GrammarError, match=f"this is {name}"):
+            build(lambda f, path=file: f.grammar(path))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_right
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 
 class Ends:
@@ -39,6 +39,12 @@ class Ends:
             jump = cell._jump
             cell = jump if jump.positions[0] <= limit and jump not in tried else rest
         return cell
+
+    def up_to(self, limit: int) -> Iterator[int]:
+        cell = self
+        while cell.positions[0] <= limit:
+            yield from cell.positions[: bisect_right(cell.positions, limit)]
+            cell = cell._rest
 
     def __contains__(self, position: int) -> bool:
         cell = self.last_cell(position)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
-from constrained.grammar.nodes import Capture, Choice, Node, Repeat, Rule, Sequence
+from constrained.grammar.nodes import Capture, Choice, Lexed, Node, Repeat, Rule, Sequence
 
 
 class Outline:
@@ -18,6 +18,8 @@ class Outline:
         paths, self._parents = self._survey()
         self.repeats = {node: count > 1 for node, count in paths.items() if isinstance(node, Capture)}
         """Each capture, and whether it can match more than once in an output."""
+        self.by_label = {capture.label: capture for capture in self.repeats}
+        """A lexed region holds copies of the captures in its source. This gives their originals."""
         self.holders: set[Node] = set()
         """The captures, and their ancestors: the only nodes that a parse descends into."""
         pending: list[Node] = list(self.repeats)
@@ -33,9 +35,9 @@ class Outline:
         peeled = [node for node, children in left.items() if not children]
         for node in peeled:
             for parent in set(self._parents[node]):
-                left[parent].remove(node)
-                if not left[parent]:
+                if left[parent] == {node}:
                     peeled.append(parent)
+                left[parent].discard(node)
         return {node for node, children in left.items() if children}
 
     def alternatives(self, root: Node) -> list[Node]:
@@ -63,7 +65,7 @@ class Outline:
             if paths[node] < 2:
                 paths[node] += 1
                 self.children[node] = self._children(node)
-                for child in self.children[node]:
+                for child in (node.source,) if isinstance(node, Lexed) else self.children[node]:
                     parents[child].append(node)
                     pending.append(child)
         return paths, parents

@@ -12,15 +12,27 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import zip_longest
 
 from constrained.errors import ConstrainedError
 from constrained.formatter.captures.ends import NO_ENDS, Ends
+from constrained.formatter.captures.lexed import Derivation, LexedParser
 from constrained.formatter.captures.outline import Outline
 from constrained.formatter.captures.scanner import Scanner, StartStates
 from constrained.formatter.captures.spans import Spans
-from constrained.grammar.nodes import Capture, Choice, Node, Repeat, Rule, Sequence, Text
+from constrained.grammar.nodes import (
+    Capture,
+    Choice,
+    Embedded,
+    Lexed,
+    Lexeme,
+    Node,
+    Repeat,
+    Rule,
+    Sequence,
+    Text,
+)
 from constrained.limits import Limits
 
 _Span = tuple[Node, int, int]
@@ -33,6 +45,11 @@ class Output:
         self.pieces = pieces
         # No UTF-8 text holds the byte FF, so it can keep a special token's place.
         self.data = b"".join([b"\xff" if isinstance(piece, int) else piece for piece in pieces])
+
+    def part(self, start: int, end: int) -> Output:
+        texts = self.data[start:end].split(b"\xff")
+        tokens = self.tokens[self.data.count(0xFF, 0, start) :] if len(texts) > 1 else []
+        return Output([texts[0], *(piece for pair in zip(tokens, texts[1:], strict=False) for piece in pair)])
 
     def text(self, start: int = 0, end: int | None = None, names: Mapping[int, str] | None = None) -> str:
         """Without special tokens that have no name here, or a last character that is not yet whole."""
@@ -58,21 +75,61 @@ class CaptureSpan:
     descendants: int = 0
 
 
+_InRegion = Callable[[Lexed, Output, int, int], list[CaptureSpan]]
+
+
 class CaptureParser:
     """What all parses under one grammar share. `is_leaf` marks captures that hold no others."""
 
     def __init__(self, root: Node, limits: Limits, is_leaf: Callable[[Capture], bool]) -> None:
-        self.outline = Outline(root, is_leaf)
+        self._outline_of = cache(partial(Outline, is_leaf=is_leaf))
+        self.outline = self._outline_of(root)
         self._starts = StartStates(limits)
+        self._lexed = cache(partial(LexedParser, limits=limits))
 
     def parse(self, output: Output) -> list[CaptureSpan]:
         """The captures in preorder: from left to right, and outer before inner."""
-        spans = Spans(self.outline, Scanner(self._starts, output.data, output.tokens), len(output.data))
-        return _Parse(self.outline, spans, output).run(self.outline.root)
+        return self._parse(self.outline, output)
+
+    def _parse(self, outline: Outline, output: Output) -> list[CaptureSpan]:
+        spans = Spans(outline, Scanner(self._starts, output.data, output.tokens), len(output.data))
+        return _Parse(outline, spans, output, self._in_region).run(outline.root)
+
+    def derivation(self, region: Lexed, output: Output, start: int, end: int) -> Derivation:
+        """The parse of a span that a lexed region matches."""
+        scanner = Scanner(self._starts, output.data, output.tokens)
+        found = self._lexed(region).parse(
+            output.data, start, end, lambda *place: scanner.ends(*place).up_to(end)
+        )
+        if found is None:
+            raise ConstrainedError(f"the grammar has no parse of the output {output.text(start, end)!r}")
+        return found
+
+    def _in_region(self, region: Lexed, output: Output, start: int, end: int) -> list[CaptureSpan]:
+        found: list[CaptureSpan] = []
+        pending: list[Derivation | int] = [self.derivation(region, output, start, end)]
+        while pending:
+            if isinstance(at := pending.pop(), int):  # The capture with this index ends.
+                found[at].descendants = len(found) - at - 1
+                continue
+            node = at.node
+            if isinstance(node, Capture):
+                pending.append(len(found))
+                found.append(CaptureSpan(self.outline.by_label[node.label], at.start, at.end))
+            leaf = (
+                node.body if isinstance(node, Embedded) else node.source if isinstance(node, Lexeme) else None
+            )
+            if leaf and leaf in self.outline.holders:
+                for inner in self._parse(self._outline_of(leaf), output.part(at.start, at.end)):
+                    inner.start, inner.end = inner.start + at.start, inner.end + at.start
+                    found.append(inner)
+            pending += reversed(at.children)
+        return found
 
 
 class _Parse:
-    def __init__(self, outline: Outline, spans: Spans, output: Output) -> None:
+    def __init__(self, outline: Outline, spans: Spans, output: Output, in_region: _InRegion) -> None:
+        self._in_region = in_region
         self._outline = outline
         self._spans = spans
         self._output = output
@@ -117,6 +174,9 @@ class _Parse:
         before = len(found)
         if isinstance(node, Capture) and not self._outline.children[node]:
             found.append(CaptureSpan(node, start, end))
+            return True
+        if isinstance(node, Lexed):
+            found += self._in_region(node, self._output, start, end)
             return True
         derivations = self._derivations(node, start, end)
         for children in derivations:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, cast
 
 from constrained.formatter.captures.parser import CaptureParser, CaptureSpan, Output
+from constrained.formatter.captures.trees import TreeReader
 from constrained.grammar.nodes import Capture, Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 
@@ -48,6 +49,10 @@ class CaptureReader:
         return [
             name for capture in self._parser.outline.repeats for name in _label(capture)._repeated_names()
         ]
+
+    @cached_property
+    def trees(self) -> TreeReader:
+        return TreeReader(self._grammar, self._limits)
 
     def read(self, output: Output) -> dict[str, Any]:
         repeats = self._parser.outline.repeats

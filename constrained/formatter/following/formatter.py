@@ -21,6 +21,7 @@ from constrained.engines.state import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
 from constrained.formatter.captures.reader import CaptureReader
+from constrained.formatter.captures.trees import ParseTree
 from constrained.formatter.following.history import (
     CHECKPOINT_INTERVAL,
     Checkpoint,
@@ -231,6 +232,12 @@ class Formatter:
         if isinstance(self._captures, Exception):
             raise self._captures
         return self._captures
+
+    def parse_tree(self) -> ParseTree:
+        """The rules and literals of the output, with offsets into `text`. The output must be whole."""
+        if not self._state.can_stop:
+            raise IncompleteOutput(f"the output has no parse tree yet: {self._situation()}", text=self.text)
+        return self._format.reader.trees.tree(self._output())
 
     @property
     def text(self) -> str:

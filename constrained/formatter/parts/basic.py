@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from constrained import grammars
 from constrained.errors import GrammarError, SchemaError
-from constrained.formatter.parts.part import Part, checked_text, fresh_nonterminal
-from constrained.frontends.grammar_file import rules_of
+from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
+from constrained.frontends.grammar_file import GrammarSource
 from constrained.frontends.json_schema import compile_schema, read_output, read_schema
 from constrained.frontends.regex import match_span, parse_regex
-from constrained.frontends.source import read_source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Node
 from constrained.limits import Limits
@@ -110,19 +108,25 @@ class SubstringExtractor(Part):
 
 
 class GrammarPart(Part):
-    def __init__(self, source: str | os.PathLike[str], start: str | None, capture_name: str | None) -> None:
+    _names_tokens = False
+
+    def __init__(self, source: GrammarSource, start: str | None, capture_name: str | None) -> None:
         super().__init__(fresh_nonterminal("grammar"), capture_name)
-        if not isinstance(source, str | os.PathLike):
-            raise TypeError(f"a grammar is KBNF text or the Path of a file, not {type(source).__name__}")
-        if isinstance(source, str) and source in grammars.NAMES:
-            source = grammars.path(source)
-        # The file is read at once, so that a pickled builder works on a machine without it.
-        self._text = checked_text(source, "a grammar") if isinstance(source, str) else read_source(source)
-        self._file = None if isinstance(source, str) else os.fspath(source)
+        self._source = source
         self._start = start
 
     def _compile(self, limits: Limits) -> Node:
-        return rules_of(self._text, self._file, limits).root(self._start)
+        rules = self._source.rules(limits)
+        self._names_tokens = any(each.tokens for each in rules.with_modules())
+        return rules.root(self._start)
+
+    def _link(self, context: LinkContext) -> Node:
+        grammar = self._grammar(context.limits)
+        if not self._names_tokens:
+            return grammar
+        rules = self._source.rules(context.limits)
+        rules.bind_tokens(context.vocabulary)
+        return rules.root(self._start)
 
 
 class JsonPart(Part):

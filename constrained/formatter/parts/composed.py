@@ -1,6 +1,5 @@
 """A grammar whose rules are replaced by other parts, or captured by name."""
 
-import os
 from collections.abc import Iterable, Mapping
 
 from constrained.errors import GrammarError
@@ -8,15 +7,16 @@ from constrained.formatter.parts.basic import GrammarPart
 from constrained.formatter.parts.compound import Compound
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
-from constrained.frontends.grammar_file import rules_of
-from constrained.grammar.nodes import EMPTY, Capture, Node
+from constrained.frontends.grammar_file import GrammarSource
+from constrained.frontends.rules import Rules
+from constrained.grammar.nodes import Capture, Node
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 
 class ComposedGrammar(Compound, GrammarPart):
     def __init__(
         self,
-        source: str | os.PathLike[str],
+        source: GrammarSource,
         start: str | None,
         capture_name: str | None,
         rules: Mapping[str, Extractor | str],
@@ -33,20 +33,26 @@ class ComposedGrammar(Compound, GrammarPart):
         if not isinstance(captures, Mapping):
             captures = {name: name for name in ([captures] if isinstance(captures, str) else captures)}
         self._captured = [CapturedRule(self, rule, name) for name, rule in captures.items()]
-        self._link(LinkContext(lambda part: EMPTY, DEFAULT_LIMITS))  # Raises any error in the grammar early.
+        self._checked_rules(DEFAULT_LIMITS)  # Raises any error in the grammar early.
 
-    def _link(self, context: LinkContext) -> Node:
-        rules = rules_of(self._text, self._file, context.limits)
-        root = rules.root(self._start, filled=self._replacements)
+    def _checked_rules(self, limits: Limits) -> Rules:
+        rules = self._source.rules(limits)
+        rules.start_rule(self._start, filled=self._replacements)
         for name in [*self._replacements, *(captured.rule for captured in self._captured)]:
             if name not in rules.by_name:
-                raise GrammarError(rules.missing(name), file=self._file)
+                raise GrammarError(rules.missing(name), file=self._source.file)
+        return rules
+
+    def _link(self, context: LinkContext) -> Node:
+        rules = self._checked_rules(context.limits)
+        rules.bind_tokens(context.vocabulary)
         for name, part in self._replacements.items():
-            rules.by_name[name].body = context.node_of(part)
+            rules.fill(name, context.node_of(part))
         for captured in self._captured:
-            rule = rules.by_name[captured.rule]
-            rule.body = Capture(rule.body, captured)
-        return root
+            named = rules.by_name[captured.rule]
+            for rule in rules.instances.get(named, [named]):
+                rule.body = Capture(rule.body, captured)
+        return rules.root(self._start, filled=self._replacements)
 
 
 class CapturedRule(Part):
@@ -60,4 +66,4 @@ class CapturedRule(Part):
         self.rule = rule
 
     def _compile(self, limits: Limits) -> Node:
-        return rules_of(self._owner._text, self._owner._file, limits).rule(self.rule)
+        return self._owner._source.rules(limits).rule(self.rule)

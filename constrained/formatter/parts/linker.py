@@ -7,6 +7,7 @@ from constrained.errors import GrammarError
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.part import LinkContext, Part, Piece, checked_text
 from constrained.frontends.kbnf.parser import KbnfParser
+from constrained.frontends.rules import Rules
 from constrained.frontends.source import Source
 from constrained.grammar import nodes
 from constrained.grammar.nodes import Capture, Node, Rule, Text
@@ -53,10 +54,14 @@ class _CustomPart(Part):
         self._extractor = part
         self._reference = part.kbnf_reference
         self._source = Source(checked_text(part.kbnf_definition, "kbnf_definition"), type(part).__name__)
-        self._rules = KbnfParser(self._source, limits).parse()
+        self._rules = KbnfParser(Rules(self._source, limits)).parse()
+        if self._rules.has_lexer or self._rules.imports:
+            raise GrammarError(
+                "an extractor's rules can't have directives; use grammar()", file=self._source.file
+            )
         self._defined = {name: self._rules.by_name[name] for name in self._rules.definitions}
         reference = Source(f"__reference ::= {self._reference};", f"{type(part).__name__}.kbnf_reference")
-        self._referred: dict[str, Rule] = KbnfParser(reference, limits).parse().by_name
+        self._referred: dict[str, Rule] = KbnfParser(Rules(reference, limits)).parse().by_name
         self._root = self._referred.pop("__reference").body
 
     def _compile(self, limits: Limits) -> Node:

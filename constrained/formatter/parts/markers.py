@@ -7,7 +7,6 @@ is the name of a special token stands for that token as well.
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -18,11 +17,10 @@ from constrained.formatter.parts.compound import Compound, check_count
 from constrained.formatter.parts.extractor import Extractor
 from constrained.formatter.parts.part import LinkContext, Part, checked_text, fresh_nonterminal
 from constrained.frontends.markup import text_without
+from constrained.frontends.tokens import token_node
 from constrained.grammar import nodes
 from constrained.grammar.nodes import ANY_CHAR, EMPTY, Capture, Node, Terminal, Text, Token
 from constrained.limits import Limits
-from constrained.vocabulary import Vocabulary
-from constrained.vocabulary.queries import token_of
 
 Marker = str | Extractor
 
@@ -45,34 +43,10 @@ class TokenPart(Compound):
         token, vocabulary = self._token, context.vocabulary
         if vocabulary is None:
             raise GrammarError(f"the token {token!r} has a meaning only in a format that is built")
-        if isinstance(token, str):
-            if token in vocabulary.special_tokens:
-                return _special(vocabulary.special_tokens[token], token, vocabulary)
-            if token_of(vocabulary, token.encode()) is not None:
-                return Text(token)
-            similar = difflib.get_close_matches(token, vocabulary.special_tokens, n=1)
-            hint = f"did you mean {similar[0]!r}?" if similar else "plain text needs no part"
-            raise GrammarError(f"the vocabulary has no token named {token!r}; {hint}")
-        if not 0 <= token < vocabulary.size:
-            raise GrammarError(f"token {token} is outside the vocabulary, whose size is {vocabulary.size}")
-        if token not in vocabulary.tokens:
-            return _special(token, token, vocabulary)
-        try:
-            return Text(vocabulary.tokens[token].decode())
-        except UnicodeDecodeError:
-            raise GrammarError(f"token {token} is not special, and is only a part of a character") from None
+        return token_node(token, vocabulary)
 
     def _value(self, text: str) -> Any:
         return self._token
-
-
-def _special(token: int, written: str | int, vocabulary: Vocabulary) -> Token:
-    if token in vocabulary.eos_token_ids:
-        raise GrammarError(
-            f"{written!r} is an end token, which is allowed wherever the format is whole; leave it out of "
-            "the format, or out of the vocabulary's eos_token_ids"
-        )
-    return Token(token)
 
 
 class MarkerSpellings(NamedTuple):
@@ -130,7 +104,8 @@ class Markers:
                 continue
             found.texts.append(marker)
             if vocabulary and marker in vocabulary.special_tokens:
-                found.tokens.append(_special(vocabulary.special_tokens[marker], marker, vocabulary))
+                special = token_node(marker, vocabulary)
+                found.tokens.extend([special] if isinstance(special, Token) else [])
         return found
 
 

@@ -7,7 +7,7 @@ from constrained.frontends.rules import Bracket, Rules, Span
 from constrained.frontends.source import Scanner, Source, check_size
 from constrained.grammar import charsets
 from constrained.grammar.deadline import Deadline, check_deadline
-from constrained.grammar.nodes import ANY_CHAR, EMPTY, MAX_COUNT, Node, Text, repeat
+from constrained.grammar.nodes import ANY_CHAR, EMPTY, Node, Text
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 _BLANK = re.compile(r"(?:[^\S\r\n]|\ufeff)+|\#(?P<comment>[^\r\n]*)|(?P<newline>[\r\n])")
@@ -15,6 +15,7 @@ _NAME = re.compile(r"[A-Za-z0-9_-]+")
 _HEAD = re.compile(r"[A-Za-z0-9_-]+[ \t]*::=")
 _NEXT_RULE = re.compile(r"\n[ \t]*(?=[A-Za-z0-9_-]+[ \t]*:*=)")
 _QUANTIFIER = re.compile(r"[?*+]|\{\s*([0-9]{1,20})\s*(?:(,)\s*([0-9]{1,20})?\s*)?\}")
+_TOKEN = re.compile(r"!?<[^>\r\n]+>")
 _SHORT_COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _HEX_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8}))")
 _ESCAPES = dict(zip('ntr\\"[]-', '\n\t\r\\"[]-', strict=True))
@@ -23,7 +24,7 @@ _CAUSES = {
     "'": "GBNF's strings take double quotes",
     ";": "GBNF has no semicolons; if this file is KBNF, its name must end in .kbnf",
     r"\(\*|/[/*]": "GBNF's comments begin with #; if this file is KBNF, its name must end in .kbnf",
-    r"!?<": 'tokens such as <think> or <[1000]> are not supported; for plain text, write "<think>"',
+    r"!?<": 'a token is written <think> or <[1000]>; for plain text, write "<think>"',
     r"\{": "expected a count after an item, such as {2}, {2,} or {2,5}",
     r"[?*+]": "there is nothing to repeat",
     r"\)": "this bracket closes nothing",
@@ -36,7 +37,7 @@ class GbnfParser(Scanner):
         super().__init__(source.text)
         self.source = source
         self.limits = limits
-        self.rules = Rules(source, default_start="root", later_definitions_replace=True)
+        self.rules = Rules(source, limits, "gbnf")
 
     def parse_all(self) -> Rules:
         with Deadline(self.limits.compile_seconds):
@@ -82,7 +83,7 @@ class GbnfParser(Scanner):
                 brackets[-2].items.append(bracket.body())
                 brackets.pop()
             elif bracket.items and (quantifier := self.take(_QUANTIFIER)):
-                bracket.items[-1] = repeat(bracket.items[-1], *self.counts(quantifier))
+                bracket.items[-1] = self.rules.repeated(bracket.items[-1], *self.counts(quantifier))
             else:
                 bracket.items.append(self.read_symbol())
 
@@ -92,6 +93,8 @@ class GbnfParser(Scanner):
             raise self.source.error("each rule begins on a line of its own", start)
         if name := self.take(_NAME):
             return self.rules.use(name[0], start)
+        if token := self.take(_TOKEN):
+            return self.rules.token(Span(start, token[0]))
         node: Node
         if self.accept('"'):
             node = self.read_string(start)
@@ -152,11 +155,7 @@ class GbnfParser(Scanner):
             return _SHORT_COUNTS[quantifier[0]]
         least = int(quantifier[1])
         most = int(quantifier[3]) if quantifier[3] else None if quantifier[2] else least
-        if most is not None and most < least:
-            raise self.source.error("the least count is above the most", quantifier.start())
-        if (most or least) >= MAX_COUNT:
-            raise self.source.error(f"a count must be below {MAX_COUNT}", quantifier.start())
-        return least, most
+        return self.source.counts(least, most, quantifier.start())
 
     def skip_blanks(self, *, across_lines: bool) -> str:
         """Returns the next character, or none at the end."""

@@ -32,6 +32,14 @@ def read_schema(path: str | os.PathLike[str]) -> dict[str, Any] | bool:
     return schema
 
 
+def _refuse_constant(name: str) -> None:
+    raise _NotJson(name)
+
+
+class _NotJson(Exception):
+    """`NaN` or `Infinity`, which Python's reader would take."""
+
+
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
     """The later of two equal keys would silently replace the earlier one's constraint."""
     found: dict[str, Any] = {}
@@ -49,7 +57,11 @@ def _advice(text: str, offset: int, mistakes: dict[str, str]) -> str:
 
 def _from_json(text: str) -> object:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse_constant)
+    except _NotJson as error:
+        words = re.finditer(r'"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)', text)
+        offset = next(word.start() for word in words if word[1])
+        raise GrammarError(f"{error} is not JSON", source=text, offset=offset) from None
     except json.JSONDecodeError as error:
         advice = _advice(text, error.pos, _JSON_MISTAKES | _COMMON_MISTAKES)
         raise GrammarError(f"not JSON: {error.msg}{advice}", source=text, offset=error.pos) from None

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import NamedTuple
 
-from constrained.frontends.source import Source
+from constrained.frontends.source import CURLY_QUOTE, CURLY_QUOTES, UNCLOSED_QUOTE, Source
 from constrained.grammar.charsets import LAST_CODE_POINT, SURROGATES
-
-CURLY_QUOTES = "[“”„‘’«»]"
-CURLY_QUOTE = "this is a curly quote; use a straight one, \" or '"
-UNCLOSED_QUOTE = "this quote is never closed"
 
 _LEXEME = re.compile(
     r"""(?P<blank> [\s\ufeff]+ ) | (?P<comment> \(\* .*? \*\) )
       | (?P<name> [A-Za-z_][A-Za-z0-9_]* )
-      | (?P<string> (?:\#(?:ex|e|substrs)?)? (?: "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' ) )
+      | (?P<string> (?:\#(?:ex|e|r|substrs)?)? (?: "(?:[^"\\]|\\.)*+" | '(?:[^'\\]|\\.)*+' ) )
+      | (?P<counts> \{ \s* (?: [0-9]{1,20} \s* (?: , \s* [0-9]{0,20} )? | , \s* [0-9]{1,20} ) \s* \} )
+      | (?P<directive> %[a-z]+ ) | (?P<number> -?[0-9]{1,9} (?=[\s;,]) )
       | (?P<mark> ::= | \((?!\*) | [=;,|)\[\]{}?*+] )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -29,11 +27,11 @@ _ESCAPE = re.compile(
 _LETTERS = dict(zip("ntrbf\\/'\"", "\n\t\r\b\f\\/'\"", strict=True))
 _CAUSES = {
     r"\(\*": "this comment is never closed; end it with *)",
-    r"""(#(ex|e|substrs)?)?["']""": UNCLOSED_QUOTE,
-    rf"(#(ex|e|substrs)?)?{CURLY_QUOTES}": CURLY_QUOTE,
-    "#": 'expected #"...", #e"...", #ex"..." or #substrs"..."; a comment is written (* like this *)',
+    r"""(#(ex|e|r|substrs)?)?["']""": UNCLOSED_QUOTE,
+    rf"(#(ex|e|r|substrs)?)?{CURLY_QUOTES}": CURLY_QUOTE,
+    "#": 'expected #"...", #r"...", #e"...", #ex"..." or #substrs"..."; a comment is written (* like this *)',
     r"/[/*]": "a comment is written (* like this *)",
-    r"(?<=\{)[0-9]*,?[0-9]*\}": 'KBNF has counts only inside a regex, as in #"(ab){2,5}"',
+    r"(?<=\{)[0-9][0-9,.-]*\}": "a count is written {2}, {2,}, {,5} or {2,5}",
     r"(?<=\[)[\\^0-9].*\]|(?<=\w)-\w.*\]|\.(?![.\w])": 'a class goes in a regex, as in #"[a-z]" or #"."',
     r":|->": "a rule is written name ::= body;",
     r"\w|(?<=\w)-\w": "a name holds only ASCII letters, digits and _, and starts with no digit",
@@ -42,7 +40,7 @@ _CAUSES = {
 
 class Lexeme(NamedTuple):
     kind: str
-    """`name`, `string`, `comment`, `end`, the punctuation itself, or `error` with the cause as its text."""
+    """The group's name in `_LEXEME`, the punctuation itself, `end`, or `error` with the cause as its text."""
     text: str
     offset: int
 
@@ -73,6 +71,8 @@ def lexemes(text: str, at: int = 0) -> Iterator[Lexeme]:
 def unquote(string: Lexeme, source: Source) -> Quoted:
     form = string.text[: string.text.index(string.text[-1])]
     at, end = string.offset + len(form) + 1, string.offset + len(string.text) - 1
+    if form == "#r":
+        return Quoted(form, source.text[at:end], list(range(at, end + 1)))
     pieces: list[str] = []
     offsets: list[int] = []
     for escape in _ESCAPE.finditer(source.text, at, end):
@@ -87,7 +87,8 @@ def _character(escape: re.Match[str], form: str, source: Source) -> str:
         if letter in _LETTERS:
             return _LETTERS[letter]
         meant = "the regex's own escape" if form in ("#", "#e", "#ex") else "a backslash"
-        raise source.error(rf"unknown escape \{letter}; for {meant}, write \\{letter}", escape.start())
+        raw = ', or a raw regex, #r"..."' * (form == "#")
+        raise source.error(rf"unknown escape \{letter}; for {meant}, write \\{letter}{raw}", escape.start())
     code = int(escape[str(escape.lastgroup)], 8 if escape["octal"] else 16)
     if code in SURROGATES or code > LAST_CODE_POINT:
         raise source.error(

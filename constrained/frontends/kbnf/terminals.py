@@ -1,8 +1,9 @@
-"""What KBNF's five forms of string stand for."""
+"""What KBNF's forms of string stand for."""
 
 from constrained.errors import GrammarError, LimitError
 from constrained.frontends.kbnf.lexer import Quoted
-from constrained.frontends.regex import parse_regex
+from constrained.frontends.lexing import Spelling
+from constrained.frontends.regex import either_case, parse_open_regex, parse_regex
 from constrained.frontends.source import Source
 from constrained.grammar import charsets
 from constrained.grammar.nodes import (
@@ -28,12 +29,23 @@ from constrained.limits import Limits
 def terminal(string: Quoted, source: Source, limits: Limits) -> Node:
     if not string.form:
         return Text(string.value) if string.value else EMPTY
+    if string.form == "i":
+        return either_case(string.value, "ascii" if string.value.isascii() else "unicode")
     if string.form == "#substrs":
         return Substrings(string.value)
     regex = _regex(string, source, limits, search=string.form == "#ex")
     if string.form == "#e":
         return Shortest(Intersection((regex, Repeat(ANY_CHAR, 1, None))) if may_be_empty(regex) else regex)
     return _text_without(regex) if string.form == "#ex" else regex
+
+
+def spelling(string: Quoted, node: Node, limits: Limits) -> Spelling:
+    """What the `terminal` of a string is to a lexer, in which a regex sees the text around it."""
+    if string.form in ("#", "#r"):
+        return Spelling(f"#:{string.value}", parse_open_regex(string.value, "rust", limits)[0])
+    if string.form == "i":
+        return Spelling(f"i:{string.value.lower()}", node, string.value)
+    return Spelling(f"{string.form}:{string.value}", node, None if string.form else string.value)
 
 
 def _text_without(search: Node) -> Node:
@@ -49,8 +61,7 @@ def _regex(string: Quoted, source: Source, limits: Limits, *, search: bool) -> N
     try:
         return parse_regex(string.value, dialect="rust", search=search, limits=limits)
     except GrammarError as error:
-        lines_before = string.value.split("\n")[: (error.line or 1) - 1]
-        index = sum(len(line) + 1 for line in lines_before) + (error.column or 1) - 1
+        index = Source(string.value).offset_of(error)
         raise source.error(f"in this regex, {error.reason}", string.offsets[index]) from None
     except LimitError as error:
         raise LimitError(f"{source.place(string.offsets[0])}: {error.reason}", limit=error.limit) from None

@@ -91,6 +91,7 @@ class RegexParser(Scanner, ABC):
         self.group_count = 0
         self.size = len(pattern)
         """A measure of the result's memory: the characters, and the ranges of the classes."""
+        self.lazy: set[Node] = set()
 
     def parse(self) -> Node:
         while self.skip_ignored() < len(self.text):
@@ -340,7 +341,10 @@ class RegexParser(Scanner, ABC):
         self.add(self.repetition(body, least, most, lazy=self.accept("?")), Last.REPETITION)
 
     def repetition(self, body: Node, least: int, most: int | None, *, lazy: bool) -> Node:
-        return repeat(body, least, most)  # A lazy quantifier matches the same set of texts.
+        node = repeat(body, least, most)  # A lazy quantifier matches the same set of texts.
+        if lazy and node is not body:
+            self.lazy.add(node)
+        return node
 
     def stacked_quantifier(self, start: int) -> None:
         if self.text[start] == "+":

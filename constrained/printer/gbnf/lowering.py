@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from constrained.errors import GrammarError
 from constrained.grammar import charsets
+from constrained.grammar.lexed.plain import without_lexer
 from constrained.grammar.nodes import (
     ANY_CHAR,
     ANY_TEXT,
@@ -27,6 +28,7 @@ from constrained.grammar.nodes import (
     Extra,
     Intersection,
     JsonString,
+    Lexed,
     Members,
     Multiple,
     Node,
@@ -75,6 +77,7 @@ def lowered(root: Node, limits: Limits) -> tuple[Node, tuple[str, ...]]:
 
 class _Lowering:
     def __init__(self, limits: Limits) -> None:
+        self.limits = limits
         self.known: dict[_Key, Node] = {}
         self.lost: dict[str, None] = {}
         self.escaped = cache(_escaped)
@@ -106,6 +109,8 @@ class _Lowering:
             return rule
         if isinstance(node, Members):
             return (yield from self.visit_members(node))
+        if isinstance(node, Lexed):
+            return (yield _Key(without_lexer(node, self.limits)))
         if isinstance(node, Ahead | Behind):
             return EMPTY  # Only `visit_terminal` leads here, and it has recorded the loss.
         if isinstance(node, Terminal | JsonString):
