@@ -18,6 +18,8 @@ from constrained.authoring.pointers import placed
 from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
 
 _LEXEME = re.compile(r"""(?:#\w*)?(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|%?[\w-]+|\\?\S""")
+_LAST_BLANKS = re.compile(r"(?<![\\\s])\s+\Z")
+_VERBOSE = re.compile(r"\(\?[a-z]*x")
 _MISSPELLING = re.compile(r"`([^`]+)`[^`]*; did you mean `([^`]+)`\?")
 
 
@@ -134,6 +136,10 @@ def _check_regex(document: RegexDocument) -> list[Finding]:
         return [Finding("error", "invalid", error)]
     except LimitError as error:
         return [Finding("error", "invalid", GrammarError(error.reason))]
+    if (blank := _LAST_BLANKS.search(document.pattern)) and not _VERBOSE.match(document.pattern):
+        reason = "the text must end with this whitespace too; delete it, or write [ ] if you mean it"
+        place = GrammarError(reason, source=document.text, offset=blank.start())
+        return [Finding("warning", "invisible-character", place)]
     return []
 
 

@@ -99,11 +99,11 @@ class DraftDocument(FormatDocument):
 
 
 class RegexDocument(DraftDocument):
-    """One regex in Python's dialect, as `builder.regex` takes it. A last newline is not part of it."""
+    """One regex in Python's dialect, as `builder.regex` takes it. Newlines at its end are not part of it."""
 
     @property
     def pattern(self) -> str:
-        return self.text.removesuffix("\n")
+        return self.text.rstrip("\n")
 
     @cached_property
     def root(self) -> Node:

@@ -21,17 +21,22 @@ def samples(document: DraftDocument, rule: str | None, count: int, seed: int) ->
     root = document.rules.root(rule) if rule else document.root
     if document.is_schema and document.schema_options.get("whitespace", "flexible") == "flexible":
         # Random whitespace would hide the values, and flexible whitespace allows this spelling too.
-        options = document.schema_options | {"whitespace": "spaced"}
-        root = FormatDocument(document.path, schema_options=options).root
+        root = _with_whitespace(document, "spaced").root
     sampler = SentenceSampler(root, Random(seed))
     return list(dict.fromkeys(sampler.sentence() for _ in range(count)))
 
 
 def diagrams(document: DraftDocument) -> str:
-    """The page that `constrained diagram` writes."""
+    """The page that `constrained diagram` writes. A schema's whitespace would crowd it, and is left out."""
     root = document.root  # It raises any error.
-    rules = _as_rules(root) if isinstance(document, RegexDocument) else document.rules
-    return page(rules, document.path.name)
+    if isinstance(document, RegexDocument):
+        return page(_as_rules(root), document.path.name)
+    drawn = _with_whitespace(document, "compact") if document.is_schema else document
+    return page(drawn.rules, document.path.name)
+
+
+def _with_whitespace(schema: FormatDocument, whitespace: str) -> FormatDocument:
+    return FormatDocument(schema.path, schema_options=schema.schema_options | {"whitespace": whitespace})
 
 
 def _as_rules(regex: nodes.Node) -> Rules:

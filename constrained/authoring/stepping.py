@@ -129,6 +129,9 @@ def mask_at(
     elif len(found) <= limit:
         found.sort(key=lambda token: -len(vocabulary.tokens[token]))
     found = sorted(token for token in allowed if token not in vocabulary.tokens) * (not wanted) + found
+    if len(found) > limit and not wanted:  # The path's own next token should not be lost among them.
+        following = tokens[len(taken) : len(taken) + 1]
+        found.sort(key=lambda token: token not in following)
     forbidden = sorted((len(data), token) for token, data in holding if wanted and token not in allowed)
 
     def shown(tokens: Sequence[int]) -> list[ShownToken]:

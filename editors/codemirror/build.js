@@ -13,7 +13,9 @@ const { metafile } = await build({
   metafile: true,
 });
 
-const folders = Object.keys(metafile.inputs).map((file) => file.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0]);
+const folders = Object.keys(metafile.inputs).map(
+  (file) => file.match(/^node_modules\/(@[^/]+\/)?[^/]+/)?.[0],
+);
 const packagesByLicence = new Map();
 for (const folder of [...new Set(folders.filter(Boolean))].sort()) {
   const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));

@@ -112,6 +112,17 @@ def test_one_steps_through_the_mask(page, file):
     expect(page.locator("#mask-stop")).to_have_text("no")
 
 
+def test_a_long_text_s_tokens_lead_to_the_first_forbidden_one(page, file):
+    write(editor(page), 'start ::= #"[^!]*" "!!";')
+    write(trial(page), "yes" * 1000 + "!no")
+    expect(page.locator("#try-verdict")).to_contain_text("column 3002")
+    press(page, "See its tokens")
+    expect(page.locator("#mask-allowed button").first).to_have_text("yes")
+    press(page, "702 more tokens")
+    expect(page.locator("#mask-path .forbidden")).to_have_text("no")
+    expect(page.locator("#mask-allowed button")).to_have_text(["!"])
+
+
 def test_examples_samples_and_diagrams_follow_an_edit(page, file):
     show(page, "Examples")
     expect(page.locator("#examples-verdict")).to_have_text("1 of 1 example holds.")

@@ -156,13 +156,14 @@ def test_every_starter_is_clean_and_takes_its_text(served):
     [
         ("kbnf", 'start ::= "🐟" wrod;\nword ::= "a";', "wrod", "did you mean `word`"),
         ("gbnf", 'root ::= "a"\nspare-rule ::= "b"', "spare-rule", "can't be reached"),
+        ("regex", "a|b \n", "", "end with this whitespace"),
         ("regex", "🐟(a|b", "(", "never closed"),
         ("schema", '{"title": "🐟",\n "maxLenght": 3}', '"maxLenght"', "did you mean `maxLength`"),
         ("schema", '{"type": "string",}', "}", "remove the comma"),
         ("kbnf", "start ::= " + "(" * 500 + '"a"' + ")" * 500 + ";", "", "nest over"),
         ("regex", "(" * 500 + "a" + ")" * 500, "", "nest"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_finding_has_its_place(served, language, source, marked, words):
     [found] = served.ask("check", source, language)["findings"]
@@ -207,7 +208,7 @@ def test_a_trial_says_how_far_a_text_fits_and_what_could_follow(served):
             [(0, "match", "xyéé"), (1, "a", "xy"), (2, "group 2", "y"), (1, "group 4", "éé")],
         ),
         ("kbnf", GRAMMAR, "éno!", [(0, "start", "éno!"), (1, "word", "no")]),
-        ("regex", "a+", "aa", [(0, "match", "aa")]),
+        ("regex", "a+\n\n", "aa", [(0, "match", "aa")]),
         (
             "schema",
             "{}",

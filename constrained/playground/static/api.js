@@ -30,7 +30,7 @@ export async function request(route, body, signal) {
 export async function* lines(route, body, signal) {
   const reader = (await send(route, body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const whole = (rest + chunk.value).split("\n");
     rest = whole.pop();
     yield* whole.map((line) => JSON.parse(line));

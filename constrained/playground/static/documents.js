@@ -74,7 +74,10 @@ export class FileDocument extends Document {
 
   async save() {
     try {
-      const { text, version } = await request("save", { text: this.state.source, version: this.state.version });
+      const { text, version } = await request("save", {
+        text: this.state.source,
+        version: this.state.version,
+      });
       this.change({ base: text, version, exists: true });
     } catch (error) {
       if (error.status !== 409) throw error;
@@ -86,7 +89,14 @@ export class FileDocument extends Document {
 export function documentsOf({ file, starters, suffixes }) {
   const scratches = Object.entries(starters).map(([language, starter]) => {
     const name = `format${suffixes[language]}`;
-    return new Document({ id: language, key: `scratch:${language}`, language, title: starter.title, name, starter });
+    return new Document({
+      id: language,
+      key: `scratch:${language}`,
+      language,
+      title: starter.title,
+      name,
+      starter,
+    });
   });
   return file ? [new FileDocument(file, starters[file.language]), ...scratches] : scratches;
 }

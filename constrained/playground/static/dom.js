@@ -30,7 +30,11 @@ export function visible(text) {
 
 export function tokenChip(token, properties, tag = "button") {
   const isText = token.kind === "text";
-  const chip = element(tag, { title: `token ${token.id}`, ...properties }, isText ? visible(token.text) : token.text);
+  const chip = element(
+    tag,
+    { title: `token ${token.id}`, ...properties },
+    isText ? visible(token.text) : token.text,
+  );
   chip.classList.add("chip", token.kind);
   chip.setAttribute("aria-label", isText ? JSON.stringify(token.text) : token.text);
   return chip;
@@ -98,8 +102,10 @@ export class ArrowGroup {
     const pickers = {
       ArrowRight: () => items[at + 1],
       ArrowLeft: () => items[at - 1],
-      ArrowDown: () => items.slice(at).find(beyond((box) => box.top >= here.bottom - 1 && box.right > here.left)),
-      ArrowUp: () => items.slice(0, at).findLast(beyond((box) => box.bottom <= here.top + 1 && box.left < here.right)),
+      ArrowDown: () =>
+        items.slice(at).find(beyond((box) => box.top >= here.bottom - 1 && box.right > here.left)),
+      ArrowUp: () =>
+        items.slice(0, at).findLast(beyond((box) => box.bottom <= here.top + 1 && box.left < here.right)),
       Home: () => items[0],
       End: () => items.at(-1),
     };

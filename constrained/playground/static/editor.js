@@ -43,7 +43,10 @@ export class FormatEditor {
   }
 
   insert(offset, text) {
-    this.#view.dispatch({ changes: { from: offset, insert: text }, annotations: cm.isolateHistory.of("full") });
+    this.#view.dispatch({
+      changes: { from: offset, insert: text },
+      annotations: cm.isolateHistory.of("full"),
+    });
   }
 
   /** Puts the cursor at an offset of the server's. */
@@ -106,7 +109,8 @@ export class FormatEditor {
   #goToDefinition(at) {
     const { from, text } = this.#view.state.doc.lineAt(at);
     const words = [...text.matchAll(/[\w-]+/g)];
-    const [name] = words.find((word) => word.index <= at - from && at - from <= word.index + word[0].length) ?? [];
+    const [name] =
+      words.find((word) => word.index <= at - from && at - from <= word.index + word[0].length) ?? [];
     if (this.#rules.has(name)) this.reveal(this.#rules.get(name));
     return this.#rules.has(name);
   }
@@ -129,17 +133,28 @@ export class FormatEditor {
       cm.highlightActiveLine(),
       cm.bracketMatching(),
       // With nothing selected at first, Enter after a whole name still starts a new line.
-      cm.autocompletion({ override: [(context) => this.#complete(context)], icons: false, selectOnOpen: false }),
+      cm.autocompletion({
+        override: [(context) => this.#complete(context)],
+        icons: false,
+        selectOnOpen: false,
+      }),
       cm.keymap.of([
         ...cm.searchKeymap,
         { key: "F8", run: cm.nextDiagnostic, shift: cm.previousDiagnostic },
-        { key: "Mod-b", run: (view) => this.#goToDefinition(view.state.selection.main.head), preventDefault: true },
+        {
+          key: "Mod-b",
+          run: (view) => this.#goToDefinition(view.state.selection.main.head),
+          preventDefault: true,
+        },
       ]),
       cm.EditorView.domEventHandlers({
-        mousedown: (event, view) => (event.ctrlKey || event.metaKey) && this.#goToDefinition(view.posAtCoords(event, false)),
+        mousedown: (event, view) =>
+          (event.ctrlKey || event.metaKey) && this.#goToDefinition(view.posAtCoords(event, false)),
       }),
       cm.placeholder("Write a format here, or press Reset for an example."),
-      cm.EditorView.updateListener.of((update) => update.docChanged && this.onEdit(update.state.doc.toString())),
+      cm.EditorView.updateListener.of(
+        (update) => update.docChanged && this.onEdit(update.state.doc.toString()),
+      ),
     ];
     return cm.EditorState.create({ doc: state.source, extensions });
   }

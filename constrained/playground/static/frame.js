@@ -9,7 +9,8 @@ export function setUpTheme() {
   style.colorScheme = recall("theme") ?? "";
   byId("theme").onclick = () => {
     const theme = (style.colorScheme || system()) === "dark" ? "light" : "dark";
-    style.colorScheme = theme === system() ? "" : theme; // Back at the system's theme, the page follows it again.
+    // Back at the system's theme, the page follows it again.
+    style.colorScheme = theme === system() ? "" : theme;
     remember("theme", style.colorScheme);
   };
 }
@@ -29,7 +30,8 @@ export function setUpSplitter() {
   splitter.onpointermove = ({ pointerId, clientX }) => {
     if (splitter.hasPointerCapture(pointerId)) moveTo((100 * clientX) / innerWidth);
   };
-  splitter.onkeydown = ({ key }) => moveTo(+splitter.ariaValueNow + ({ ArrowLeft: -2, ArrowRight: 2 }[key] ?? 0));
+  splitter.onkeydown = ({ key }) =>
+    moveTo(+splitter.ariaValueNow + ({ ArrowLeft: -2, ArrowRight: 2 }[key] ?? 0));
 }
 
 /** `actions` are functions by the labels of their buttons. With no message, the banner goes. */

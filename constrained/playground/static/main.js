@@ -28,7 +28,12 @@ class Playground {
     this.editor = new FormatEditor((source) => this.#change({ source }));
     this.tabs = new Tabs(() => this.updatePane());
     const kinds = {
-      try: TryPane, mask: MaskPane, examples: ExamplesPane, samples: SamplesPane, diagram: DiagramPane, run: RunPane,
+      try: TryPane,
+      mask: MaskPane,
+      examples: ExamplesPane,
+      samples: SamplesPane,
+      diagram: DiagramPane,
+      run: RunPane,
     };
     this.panes = Object.fromEntries(Object.entries(kinds).map(([name, Pane]) => [name, new Pane(this)]));
     this.#connectControls();
@@ -174,7 +179,8 @@ class Playground {
 
   #connectControls() {
     this.switcher = new ArrowGroup(byId("documents"));
-    const button = (each) => element("button", { value: each.id, onclick: () => this.#open(each) }, each.title);
+    const button = (each) =>
+      element("button", { value: each.id, onclick: () => this.#open(each) }, each.title);
     this.switcher.fill(this.documents.map(button));
     byId("save").onclick = () => this.#save();
     byId("download").onclick = () => this.#download();

@@ -10,7 +10,8 @@ const COMMENTS = {
 
 /** The line that, added to a grammar's text, makes a text one of its examples. */
 export function exampleComment({ language, state }, accepted, text) {
-  const line = `${accepted ? "accept" : "reject"}${state.start ? ` ${state.start}` : ""}: ${JSON.stringify(text)}`;
+  const head = `${accepted ? "accept" : "reject"} ${state.start ?? ""}`.trim();
+  const line = `${head}: ${JSON.stringify(text)}`;
   return `${state.source.endsWith("\n") ? "" : "\n"}${COMMENTS[language](line)}\n`;
 }
 
@@ -34,7 +35,10 @@ export class ExamplesPane {
   }
 
   update() {
-    const { diagnosis: { examples, unreached = [], isFinal }, document } = this.playground;
+    const {
+      diagnosis: { examples, unreached = [], isFinal },
+      document,
+    } = this.playground;
     if (!isFinal) return new Promise(() => {}); // The pane stays busy until the examples have run.
     const failed = examples.filter(({ failure }) => failure).length;
     const verb = examples.length === 1 ? "holds" : "hold";
@@ -49,7 +53,11 @@ export class ExamplesPane {
 
   #card({ text, accepted, rule, failure }) {
     const onclick = () => this.playground.tryText(text, rule);
-    const card = textCard(text, onclick, failure && element("span", { className: "failure" }, prose(failure)));
+    const card = textCard(
+      text,
+      onclick,
+      failure && element("span", { className: "failure" }, prose(failure)),
+    );
     const label = element("span", { className: "kind" });
     setVerdict(label, failure ? "bad" : "good", `${accepted ? "accept" : "reject"} ${rule ?? ""}`);
     card.prepend(label);

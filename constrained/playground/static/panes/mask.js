@@ -1,9 +1,10 @@
 // The mask: a path of tokens with a cursor in it, and the tokens that are allowed at the cursor.
 
 import { request } from "../api.js";
-import { ArrowGroup, breakAfter, byId, element, setVerdict, tokenChip, visible } from "../dom.js";
+import { ArrowGroup, breakAfter, byId, counted, element, setVerdict, tokenChip, visible } from "../dom.js";
 
 const TOKENS_AT_FIRST = 150;
+const TOKENS_AROUND = 300; // How much of a long path is shown on each side of the cursor.
 
 export class MaskPane {
   #pathGroup = new ArrowGroup(byId("mask-path"));
@@ -63,7 +64,11 @@ export class MaskPane {
       this.#goTo(0, bytes ? new TextDecoder().decode(bytes) : this.#path);
     };
     if (is_loaded) return note.replaceChildren(`Tokens of ${name}`);
-    const button = element("button", { onclick }, problem ? "Try again" : `Download the tokenizer of ${name}`);
+    const button = element(
+      "button",
+      { onclick },
+      problem ? "Try again" : `Download the tokenizer of ${name}`,
+    );
     note.replaceChildren(`These tokens are single bytes${problem ? `, since ${problem}` : ""}. `, button);
   }
 
@@ -74,7 +79,12 @@ export class MaskPane {
     });
     const { document, views } = this.playground;
     if (byId("mask").hidden) return;
-    const query = { path: this.#path, position: this.#position, search: byId("mask-search").value, limit: this.#limit };
+    const query = {
+      path: this.#path,
+      position: this.#position,
+      search: byId("mask-search").value,
+      limit: this.#limit,
+    };
     const mask = (this.#mask = await views.request("mask", { ...document.draft, ...query }));
     [this.#path, this.#position] = [mask.path.map(({ id }) => id), mask.position];
     this.#showPath(mask);
@@ -83,15 +93,21 @@ export class MaskPane {
   }
 
   #showPath({ path, position, fits }) {
-    const chips = path.map((token, index) => {
+    const first = Math.max(position - TOKENS_AROUND, 0);
+    const shown = path.slice(first, position + TOKENS_AROUND);
+    const chips = shown.map((token, offset) => {
+      const index = first + offset;
       const className = index === fits ? "forbidden" : index < position ? "taken" : "ahead";
       const title = `token ${token.id}: ${index === fits ? "forbidden here" : "see the mask before it"}`;
       return tokenChip(token, { className, title, onclick: () => this.#goTo(index) });
     });
-    const rows = chips.map((chip, index) => [chip, ...breakAfter(path[index])]);
-    rows.splice(position, 0, [element("span", { className: "cursor" })]);
-    const hint = path.length ? [] : [element("span", { className: "muted" }, "No tokens yet")];
-    this.#pathGroup.fill([...rows.flat(), ...hint], chips[position] ?? chips.at(-1));
+    const rows = chips.map((chip, offset) => [chip, ...breakAfter(shown[offset])]);
+    rows.splice(position - first, 0, [element("span", { className: "cursor" })]);
+    const skip = (count, to) =>
+      count ? element("button", { onclick: () => this.#goTo(to) }, counted(count, "more token")) : [];
+    const [before, after] = [skip(first, 0), skip(path.length - first - shown.length, fits)];
+    const hint = path.length ? [] : element("span", { className: "muted" }, "No tokens yet");
+    this.#pathGroup.fill([before, ...rows, after, hint].flat(), chips[position - first] ?? chips.at(-1));
     byId("mask-path").querySelector(".cursor").scrollIntoView({ block: "nearest" });
     // Not `disabled`, which would drop the focus.
     byId("mask-back").ariaDisabled = position === 0;
@@ -108,7 +124,11 @@ export class MaskPane {
       this.#allowedGroup.items[0]?.focus(); // This button is about to go.
       this.#take(forced);
     };
-    const button = element("button", { className: "chip forced", title: "Take all of it", onclick }, visible(text));
+    const button = element(
+      "button",
+      { className: "chip forced", title: "Take all of it", onclick },
+      visible(text),
+    );
     byId("mask-forced").replaceChildren(forced.length ? button : "none");
   }
 
@@ -122,6 +142,8 @@ export class MaskPane {
     byId("mask-more").hidden = found_count === allowed.length;
     byId("mask-more").textContent = `Show more of ${found_count.toLocaleString("en")}`;
     byId("mask-others").hidden = !forbidden.length;
-    byId("mask-forbidden").replaceChildren(...forbidden.map((token) => tokenChip(token, { className: "forbidden" }, "span")));
+    byId("mask-forbidden").replaceChildren(
+      ...forbidden.map((token) => tokenChip(token, { className: "forbidden" }, "span")),
+    );
   }
 }

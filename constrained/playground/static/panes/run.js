@@ -33,7 +33,8 @@ export class RunPane {
   }
 
   update() {
-    byId("run-outdated").hidden = !this.#steps.length || JSON.stringify(this.playground.document.draft) === this.#draft;
+    byId("run-outdated").hidden =
+      !this.#steps.length || JSON.stringify(this.playground.document.draft) === this.#draft;
   }
 
   #clear(message) {
@@ -63,7 +64,8 @@ export class RunPane {
       }
     } catch (error) {
       if (!signal.aborted) setVerdict(byId("run-verdict"), "bad", prose(error.message));
-      else if (signal.reason !== "another document") setVerdict(byId("run-verdict"), "open", "Stopped before the end.");
+      else if (signal.reason !== "another document")
+        setVerdict(byId("run-verdict"), "open", "Stopped before the end.");
     }
     this.#running = null;
     byId("run-start").textContent = "Run";
@@ -81,7 +83,9 @@ export class RunPane {
       chip.classList.add("overruled");
       chip.ariaLabel += `, in the place of ${JSON.stringify(step.wanted[0].token.text)}`;
     }
-    const wish = isOverruled(step) && tokenChip(step.wanted[0].token, { className: "wish", "aria-hidden": true }, "span");
+    const wish =
+      isOverruled(step) &&
+      tokenChip(step.wanted[0].token, { className: "wish", "aria-hidden": true }, "span");
     const box = byId("run-output");
     const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 2;
     box.append(element("span", { className: "step" }, wish, chip), ...breakAfter(token));
@@ -110,7 +114,11 @@ export class RunPane {
       const bar = element("div", { className: "bar" });
       bar.style.width = `${100 * probability}%`;
       const cells = [tokenChip(token, {}, "span"), bar, percent(probability), fate];
-      return element("tr", { className: fate }, cells.map((cell) => element("td", {}, cell)));
+      return element(
+        "tr",
+        { className: fate },
+        cells.map((cell) => element("td", {}, cell)),
+      );
     };
     const others = chosen && !wanted.some(({ token }) => token.id === chosen.token.id) ? [chosen] : [];
     byId("run-wanted").replaceChildren(...[...wanted, ...others].map(row));

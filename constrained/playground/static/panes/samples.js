@@ -17,12 +17,18 @@ export class SamplesPane {
   }
 
   async update() {
-    const { document, diagnosis: { rules }, views } = this.playground;
+    const {
+      document,
+      diagnosis: { rules },
+      views,
+    } = this.playground;
     const menu = byId("samples-rule");
     const rule = Object.hasOwn(rules, menu.value) ? menu.value : null;
     setRules(menu, "the whole format", Object.keys(rules), rule);
     byId("samples-of").hidden = !Object.keys(rules).length;
     const texts = await views.request("samples", { ...document.draft, rule, seed: this.#seed });
-    this.#list.fill(texts.map((text) => textCard(text, () => this.playground.tryText(text, rule ?? document.state.start))));
+    this.#list.fill(
+      texts.map((text) => textCard(text, () => this.playground.tryText(text, rule ?? document.state.start))),
+    );
   }
 }

@@ -43,9 +43,18 @@ export class Tree {
 
   #item({ label, start, end, children }) {
     const point = () => this.onPoint(start, end);
-    const excerpt = element("span", { className: "excerpt" }, visible(this.text.slice(start, Math.min(end, start + EXCERPT))));
+    const excerpt = element(
+      "span",
+      { className: "excerpt" },
+      visible(this.text.slice(start, Math.min(end, start + EXCERPT))),
+    );
     const properties = { className: "branch", tabIndex: -1, onpointerenter: point, onfocus: point };
-    const row = element(children.length ? "summary" : "div", properties, label && element("b", {}, label), excerpt);
+    const row = element(
+      children.length ? "summary" : "div",
+      properties,
+      label && element("b", {}, label),
+      excerpt,
+    );
     if (!children.length) return row;
     const details = element("details", { open: this.rowsLeft > 0 }, row);
     const fill = () => {

@@ -11,7 +11,8 @@ function markLayer() {
   const set = cm.StateEffect.define();
   const field = cm.StateField.define({
     create: () => cm.Decoration.none,
-    update: (marks, { effects, changes }) => effects.find((each) => each.is(set))?.value ?? marks.map(changes),
+    update: (marks, { effects, changes }) =>
+      effects.find((each) => each.is(set))?.value ?? marks.map(changes),
     provide: (marks) => cm.EditorView.decorations.from(marks),
   });
   function mark(view, stretches) {
@@ -50,7 +51,9 @@ export class TryPane {
       cm.EditorView.clipboardInputFilter.of((text) => text.replaceAll("\r\n", "\n")),
       cm.EditorView.updateListener.of((update) => update.docChanged && this.#edited()),
     ];
-    this.#view.setState(cm.EditorState.create({ doc: this.playground.document.state.text ?? "", extensions }));
+    this.#view.setState(
+      cm.EditorState.create({ doc: this.playground.document.state.text ?? "", extensions }),
+    );
   }
 
   setText(text) {
@@ -71,13 +74,21 @@ export class TryPane {
     const units = unitOffsets(text);
     const [fits, afterFault] = [units(trial.fits), units(trial.fits + 1)];
     const isMatch = fits === text.length && trial.can_stop;
-    this.#fit.mark(this.#view, [["fits", 0, fits], ["fault", fits, afterFault], ["rest", afterFault, text.length]]);
+    this.#fit.mark(this.#view, [
+      ["fits", 0, fits],
+      ["fault", fits, afterFault],
+      ["rest", afterFault, text.length],
+    ]);
     this.#showVerdict(text, fits, afterFault, isMatch);
     this.#showNext(trial, text.slice(0, fits), fits < text.length);
     this.#offerAsExample(text, isMatch);
     byId("try-parse").hidden = !isMatch;
     const rows = trial.tree.map((row) => ({ ...row, start: units(row.start), end: units(row.end) }));
-    this.#tree.show(rows, text, trial.is_tree_cut && `Only the first ${counted(rows.length, "node")} are shown.`);
+    this.#tree.show(
+      rows,
+      text,
+      trial.is_tree_cut && `Only the first ${counted(rows.length, "node")} are shown.`,
+    );
   }
 
   #showVerdict(text, fits, afterFault, isMatch) {
@@ -85,7 +96,8 @@ export class TryPane {
     const { start } = this.playground.document.state;
     const rule = start ? ` \`${start}\`` : "";
     if (isMatch) return setVerdict(verdict, "good", prose(`It matches${rule}.`));
-    if (fits === text.length) return setVerdict(verdict, "open", prose(`It fits${rule} so far, but is not finished.`));
+    if (fits === text.length)
+      return setVerdict(verdict, "open", prose(`It fits${rule} so far, but is not finished.`));
     const lines = text.slice(0, fits).split("\n");
     const place = `line ${lines.length}, column ${[...lines.at(-1)].length + 1}`;
     const found = element("code", {}, visible(text.slice(fits, afterFault)));
@@ -96,7 +108,8 @@ export class TryPane {
     byId("try-next").hidden = !expected.length && !hasFailed;
     byId("try-next").firstElementChild.textContent = hasFailed ? "Expected there" : "Could come next";
     const words = [...expected, ...(can_stop ? ["the end of the text"] : [])];
-    const word = (each) => element("li", {}, /^(`|the |one of |a )/.test(each) ? prose(each) : element("code", {}, each));
+    const word = (each) =>
+      element("li", {}, /^(`|the |one of |a )/.test(each) ? prose(each) : element("code", {}, each));
     byId("try-expected").replaceChildren(...words.map(word));
     const chip = (next) => {
       const onclick = () => {
@@ -104,7 +117,11 @@ export class TryPane {
         this.#view.focus();
       };
       const title = hasFailed ? "Write this in the place of the rest" : "Add this to the text";
-      return element("button", { className: "chip", title, "aria-label": JSON.stringify(next), onclick }, visible(next));
+      return element(
+        "button",
+        { className: "chip", title, "aria-label": JSON.stringify(next), onclick },
+        visible(next),
+      );
     };
     this.#continuations.fill(continuations.map(chip));
   }
@@ -112,7 +129,9 @@ export class TryPane {
   #offerAsExample(text, isMatch) {
     const { document, diagnosis, editor } = this.playground;
     const rule = document.state.start;
-    const isKnown = diagnosis.examples.some((each) => each.text === text && (each.rule ?? diagnosis.start) === rule);
+    const isKnown = diagnosis.examples.some(
+      (each) => each.text === text && (each.rule ?? diagnosis.start) === rule,
+    );
     const button = byId("try-keep");
     button.hidden = !document.isGrammar || isKnown || !text;
     button.textContent = `Keep as ${isMatch ? "accept" : "reject"} example`;
