@@ -1,4 +1,4 @@
-"""A format for the completions of llama-cpp-python.
+"""A format for the completions of llama-cpp-python. For our own loop, see `llama_cpp_model`.
 
 The host calls a logits processor from C, prints any error and goes on without the mask. So the
 processor keeps its error, ends the output, and raises the error at the end of a `with` block, or

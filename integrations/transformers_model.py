@@ -23,6 +23,7 @@ from constrained.generation.model import Batch
 from constrained.integrations.support.probe import probe_tokens
 from constrained.integrations.support.transformers_batches import batch_starter
 from constrained.integrations.support.transformers_network import Network
+from constrained.integrations.support.transformers_packed import PackedBatch
 from constrained.integrations.support.transformers_text import TokenizerEncoder, shared_vocabulary
 from constrained.integrations.support.vocabularies import end_tokens
 
@@ -60,7 +61,6 @@ class TransformersModel(TokenizerEncoder):
             tokenizer = _saved_tokenizer(model.name_or_path, _reads_images(model.config))
         self.model = model
         self.processor = tokenizer if isinstance(tokenizer, transformers.ProcessorMixin) else None
-        """The processor of an image-text model, if it has one; else None."""
         self.tokenizer = tokenizer = tokenizer if self.processor is None else tokenizer.tokenizer
         self._network = Network(model)
         config = self._network.config
@@ -76,6 +76,8 @@ class TransformersModel(TokenizerEncoder):
         self.vocabulary = shared_vocabulary(tokenizer, ends, width)
         """The tokenizer's tokens, with the end tokens of both the model and the tokenizer."""
         self._start = batch_starter(self._network, probe_tokens(self.vocabulary, width))
+        self.copies_rows = self._start is not PackedBatch
+        """Whether each row holds a whole cache of its own."""
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **options: Any) -> TransformersModel:

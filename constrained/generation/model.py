@@ -26,7 +26,8 @@ class Batch(Protocol):
         same number of tokens, at least one. The logits are a NumPy array or a torch tensor.
 
         If the model has `is_ragged = True`, any call may give a row any number of tokens, even none, and
-        the logits are those of the rows that got some. `keep` should then copy a row cheaply.
+        the logits are those of the rows that got some. `keep` should then copy a row cheaply. If
+        a copy takes a whole cache of its own once it is fed, the model also has `copies_rows = True`.
         """
 
     def keep(self, rows: Sequence[int], /) -> None:
@@ -69,6 +70,11 @@ def continues_prompt(model: Model) -> bool:
 
 def is_ragged(model: Model) -> bool:
     return getattr(model, "is_ragged", False)
+
+
+def shares_rows(model: Model) -> bool:
+    """Whether rows that begin alike hold that beginning's cache just once."""
+    return is_ragged(model) and not getattr(model, "copies_rows", False)
 
 
 def output_room(model: Model, prompt_length: int) -> int | None:

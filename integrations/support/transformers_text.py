@@ -19,6 +19,7 @@ _tokenizing = threading.Lock()
 class TokenizerEncoder(ChatEncoder):
     tokenizer: Any
     processor: Any = None
+    """The processor of an image-text model, if it has one; else None."""
 
     @property
     def chat_template(self) -> ChatTemplate | None:

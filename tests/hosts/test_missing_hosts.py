@@ -7,6 +7,7 @@ ADAPTERS = {
     "exllamav2": "exllamav2",
     "exllamav3": "exllamav3",
     "llama_cpp": "llama-cpp",
+    "mlx": "mlx",
     "rwkv": "rwkv",
     "transformers": "hf",
     "vllm": "vllm",

@@ -5,60 +5,23 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gguf
 import numpy as np
 import pytest
 from llama_cpp import Llama, LogitsProcessorList
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
+from support.gguf_models import BYTES, NAMES, PIECES, tiny_gguf
 from support.hosts import BUDGET, assert_closed_by_budget, assert_is_order, order, story, template
 
 from constrained import GrammarError, IncompleteOutput
 from constrained.integrations.llama_cpp import create_engine_vocabulary, create_formatter_logits_processor
 
-PIECES = ["▁", "te", "tea", "▁tea", "caf", "é", ":▁", "12", "345", "x" * 300]
-BYTES = [byte for byte in range(256) if byte != ord("~")]
-NAMES = ["<unk>", "<s>", "</s>", "<|im_end|>", *(f"<0x{byte:02X}>" for byte in BYTES), *PIECES]
 LONG = len(NAMES) - 1
 HOT = {"temperature": 5.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
 
 
 @pytest.fixture(scope="module")
 def model_path(tmp_path_factory):
-    path, width, hidden = tmp_path_factory.mktemp("gguf") / "tiny.gguf", 64, 128
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_context_length(256)
-    writer.add_embedding_length(width)
-    writer.add_block_count(1)
-    writer.add_feed_forward_length(hidden)
-    writer.add_head_count(2)
-    writer.add_head_count_kv(2)
-    writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_rope_dimension_count(32)
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list(NAMES)
-    writer.add_token_scores([0.0] * len(NAMES))
-    kind = gguf.TokenType
-    writer.add_token_types(
-        [kind.UNKNOWN, *[kind.CONTROL] * 3, *[kind.BYTE] * len(BYTES), *[kind.NORMAL] * len(PIECES)]
-    )
-    writer.add_bos_token_id(1)
-    writer.add_eos_token_id(2)
-    shapes = {"token_embd": (len(NAMES), width), "output": (len(NAMES), width), "output_norm": (width,)}
-    shapes |= {f"blk.0.{name}_norm": (width,) for name in ("attn", "ffn")}
-    shapes |= {f"blk.0.attn_{name}": (width, width) for name in ("q", "k", "v", "output")}
-    shapes |= {
-        "blk.0.ffn_gate": (hidden, width),
-        "blk.0.ffn_up": (hidden, width),
-        "blk.0.ffn_down": (width, hidden),
-    }
-    rng = np.random.default_rng(0)
-    for name, shape in shapes.items():
-        writer.add_tensor(f"{name}.weight", rng.normal(0, 0.3, shape).astype(np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return str(path)
+    return tiny_gguf(tmp_path_factory.mktemp("gguf") / "tiny.gguf")
 
 
 @pytest.fixture(scope="module")
