@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from constrained.cli.model_arguments import add_model_arguments, remote_model
 from constrained.cli.schemas import named_schema, schema_identity
 from constrained.cli.status import Failure, Misuse
 from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
-from constrained.extraction import DEFAULT_MODEL, ExtractionTask
+from constrained.extraction import ExtractionTask
 from constrained.extraction.bulk.input import FORMATS, FileError, InputRow, decode, read_examples, read_rows
 from constrained.extraction.bulk.json_lines import json_line
 from constrained.extraction.bulk.records import Record, outcome_of, records
@@ -27,7 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("text", metavar="TEXT", nargs="?", help="by default, standard input")
     add("--schema", metavar="FILE", required=True, help="a JSON Schema, or a Python type as module:Class")
-    add("--model", metavar="NAME", default=DEFAULT_MODEL, help="a name or a folder (default: %(default)s)")
     add("--examples", metavar="FILE", type=Path, help='JSON Lines of {"text": ..., "value": ...}')
     add("--instructions", metavar="TEXT", help="more for the model to read before each text")
     add(
@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--chunk-tokens", metavar="N", type=_positive, help="read a longer text in pieces")
     add("--details", action="store_true", help="print each field's confidence and place beside the value")
     add("--encoding", metavar="NAME", help="of the input, if it is not UTF-8 or UTF-16")
+    add_model_arguments(parser)
 
     add = parser.add_argument_group("many texts").add_argument
     add("--input", metavar="FILE", type=Path, help="lines of text, JSON Lines or CSV")
@@ -70,9 +71,11 @@ def run(arguments: argparse.Namespace) -> int:
     with _reporting_errors():
         schema = named_schema(arguments.schema)
         examples = read_examples(arguments.examples) if arguments.examples else []
+        if remote := remote_model(arguments):
+            arguments.model = remote[1]
         task = ExtractionTask(
             schema,
-            model=_ModelByName(arguments.model),
+            model=remote or _ModelByName(arguments.model),
             examples=examples,
             instructions=arguments.instructions,
             quote=arguments.quote,

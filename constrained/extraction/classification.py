@@ -7,11 +7,15 @@ pool their chances there. Here each label is scored through its last token and o
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import Any, overload
 
 import numpy as np
 
+from constrained.extraction.answering import in_order
 from constrained.extraction.hosts import DEFAULT_MODEL, text_model
+from constrained.extraction.local import LocalResponder
+from constrained.extraction.progress import progress_bar
 from constrained.extraction.prompt import (
     chat_of,
     checked_examples,
@@ -22,10 +26,13 @@ from constrained.extraction.prompt import (
 )
 from constrained.generation import TextModel
 from constrained.generation.context import Beginnings, context_of
-from constrained.generation.jump import tokens_after
+from constrained.generation.jump import first_tokens
+from constrained.generation.model import shares_rows
 from constrained.generation.probabilities import Spelling, scores
-from constrained.generation.scheduler import shared_scheduler
+from constrained.generation.scheduler import Steps
 from constrained.vocabulary.queries import tokens_starting_with
+
+_AT_ONCE = 8
 
 
 @overload
@@ -37,6 +44,7 @@ def classify(  # type: ignore[overload-overlap]
     model: Any = ...,
     examples: Iterable[tuple[str, str]] = ...,
     instructions: str | None = ...,
+    progress: bool = ...,
 ) -> dict[str, float]: ...
 @overload
 def classify(
@@ -47,6 +55,7 @@ def classify(
     model: Any = ...,
     examples: Iterable[tuple[str, str]] = ...,
     instructions: str | None = ...,
+    progress: bool = ...,
 ) -> list[dict[str, float]]: ...
 def classify(
     texts: str | Iterable[str],
@@ -56,10 +65,12 @@ def classify(
     model: Any = DEFAULT_MODEL,
     examples: Iterable[tuple[str, str]] = (),
     instructions: str | None = None,
+    progress: bool = True,
 ) -> dict[str, float] | list[dict[str, float]]:
     """Each label's probability for a text, the likeliest first; for a list of texts, a list of those.
 
-    The probabilities sum to 1. `examples` are pairs of a text and its label; `model` is as for `extract`.
+    The probabilities sum to 1. `examples` are pairs of a text and its label; `model` and `progress` are as
+    for `extract`, but the model must be a local one.
     """
     names = _checked_labels(labels)
     listed = checked_texts(texts)
@@ -72,14 +83,12 @@ def classify(
     turns = checked_examples(examples)
     if unknown := [label for _, label in turns if label not in names]:
         raise ValueError(f"an example's label, {unknown[0]!r}, is not among the labels")
-    loaded = text_model(model)
+    loaded = text_model(model, "classify")
     spellings = [_spelling(loaded, name) for name in names]
     endings = _endings(loaded)
-    scheduler = shared_scheduler(loaded)
     beginnings = Beginnings(loaded.vocabulary)
 
-    results = []
-    for text in listed:
+    def ranked(text: str) -> Steps[dict[str, float]]:
         prompt = loaded.encode_chat(chat_of(task, turns, text))
         if (
             loaded.context_length is not None
@@ -89,12 +98,23 @@ def classify(
                 f"the prompt has {len(prompt)} tokens, which leaves no room for a label "
                 f"in the model's context of {loaded.context_length}"
             )
-        scored = scheduler.run(scores(context_of(prompt, beginnings.of(prompt, text)), spellings, endings))
+        scored = yield from scores(context_of(prompt, beginnings.of(prompt, text)), spellings, endings)
         totals = np.array([scored[spelling] for spelling in spellings])
         if not np.isfinite(totals.max()):
             raise ValueError("the model gives no label a probability: its logits are NaN or infinite")
         probabilities = np.exp(totals - np.logaddexp.reduce(totals)).tolist()
-        results.append(dict(sorted(zip(names, probabilities, strict=True), key=lambda pair: -pair[1])))
+        return dict(sorted(zip(names, probabilities, strict=True), key=lambda pair: -pair[1]))
+
+    results = []
+    with (
+        progress_bar(len(listed), is_wanted=progress) as advance,
+        closing(
+            in_order(LocalResponder(loaded), map(ranked, listed), _AT_ONCE if shares_rows(loaded) else 1)
+        ) as jobs,
+    ):
+        for job in jobs:
+            results.append(job.result())
+            advance(1)
     return results[0] if isinstance(texts, str) else results
 
 
@@ -107,9 +127,7 @@ def _endings(model: TextModel) -> list[int]:
 
 
 def _spelling(model: TextModel, label: str) -> Spelling:
-    """A sentencepiece model begins its answer with a space."""
-    tokens = tokens_after(model, "", label) or tokens_after(model, "", f" {label}")
-    if not tokens:
+    if not (tokens := first_tokens(model, label)):
         raise ValueError(f"the model's tokenizer cannot spell the label {label!r}")
     return tuple(tokens)
 

@@ -26,7 +26,7 @@ from constrained.formatter import FormatterBuilder
 from constrained.frontends.schema_view import Path
 from constrained.generation import Message
 from constrained.generation.context import context_of
-from constrained.generation.model import continues_prompt, is_ragged, output_room
+from constrained.generation.model import continues_prompt, output_room, shares_rows
 from constrained.generation.scheduler import Steps, together
 from constrained.grounding.source import Source
 from constrained.sampling import Sampler
@@ -58,6 +58,10 @@ class Reader:
     def __init__(self, brief: Brief, responder: Responder) -> None:
         self.brief, self.responder = brief, responder
         self.local = responder if isinstance(responder, LocalResponder) else None
+        if brief.needs_confidence and self.local is None:
+            raise ValueError(
+                "details and min_confidence need the model's logits, which a server does not give"
+            )
         self.survey: Survey | None = None
         self._baseline: Baseline | None = None
         # A user who brings a sampler wants the values drawn with it.
@@ -69,7 +73,7 @@ class Reader:
 
     def texts_at_once(self, batch_size: int) -> int:
         """A survey takes several rows for each field, which cost memory unless they share the prompt."""
-        if self.survey and self.local and not is_ragged(self.local.model):
+        if self.survey and self.local and not shares_rows(self.local.model):
             return max(1, batch_size // (_ROWS_OF_A_FIELD * len(self.survey.fields)))
         return batch_size
 

@@ -111,8 +111,8 @@ class ExtractionTask(Generic[_T]):
 
     Args:
         schema: Any type that pydantic takes, a JSON Schema, or the `Path` of one.
-        model: A name or folder for transformers, which is loaded at the first call; a loaded model,
-            `(model, tokenizer)` pair or pipeline of transformers; an RWKV pipeline; or any `TextModel`.
+        model: A name, a folder or a GGUF file, which is loaded at the first call; a loaded model of
+            transformers, llama-cpp-python, MLX or RWKV; any `TextModel`; or `(OpenAI(...), "name")`.
         examples: Pairs of a text and its answer. The prompt has the ten that are most like each text.
         instructions: More for the model to read before each text.
         prompt: Replaces the wording: a text with `{text}` and perhaps `{fields}`, or a function of the text.

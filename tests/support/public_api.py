@@ -14,7 +14,8 @@ MODULES = """
     formatter extractor config schemas schemas.pydantic sampling sampling.stages generation extraction
     grammars
     integrations.rwkv integrations.transformers integrations.transformers_model integrations.exllamav2
-    integrations.exllamav3 integrations.exllama_sampler integrations.llama_cpp integrations.vllm
+    integrations.exllamav3 integrations.exllama_sampler integrations.llama_cpp
+    integrations.llama_cpp_model integrations.mlx integrations.mlx_model integrations.vllm
 """
 INTRODUCTION = """# API reference
 

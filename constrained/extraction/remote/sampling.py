@@ -1,0 +1,28 @@
+"""A sampler's settings as the fields of a request."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from constrained.sampling import Sampler
+
+_EVERYWHERE = {"temperature", "top_p", "presence_penalty", "frequency_penalty"}
+_ON_OPEN_SERVERS = {"top_k", "min_p"}
+OPEN_SERVERS = ("llamacpp", "vllm", "sglang")
+"""Those that take more fields than OpenAI's API has."""
+
+
+def sampling_fields(sampler: Sampler | None, server_kind: str) -> dict[str, Any]:
+    """Raises `ValueError` for a setting that the server would not apply."""
+    if sampler is None:
+        return {"temperature": 0}
+    known = _EVERYWHERE | _ON_OPEN_SERVERS if server_kind in OPEN_SERVERS else _EVERYWHERE
+    settings = {"filters": True} if sampler.filters else sampler.get_config()
+    settings.pop("seed", None)
+    if unknown := sorted(settings.keys() - known):
+        raise ValueError(
+            f"the sampler's {', '.join(unknown)} needs the model's logits, which a server does not give; "
+            f"this one takes {', '.join(sorted(known))} and seed"
+        )
+    seed = int(sampler._seed_of(0).generate_state(1)[0]) >> 1  # Each row of a sampler has its own.
+    return {"temperature": 1.0, **settings, "seed": seed}

@@ -1,0 +1,175 @@
+"""One model on a server, through a client of the `openai` package.
+
+The client does the time-outs, and tries again after a lost connection, a 429 or a 5xx, as `Retry-After` says.
+"""
+
+from __future__ import annotations
+
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from constrained.errors import ServerError
+from constrained.extraction.remote.jobs import stop_if_cancelled
+
+_REFUSALS = (400, 413, 422)
+"""These statuses are about one request. Any other is about the server, the key or the model's name."""
+_LONGEST_REASON = 500
+"""A proxy may answer with a whole web page."""
+_SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": None, "seed": None}
+"""Fields that some hosted models refuse, each with the one that takes its place."""
+
+
+class RequestRefused(ValueError):
+    """The server will not take this request, but may take another."""
+
+
+@dataclass
+class Completion:
+    text: str = ""
+    reasoning: str | None = None
+    refusal: str = ""
+    finish_reason: str | None = None
+    calls: list[tuple[str, str]] = field(default_factory=list)
+    """Each is a tool's name, and its arguments as JSON text."""
+
+
+class Server:
+    def __init__(self, client: Any, name: str) -> None:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"a client goes with a model's name, as in (OpenAI(), 'name'), not with {name!r}")
+        if inspect.iscoroutinefunction(getattr(client, "close", None)):
+            raise TypeError(f"pass an OpenAI client, not an {type(client).__name__}, also to the async forms")
+        self._client, self._name = client, name
+        self._kind: str | None = None
+        self._asking_kind = threading.Lock()
+        self._refused_fields: set[str] = set()
+
+    @property
+    def kind(self) -> str:
+        """What the server calls itself in its list of models, such as "llamacpp" or "vllm"; else ""."""
+        with self._asking_kind:
+            if self._kind is None:
+                try:
+                    models = self._client.with_options(max_retries=0, timeout=10).models.list().data
+                    self._kind = str(models[0].owned_by)
+                except Exception as error:  # Not every server has the list. A chat will show any real fault.
+                    status = getattr(error, "status_code", 200)
+                    is_unreached = status == 200 and hasattr(error, "request")
+                    if is_unreached or status == 429 or status >= 502:
+                        return ""  # It may be up later.
+                    self._kind = ""
+            return self._kind
+
+    def complete(
+        self, messages: list[Any], fields: dict[str, Any], on_text: Callable[[str], object] | None
+    ) -> Completion:
+        """One chat completion. It is streamed if there is an `on_text`."""
+        while True:
+            stop_if_cancelled()
+            sent = self._without_refused(fields)
+            try:
+                return self._request(messages, sent, on_text)
+            except Exception as error:
+                if not type(error).__module__.startswith(("openai", "httpx", "httpcore", "json")):
+                    raise
+                if getattr(error, "status_code", None) == 400 and (name := _unsupported(error, sent)):
+                    self._leave_out(name, fields[name])
+                    continue
+                failure = _translated(self._client, error)
+            raise failure  # Not in the handler, since the client's error holds the request, and so the key.
+
+    def _request(
+        self, messages: list[Any], fields: dict[str, Any], on_text: Callable[[str], object] | None
+    ) -> Completion:
+        create = self._client.chat.completions.create
+        if on_text is None:
+            response = create(model=self._name, messages=messages, extra_body=fields)
+            if not getattr(response, "choices", None) or response.choices[0].message is None:
+                raise ServerError(f"{_place(self._client)} did not answer with a chat completion")
+            return _collected([(response.choices[0], response.choices[0].message)], lambda _: None)
+        with create(model=self._name, messages=messages, extra_body=fields, stream=True) as chunks:
+            completion = _collected(
+                ((choice, choice.delta) for chunk in chunks for choice in chunk.choices or ()), on_text
+            )
+        if completion.finish_reason is None:
+            raise ServerError(f"{_place(self._client)} broke off its stream before the answer had ended")
+        return completion
+
+    def _without_refused(self, fields: dict[str, Any]) -> dict[str, Any]:
+        renamed = ((_SUBSTITUTES[key] if key in self._refused_fields else key, key) for key in fields)
+        return {new: fields[old] for new, old in renamed if new}
+
+    def _leave_out(self, name: str, value: Any) -> None:
+        if name not in self._refused_fields and _SUBSTITUTES[name] is None:
+            warnings.warn(
+                f"the model {self._name!r} refuses {name}={value!r}, so it is left out", stacklevel=1
+            )
+        self._refused_fields.add(name)
+
+
+def model_names(client: Any) -> list[str]:
+    try:
+        return [str(model.id) for model in client.models.list().data or ()]
+    except Exception as error:  # What is not such a list fails in the client with any error.
+        status = getattr(error, "status_code", None)
+        raise ServerError(
+            f"{_place(client)} does not list its models: {_reason(client, error)}", status=status
+        ) from None
+
+
+def _place(client: Any) -> str:
+    """Without any password or query."""
+    url = client.base_url
+    return f"the server at {url.scheme}://{url.netloc.decode()}{url.path}"
+
+
+def _translated(client: Any, error: Exception) -> Exception:
+    status, reason = getattr(error, "status_code", None), _reason(client, error)
+    if status in _REFUSALS:
+        return RequestRefused(f"{_place(client)} refused the request: {reason}")
+    what = f"answered {status}" if status else "gave no answer"
+    return ServerError(f"{_place(client)} {what}: {reason}", status=status)
+
+
+def _reason(client: Any, error: Exception) -> str:
+    """What the server or the connection said, without the key."""
+    body = getattr(error, "body", None)
+    message = str(body.get("message", body) if isinstance(body, dict) else body or error)
+    if error.__cause__ and str(error.__cause__):
+        message += f" ({error.__cause__})"
+    if len(key := str(client.api_key).strip()) >= 8:  # A shorter one is a placeholder, and may be a word.
+        message = message.replace(key, "[the key]")
+    return message if len(message) <= _LONGEST_REASON else f"{message[:_LONGEST_REASON]}..."
+
+
+def _unsupported(error: Exception, fields: dict[str, Any]) -> str | None:
+    """The optional field that a refusal is about."""
+    name = getattr(error, "param", None)
+    is_unsupported = str(getattr(error, "code", "")).startswith(("unsupported_", "unknown_"))
+    return name if is_unsupported and name in _SUBSTITUTES and name in fields else None
+
+
+def _collected(parts: Iterable[tuple[Any, Any]], on_text: Callable[[str], object]) -> Completion:
+    """Each part is a choice, with its whole message or its delta."""
+    completion, texts = Completion(), []
+    calls: dict[int, tuple[str, str]] = {}
+    for choice, message in parts:
+        stop_if_cancelled()
+        completion.finish_reason = choice.finish_reason or completion.finish_reason
+        if text := getattr(message, "content", None):
+            texts.append(text)
+            on_text(text)
+        if thought := getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None):
+            completion.reasoning = (completion.reasoning or "") + thought
+        completion.refusal += getattr(message, "refusal", None) or ""
+        for call in getattr(message, "tool_calls", None) or ():
+            index = getattr(call, "index", None) if hasattr(choice, "delta") else None
+            name, arguments = calls.get(index := len(calls) if index is None else index, ("", ""))
+            if call.function:
+                calls[index] = name + (call.function.name or ""), arguments + (call.function.arguments or "")
+    completion.text, completion.calls = "".join(texts), list(calls.values())
+    return completion
