@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Generator, Iterable
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -87,11 +88,19 @@ class Scheduler:
         self._model = model
         self._reader: Reader | None = None
         self._jobs: list[Job[Any]] = []
-        self._is_stepping = False
+        self._stepper: int | None = None
+        """The thread that is taking a step."""
         self._stepped = threading.Condition()
+
+    @cached_property
+    def _nested(self) -> Scheduler:
+        """For a job that runs jobs of its own, as a validator may. They can't wait for its step to end."""
+        return Scheduler(self._model)
 
     def submit(self, steps: Steps[_T]) -> Job[_T]:
         """Run a job up to its first wish. It joins the batch at the next step."""
+        if self._stepper == threading.get_ident():
+            return self._nested.submit(steps)
         job = Job(steps)
         with self._stepped:
             self._jobs.append(job)
@@ -107,18 +116,21 @@ class Scheduler:
 
     def run_until(self, is_ready: Callable[[], object]) -> None:
         """Take steps, or wait for another thread's. `is_ready` must hold once the caller's jobs are done."""
+        if self._stepper == threading.get_ident():
+            self._nested.run_until(is_ready)
+            return
         while True:
             with self._stepped:
-                self._stepped.wait_for(lambda: is_ready() or not self._is_stepping)
+                self._stepped.wait_for(lambda: is_ready() or self._stepper is None)
                 jobs = self._jobs = [job for job in self._jobs if not job.is_done]
                 if is_ready():
                     return
-                self._is_stepping = True
+                self._stepper = threading.get_ident()
             try:
                 self._step(list(jobs))
             finally:
                 with self._stepped:
-                    self._is_stepping = False
+                    self._stepper = None
                     self._stepped.notify_all()
 
     def _step(self, jobs: list[Job[Any]]) -> None:
