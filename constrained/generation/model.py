@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 if TYPE_CHECKING:
     from constrained.vocabulary import Vocabulary
 
-Message = Mapping[str, str]
+Message = Mapping[str, Any]
 """One turn of a chat: its `role` ("system", "user" or "assistant") and its `content`."""
 
 

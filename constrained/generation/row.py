@@ -155,7 +155,8 @@ def _prompt_tokens(prompt: Any, model: Model) -> list[int]:
     if isinstance(prompt, str):
         prompt = _text_model(model, "a text prompt").encode(prompt)
     try:
-        tokens = [operator.index(token) for token in prompt]
+        # An int stays the object that it is, since a prompt's first token may carry its images.
+        tokens = [token if isinstance(token, int) else operator.index(token) for token in prompt]
     except TypeError:
         raise TypeError("the prompt must be a text or one row of token ids") from None
     if not tokens:

@@ -48,25 +48,33 @@ class ChatEncoder(ABC):
         *,
         template: ChatTemplate | None = None,
         tools: list[dict[str, Any]] | None = None,
+        prefix: str = "",
     ) -> list[int]:
         """The prompt for the assistant's next turn, by the chat template or else as plain text.
 
-        `template` replaces the model's own, and `tools` are OpenAI's definitions. Names of special tokens
-        in the messages and tools stay text.
+        `template` replaces the model's own, and `tools` are OpenAI's definitions. `prefix` is markup
+        with which the turn begins. Names of special tokens in the messages and tools stay text. A part of a
+        content may be `{"type": "image", "image": a Pillow image}`, if the model reads images.
         """
         template = template or self.chat_template
+        chat, images = _without_images(checked(messages))
         if template is None:
-            if tools:
-                raise ValueError("the model has no chat template with which to show it tools")
-            return self.encode(_transcript(messages))
+            if tools or images:
+                raise ValueError("the model has no chat template with which to show it tools or images")
+            return self.encode(_transcript(chat) + prefix)
         names = self.vocabulary.special_tokens
-        chat = checked(messages)
         if quoted := _pattern(names, "\0".join(_texts([chat, tools]))):
             chat, tools = _disguised([chat, tools], re.compile(f"(?=(?:{quoted})).", re.DOTALL))
-        return self._tokenize_prompt(_rendered(template, chat, tools))
+        prompt = _rendered(template, chat, tools) + prefix
+        return self._tokenize_with_images(prompt, images) if images else self._tokenize_prompt(prompt)
+
+    def _tokenize_with_images(self, prompt: str, images: list[Any]) -> list[int]:
+        raise ValueError(
+            "the model reads no images: that takes an image-text model of transformers with its processor"
+        )
 
     def _tokenize_prompt(self, prompt: str) -> list[int]:
-        if _MARK not in prompt:
+        if not has_disguise(prompt):
             return self._tokenize(prompt, special=True)
         names = _pattern(self.vocabulary.special_tokens, prompt) or "(?!)"
         tokens, ordinary = [], ""
@@ -78,6 +86,28 @@ class ChatEncoder(ABC):
             else:
                 ordinary += stretch
         return tokens + self._tokenize(ordinary, special=True)
+
+
+def has_disguise(prompt: str) -> bool:
+    return _MARK in prompt
+
+
+def _without_images(chat: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[Any]]:
+    """The chat with bare image parts, which a template turns into placeholders, and the images in order."""
+    images = []
+
+    def bare(part: Any) -> Any:
+        if not isinstance(part, Mapping) or part.get("type") not in ("image", "image_url"):
+            return part
+        if isinstance(image := part.get("image", ""), str):  # A processor would fetch it.
+            raise ValueError('an image part is {"type": "image", "image": a Pillow image}')
+        images.append(image)
+        return {"type": "image"}
+
+    for message in chat:
+        if isinstance(message["content"], list):
+            message["content"] = list(map(bare, message["content"]))
+    return chat, images
 
 
 def _rendered(template: ChatTemplate, chat: list[dict[str, Any]], tools: list[dict[str, Any]] | None) -> str:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import torch
 from transformers import DynamicCache
 
+from constrained.integrations.support.transformers_images import ImageCarrier
 from constrained.integrations.support.transformers_network import Network
 
 _TOKENS_FOR_A_STEP = 16
@@ -39,6 +40,8 @@ class _Group:
     mask: torch.Tensor | None = None
     """Which of the places that were read hold tokens; for an encoder-decoder, the encoder's places."""
     encoded: torch.Tensor | None = None
+    shift: int = 0
+    """What the rows' images add to the positions of later tokens."""
 
 
 _UNREAD = _Group()
@@ -70,7 +73,11 @@ class GroupedBatch:
             if new:
                 rows[number], new = self._starting_point(row, new)
                 width = None if self._can.pads else len(new)
-                key = (rows[number].group, width) if self._can.shares_cache else number
+                key = (
+                    (rows[number].group, width)
+                    if self._can.shares_cache and not isinstance(new[0], ImageCarrier)
+                    else number
+                )
                 passes.setdefault(key, {})[number] = new
         logits: dict[int, torch.Tensor] = {}
         for fed in passes.values():
@@ -101,6 +108,12 @@ class GroupedBatch:
         return row, new
 
     def _read(self, rows: list[_Row], tokens: list[Sequence[int]]) -> tuple[_Group, torch.Tensor]:
+        if isinstance(carrier := tokens[0][0], ImageCarrier):
+            output, shift = carrier.read(self._network, tokens[0], None)
+            cache = output[self._network.cache_name] if self._can.has_cache else None
+            return _Group(cache, self._padded(tokens, left=True)[1], None, shift), output.logits[
+                :, -1
+            ].float()
         group, read = self._selected(rows), len(rows[0].tokens)
         if self._can.takes_several or group is _UNREAD:
             return self._forward(group, tokens, read)
@@ -119,7 +132,9 @@ class GroupedBatch:
         index = self._network.tensor(places)
         if cache is not None:
             cache.reorder_cache(index)
-        return _Group(cache, group.mask[index], None if group.encoded is None else group.encoded[index])
+        return _Group(
+            cache, group.mask[index], None if group.encoded is None else group.encoded[index], group.shift
+        )
 
     def _forward(self, group: _Group, tokens: list[Sequence[int]], read: int) -> tuple[_Group, torch.Tensor]:
         network, mask = self._network, group.mask
@@ -135,7 +150,7 @@ class GroupedBatch:
             if self._can.pads:
                 inputs["attention_mask"] = mask
             if self._can.has_cache:
-                optional["position_ids"] = (mask.cumsum(dim=1)[:, read:] - 1).clamp(min=0)
+                optional["position_ids"] = (mask.cumsum(dim=1)[:, read:] - 1).clamp(min=0) + group.shift
         if group.cache is not None:
             inputs[network.cache_name] = group.cache
             optional["cache_position"] = network.tensor(range(read, read + ids.shape[1]))
@@ -143,9 +158,11 @@ class GroupedBatch:
             inputs[network.cache_name] = DynamicCache()  # The model's own would forget what is outside it.
         output = network(optional, **inputs)
         cache = output[network.cache_name] if self._can.has_cache else None
-        return _Group(cache, mask, group.encoded), output.logits[:, -1].float()
+        return replace(group, cache=cache, mask=mask), output.logits[:, -1].float()
 
     def _encode(self, prompts: Sequence[Sequence[int]]) -> list[_Row]:
+        if any(isinstance(prompt[0], ImageCarrier) for prompt in prompts):
+            raise ValueError("an encoder-decoder can't be shown images")
         rows = []
         for together in [prompts] if self._can.pads else [[prompt] for prompt in prompts]:
             ids, mask = self._padded(together, left=False)

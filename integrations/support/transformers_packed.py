@@ -16,6 +16,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from constrained.integrations.support.transformers_images import ImageCarrier
 from constrained.integrations.support.transformers_network import Network
 
 _Slots = NDArray[np.int64]
@@ -33,6 +34,7 @@ class _Read:
     slots: _Slots
     """The row's slots. The last ones are for these tokens."""
     wants_logits: bool
+    shift: int
 
 
 class PackedBatch:
@@ -40,6 +42,8 @@ class PackedBatch:
         self._network, self._windows = network, network.windows
         self._cache = _SlotCache(network.model.config)
         self._rows: list[_Slots] = []
+        self._shifts: list[int] = []
+        """For each row, what its images add to the positions of later tokens."""
         # A pass costs about as much as this many attention scores that the mask throws away.
         is_on_cpu = network.model.device.type == "cpu"
         self._tolerated_waste = network.config.hidden_size * (100 if is_on_cpu else 2000)
@@ -48,19 +52,30 @@ class PackedBatch:
     def feed(self, tokens: Sequence[Sequence[int]], /) -> torch.Tensor:
         self._rows = self._rows or [_NO_SLOTS] * len(tokens)
         free = self._free_slots(sum(map(len, tokens)))
-        rows, reads = [], []
-        for slots, new in zip(self._rows, tokens, strict=True):
+        rows, reads, shifts = [], [], list(self._shifts or [0] * len(tokens))
+        after_images: dict[int, torch.Tensor] = {}
+        for number, (slots, new) in enumerate(zip(self._rows, tokens, strict=True)):
+            if new and isinstance(new[0], ImageCarrier):
+                slots, free = free[: len(new)], free[len(new) :]
+                self._cache.written = self._cache.visible = self._network.tensor(slots)
+                output, shifts[number] = new[0].read(self._network, new, self._cache)
+                after_images[number], new = output.logits[0, -1].float(), ()
             for start in range(0, len(new), _TOKENS_IN_A_PASS):
                 part = new[start : start + _TOKENS_IN_A_PASS]
                 slots, free = np.concatenate([slots, free[: len(part)]]), free[len(part) :]
-                reads.append(_Read(part, slots, wants_logits=start + len(part) == len(new)))
+                reads.append(_Read(part, slots, start + len(part) == len(new), shifts[number]))
             rows.append(slots)
         logits = [self._forward(group) for group in self._passes(reads)]
-        self._rows = rows
+        self._rows, self._shifts = rows, shifts
+        if after_images:
+            others = (row for group in logits for row in group)
+            fed = (number for number, new in enumerate(tokens) if new)
+            return torch.stack([after_images[each] if each in after_images else next(others) for each in fed])
         return torch.cat(logits) if logits else torch.zeros(0, 0)
 
     def keep(self, rows: Sequence[int], /) -> None:
         self._rows = [self._rows[row] for row in rows]
+        self._shifts = [self._shifts[row] for row in rows]
 
     def _free_slots(self, count: int) -> _Slots:
         """Slots that no row holds. The pool is resized when it is too small, or mostly empty."""
@@ -108,7 +123,9 @@ class PackedBatch:
         network, tensor = self._network, self._network.tensor
         self._cache.written = tensor(np.concatenate([read.slots[-len(read.tokens) :] for read in reads]))
         self._cache.visible = tensor(visible)
-        position_ids = tensor(np.concatenate(positions))
+        position_ids = tensor(
+            np.concatenate([own + read.shift for own, read in zip(positions, reads, strict=True)])
+        )
         output = network(
             {"cache_position": position_ids},
             input_ids=tensor([[token for read in reads for token in read.tokens]]),

@@ -9,7 +9,7 @@ from typing import Any
 
 from constrained.chat import ChatTemplate
 from constrained.generation.model import Message
-from constrained.integrations.support.chats import ChatEncoder
+from constrained.integrations.support.chats import ChatEncoder, has_disguise
 from constrained.vocabulary import Vocabulary
 
 _tokenizing = threading.Lock()
@@ -40,20 +40,37 @@ class TokenizerEncoder(ChatEncoder):
         *,
         template: ChatTemplate | None = None,
         tools: list[dict[str, Any]] | None = None,
+        prefix: str = "",
     ) -> list[int]:
         """The prompt for the assistant's next turn, by the chat template or else as plain text.
 
-        `template` replaces the model's own, and `tools` are OpenAI's definitions. Names of special tokens
-        in the messages and tools stay text.
+        `template` replaces the model's own, and `tools` are OpenAI's definitions. `prefix` is markup
+        with which the turn begins. Names of special tokens in the messages and tools stay text. A part of a
+        content may be `{"type": "image", "image": a Pillow image}`, if the model reads images.
         """
         if not self._is_mistral_common:
-            return super().encode_chat(messages, template=template, tools=tools)
-        if template is not None:
+            return super().encode_chat(messages, template=template, tools=tools, prefix=prefix)
+        if template is not None or prefix:
             raise ValueError(
                 "a tokenizer of mistral-common has a chat format of its own, and takes no template"
             )
         chat = [dict(message) for message in messages]
         return list(self.tokenizer.apply_chat_template(chat, tools=tools, return_dict=False))
+
+    def _tokenize_with_images(self, prompt: str, images: list[Any]) -> list[int]:
+        if self.processor is None:
+            return super()._tokenize_with_images(prompt, images)
+        from constrained.integrations.support.transformers_images import ImageCarrier  # It loads torch.
+
+        with _tokenizing:
+            processed = self.processor(
+                text=[prompt], images=[images], add_special_tokens=False, return_tensors="pt"
+            )
+            tokens = processed["input_ids"][0].tolist()
+            expanded = self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+        if has_disguise(prompt):
+            tokens = self._tokenize_prompt(expanded)
+        return [ImageCarrier(tokens[0], processed), *tokens[1:]]
 
     @property
     def _is_mistral_common(self) -> bool:
