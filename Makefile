@@ -42,6 +42,7 @@ fuzz: install
 	done
 
 # One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench.
+# CALLS=PATH is a file of requests with their right tool calls, without which that benchmark is left out.
 # QUICK=1 only shows that each one runs: its sizes are too small for figures.
 bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/side_by_side.py constrained llguidance glrmask $(DATA) \
@@ -61,6 +62,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/sampling_speed.py $(call size,,top-p masks)
 	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
 	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
+	$(if $(CALLS),$(BENCH)/tool_calls.py $(CALLS) $(call size,,--rows 2))
 
 # Rebuilds the playground's copy of CodeMirror, which is committed. Only this needs Node.
 codemirror:

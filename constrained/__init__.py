@@ -35,24 +35,37 @@ __all__ = [
     "TokenRejected",
     "Vocabulary",
     "apply_bitmask",
+    "ask",
+    "ask_async",
+    "ask_stream",
+    "ask_stream_async",
     "classify",
     "extract",
+    "extract_async",
     "extract_stream",
+    "extract_stream_async",
     "parse",
 ]
 
 # A host with a sampler of its own needs none of these, and they would double the time to import.
 _LOADED_ON_USE = {
     "Sampler": "sampling",
+    "ask": "asking",
+    "ask_async": "asking",
+    "ask_stream": "asking",
+    "ask_stream_async": "asking",
     "classify": "extraction",
     "extract": "extraction",
+    "extract_async": "extraction",
     "extract_stream": "extraction",
+    "extract_stream_async": "extraction",
     "parse": "authoring.trees",
 }
 
 if TYPE_CHECKING:
+    from constrained.asking import ask, ask_async, ask_stream, ask_stream_async
     from constrained.authoring.trees import parse
-    from constrained.extraction import classify, extract, extract_stream
+    from constrained.extraction import classify, extract, extract_async, extract_stream, extract_stream_async
     from constrained.sampling import Sampler
 else:
 

@@ -3,7 +3,13 @@
 from constrained.extraction.classification import classify
 from constrained.extraction.details import Details, FieldDetails
 from constrained.extraction.hosts import DEFAULT_MODEL
-from constrained.extraction.task import ExtractionTask, extract, extract_stream
+from constrained.extraction.task import (
+    ExtractionTask,
+    extract,
+    extract_async,
+    extract_stream,
+    extract_stream_async,
+)
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -12,5 +18,7 @@ __all__ = [
     "FieldDetails",
     "classify",
     "extract",
+    "extract_async",
     "extract_stream",
+    "extract_stream_async",
 ]

@@ -59,7 +59,8 @@ class Turn:
     tool_choice: str
     """A tool's name, or else "auto", "required" or "none"."""
     max_calls: int | None
-    max_reasoning: int
+    max_reasoning: int | None
+    """None if the answer's own format has a place for the reasoning."""
 
 
 class EncodedChat(NamedTuple):
@@ -82,6 +83,8 @@ class Question:
     """The chat, if it has been encoded for a local model."""
     turn: Turn | None = None
     """If it is given, `format` spans the whole turn, with reasoning and calls in the model's own syntax."""
+    template: Any = None
+    """A chat template in the place of a local model's own."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any
 from constrained.extraction.answering import in_order
 from constrained.extraction.baseline import BLANK_TEXT
 from constrained.extraction.examples import SHOWN
+from constrained.extraction.images import Picture, image_part
 from constrained.extraction.joining import Found, joined
 from constrained.extraction.pieces import pieces_of
 from constrained.extraction.prompt import require_content
@@ -36,10 +37,11 @@ _BYTES_PER_TOKEN = 3
 class Document:
     source: Source
     pieces: list[Span]
+    images: Sequence[dict[str, Any]] = ()
 
     def jobs(self, reader: Reader, number: int) -> Iterator[Steps[Value]]:
         if len(self.pieces) == 1:
-            yield reader.read(self.source, number)
+            yield reader.read(self.source, number, images=self.images)
         else:
             yield from (self._read_piece(reader, number, *piece) for piece in self.pieces)
 
@@ -83,7 +85,8 @@ class Document:
 class Splitter:
     """Decides how a task's texts are cut."""
 
-    def __init__(self, reader: Reader, chunk_tokens: int | None) -> None:
+    def __init__(self, reader: Reader, chunk_tokens: int | None, images: Sequence[dict[str, Any]]) -> None:
+        self._images = images
         self.reader = reader
         self._model = reader.local and reader.local.model
         self._chunk_tokens = chunk_tokens
@@ -92,7 +95,13 @@ class Splitter:
             BLANK_TEXT, ((each.text, each.json) for each in longest)
         )
 
-    def split(self, text: str) -> Document:
+    def split(self, text: str | Picture) -> Document:
+        """A text with images is read whole."""
+        if not isinstance(text, str) or self._images:
+            text, own = (text, []) if isinstance(text, str) else ("", [image_part(text)])
+            if self.reader.brief.format.quoted and not text.strip():
+                raise ValueError("quote= needs a text, and can't quote an image")
+            return Document(Source(text), [(0, len(text))], [*self._images, *own])
         require_content(text)
         size = self._piece_size(text)
         return Document(Source(text), pieces_of(text, size, self._count) if size else [(0, len(text))])
@@ -127,14 +136,14 @@ class Splitter:
 
 
 def read_documents(
-    texts: Sequence[str], splitter: Splitter, batch_size: int, advance: Callable[[float], object]
+    texts: Sequence[str | Picture], splitter: Splitter, batch_size: int, advance: Callable[[float], object]
 ) -> Generator[tuple[Value, Document] | Exception, None, None]:
     """Each text's answer or error, in order. The pieces of all the texts form one queue."""
 
-    def split(text: str) -> Document | Exception:
+    def split(text: str | Picture) -> Document | Exception:
         try:
             return splitter.split(text)
-        except ValueError as error:
+        except (OSError, ValueError) as error:
             return error
 
     reader = splitter.reader

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from constrained.extraction.fields import Outline
+from constrained.extraction.images import is_image
 from constrained.generation import Message
 
 Template = str | Callable[[str], str]
@@ -82,12 +83,14 @@ def checked_examples(examples: Iterable[tuple[str, Any]]) -> list[tuple[str, Any
     return pairs
 
 
-def checked_texts(texts: str | Iterable[str]) -> list[str]:
+def checked_texts(texts: Any, *, takes_images: bool = False) -> list[Any]:
+    if takes_images and is_image(texts):
+        return [texts]
     if isinstance(texts, bytes | dict) or not isinstance(texts, Iterable):
         raise TypeError(f"expected a text or a list of texts, not a {type(texts).__name__}")
     listed = [texts] if isinstance(texts, str) else list(texts)
     for number, text in enumerate(listed):
-        if not isinstance(text, str):
+        if not (isinstance(text, str) or (takes_images and is_image(text))):
             raise TypeError(f"text {number} must be a str, not a {type(text).__name__}")
     return listed
 

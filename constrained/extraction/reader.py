@@ -7,8 +7,9 @@ writes the answer around them, under masks. Last, optional values that it has ma
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from constrained.errors import LimitError, SchemaError
 from constrained.extraction.answering import EncodedChat, Question, Reply, Responder, Settings, answer
@@ -16,6 +17,7 @@ from constrained.extraction.baseline import BLANK_TEXT, Baseline
 from constrained.extraction.dropping import optional_part, without
 from constrained.extraction.examples import Examples
 from constrained.extraction.formats import AnswerFormat
+from constrained.extraction.images import with_images
 from constrained.extraction.local import LocalResponder
 from constrained.extraction.placing import place_values
 from constrained.extraction.prompt import Prompt
@@ -89,18 +91,28 @@ class Reader:
         )
 
     def read(
-        self, source: Source, number: int, *, is_piece: bool = False, on_text: OnText | None = None
+        self,
+        source: Source,
+        number: int,
+        *,
+        images: Sequence[dict[str, Any]] = (),
+        is_piece: bool = False,
+        on_text: OnText | None = None,
     ) -> Steps[Value]:
-        """`number` tells the rows of a seeded sampler apart."""
+        """`number` tells the rows of a seeded sampler apart. With images, the text alone settles nothing."""
         format, sampler = self.brief.format.for_pieces if is_piece else self.brief.format, self.brief.sampler
         question = replace(
             self.question(source.text, format.builder(source)),
             sampler=sampler and sampler.row(number),
             wants_stream=on_text is not None,
         )
-        if on_text is not None and self.survey is not None:
-            on_text = _opened_early(on_text)
-        first, verdicts = yield from self._surveyed(question, source, format)
+        verdicts: Verdicts = {}
+        if images:
+            first = question = replace(question, chat=list(with_images(question.chat, images)))
+        else:
+            if on_text is not None and self.survey is not None:
+                on_text = _opened_early(on_text)
+            first, verdicts = yield from self._surveyed(question, source, format)
 
         def tree(reply: Reply) -> Value:
             root = tree_of(reply.text, reply.draws, reply.closed_from)
@@ -118,6 +130,8 @@ class Reader:
                 raise
             verdicts = {}
             root = yield from answer(self.responder, replace(first, format=question.format), tree, on_text)
+        if images:
+            return root
         made_up = yield from self._made_up(root, {field.keys for field in verdicts})
         return without(root, made_up, format)
 

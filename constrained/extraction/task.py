@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
 
 from constrained.errors import ServerError
 from constrained.extraction.answering import Settings, Streamed
+from constrained.extraction.asynchronous import awaited, iterated
 from constrained.extraction.calibration import Calibration, calibration_for
 from constrained.extraction.details import Details, details_of
 from constrained.extraction.documents import Document, Splitter, read_documents
@@ -17,6 +18,7 @@ from constrained.extraction.examples import Examples
 from constrained.extraction.fields import Outline
 from constrained.extraction.formats import AnswerFormat, Field
 from constrained.extraction.hosts import DEFAULT_MODEL, responder_for
+from constrained.extraction.images import Picture, image_parts, is_image
 from constrained.extraction.partial import partial_values
 from constrained.extraction.progress import progress_bar
 from constrained.extraction.prompt import Prompt, Template, checked_texts
@@ -29,6 +31,7 @@ from constrained.sampling import Sampler
 
 _T = TypeVar("_T")
 _V = TypeVar("_V")
+_Text = str | Picture
 _Partial = dict[str, Any] | list[Any]
 
 
@@ -37,6 +40,7 @@ class _ExtractOptions(TypedDict, total=False):
     examples: Iterable[tuple[str, Any]]
     instructions: str | None
     prompt: Template | None
+    images: Any
     quote: str | Iterable[Field]
     sampler: Sampler | None
     max_tokens: int
@@ -53,20 +57,20 @@ class _ExtractOptions(TypedDict, total=False):
 
 @overload
 def extract(  # type: ignore[overload-overlap]
-    schema: type[_T], texts: str, /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
+    schema: type[_T], texts: _Text, /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
 ) -> Details[_T]: ...
 @overload
 def extract(
-    schema: type[_T], texts: Iterable[str], /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
+    schema: type[_T], texts: Iterable[_Text], /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
 ) -> list[Details[_T]]: ...
 @overload
 def extract(  # type: ignore[overload-overlap]
-    schema: type[_T], texts: str, /, *, details: Literal[False] = ..., **options: Unpack[_ExtractOptions]
+    schema: type[_T], texts: _Text, /, *, details: Literal[False] = ..., **options: Unpack[_ExtractOptions]
 ) -> _T: ...
 @overload
 def extract(
     schema: type[_T],
-    texts: Iterable[str],
+    texts: Iterable[_Text],
     /,
     *,
     details: Literal[False] = ...,
@@ -74,13 +78,19 @@ def extract(
 ) -> list[_T]: ...
 @overload
 def extract(
-    schema: Any, texts: str | Iterable[str], /, *, details: bool = ..., **options: Unpack[_ExtractOptions]
+    schema: Any, texts: _Text | Iterable[_Text], /, *, details: bool = ..., **options: Unpack[_ExtractOptions]
 ) -> Any: ...
 def extract(
-    schema: Any, texts: str | Iterable[str], /, *, details: bool = False, **options: Unpack[_ExtractOptions]
+    schema: Any,
+    texts: _Text | Iterable[_Text],
+    /,
+    *,
+    details: bool = False,
+    **options: Unpack[_ExtractOptions],
 ) -> Any:
     """Turn a text into a validated object, or a list of texts into a list of them.
 
+    A Pillow image, or the `Path` of an image, may take the place of a text.
     `schema` is any type that pydantic takes, a JSON Schema, or the `Path` of one. The options are those
     of `ExtractionTask`. Output that is cut off raises `IncompleteOutput`, unless `on_limit="close"`.
     """
@@ -89,21 +99,57 @@ def extract(
 
 @overload
 def extract_stream(
-    schema: type[_T], text: str, /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
+    schema: type[_T], text: _Text, /, *, details: Literal[True], **options: Unpack[_ExtractOptions]
 ) -> Iterator[Details[_T] | _Partial]: ...
 @overload
 def extract_stream(
-    schema: type[_T], text: str, /, *, details: Literal[False] = ..., **options: Unpack[_ExtractOptions]
+    schema: type[_T], text: _Text, /, *, details: Literal[False] = ..., **options: Unpack[_ExtractOptions]
 ) -> Iterator[_T | _Partial]: ...
 @overload
 def extract_stream(
-    schema: Any, text: str, /, *, details: bool = ..., **options: Unpack[_ExtractOptions]
+    schema: Any, text: _Text, /, *, details: bool = ..., **options: Unpack[_ExtractOptions]
 ) -> Iterator[Any]: ...
 def extract_stream(
-    schema: Any, text: str, /, *, details: bool = False, **options: Unpack[_ExtractOptions]
+    schema: Any, text: _Text, /, *, details: bool = False, **options: Unpack[_ExtractOptions]
 ) -> Iterator[Any]:
     """Yield the object as it grows, as plain data that is not validated, and last the validated one."""
     return ExtractionTask(schema, details=details, **options).stream(text)
+
+
+@overload
+async def extract_async(  # type: ignore[overload-overlap]
+    schema: type[_T], texts: _Text, /, *, details: Literal[False] = ..., **options: Unpack[_ExtractOptions]
+) -> _T: ...
+@overload
+async def extract_async(
+    schema: type[_T],
+    texts: Iterable[_Text],
+    /,
+    *,
+    details: Literal[False] = ...,
+    **options: Unpack[_ExtractOptions],
+) -> list[_T]: ...
+@overload
+async def extract_async(
+    schema: Any, texts: _Text | Iterable[_Text], /, *, details: bool = ..., **options: Unpack[_ExtractOptions]
+) -> Any: ...
+async def extract_async(
+    schema: Any,
+    texts: _Text | Iterable[_Text],
+    /,
+    *,
+    details: bool = False,
+    **options: Unpack[_ExtractOptions],
+) -> Any:
+    """`extract`, without blocking the event loop. Calls that overlap share the model's batches."""
+    return await awaited(lambda: extract(schema, texts, details=details, **options))
+
+
+def extract_stream_async(
+    schema: Any, text: _Text, /, *, details: bool = False, **options: Unpack[_ExtractOptions]
+) -> AsyncIterator[Any]:
+    """`extract_stream`, for `async for`."""
+    return iterated(lambda: extract_stream(schema, text, details=details, **options))
 
 
 class ExtractionTask(Generic[_T]):
@@ -116,6 +162,7 @@ class ExtractionTask(Generic[_T]):
         examples: Pairs of a text and its answer. The prompt has the ten that are most like each text.
         instructions: More for the model to read before each text.
         prompt: Replaces the wording: a text with `{text}` and perhaps `{fields}`, or a function of the text.
+        images: Shown with each text, which may then be empty: Pillow images, `Path`s or files' bytes.
         quote: Fields, such as `"items.sku"`, that must stand in the text: strings, numbers, dates and times.
         sampler: By default greedy, with no penalty, since a penalty corrupts what the model copies.
         max_tokens: How long an answer may be.
@@ -162,6 +209,7 @@ class ExtractionTask(Generic[_T]):
         examples: Iterable[tuple[str, Any]] = (),
         instructions: str | None = None,
         prompt: Template | None = None,
+        images: Any = (),
         quote: str | Iterable[Field] = (),
         sampler: Sampler | None = None,
         max_tokens: int = 512,
@@ -191,6 +239,7 @@ class ExtractionTask(Generic[_T]):
             format, wording, Examples.checked(examples, format.view), settings, sampler, needs_confidence
         )
         self._model = model
+        self._images = image_parts(images)
         self._batch_size = batch_size
         self._gives_details = details
         self._min_confidence = min_confidence
@@ -198,46 +247,56 @@ class ExtractionTask(Generic[_T]):
         self._shows_progress = progress
 
     @overload
-    def __call__(self, texts: str, /, *, return_errors: Literal[False] = ...) -> _T: ...  # type: ignore[overload-overlap]
+    def __call__(self, texts: _Text, /, *, return_errors: Literal[False] = ...) -> _T: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, texts: Iterable[str], /, *, return_errors: Literal[False] = ...) -> list[_T]: ...
+    def __call__(self, texts: Iterable[_Text], /, *, return_errors: Literal[False] = ...) -> list[_T]: ...
     @overload
-    def __call__(self, texts: str, /, *, return_errors: bool) -> _T | Exception: ...  # type: ignore[overload-overlap]
+    def __call__(self, texts: _Text, /, *, return_errors: bool) -> _T | Exception: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, texts: Iterable[str], /, *, return_errors: bool) -> list[_T | Exception]: ...
-    def __call__(self, texts: str | Iterable[str], /, *, return_errors: bool = False) -> Any:
+    def __call__(self, texts: Iterable[_Text], /, *, return_errors: bool) -> list[_T | Exception]: ...
+    def __call__(self, texts: _Text | Iterable[_Text], /, *, return_errors: bool = False) -> Any:
         """The object for a text, or a list of them for a list of texts.
 
         With `return_errors`, a text that fails gives its exception in place of an object, and the rest go on.
         """
-        listed, values = checked_texts(texts), list[Any]()
+        listed, values = checked_texts(texts, takes_images=True), list[Any]()
+        is_one = isinstance(texts, str) or is_image(texts)
         with (
             progress_bar(len(listed), is_wanted=self._shows_progress) as advance,
             closing(self._outcomes(listed, advance)) as outcomes,
         ):
             for outcome in outcomes:
                 if isinstance(outcome, Exception) and not return_errors:
-                    if not isinstance(texts, str):
+                    if not is_one:
                         outcome.add_note(f"in text {len(values)}")
                     raise outcome
                 values.append(outcome if isinstance(outcome, Exception) else self._result(outcome))
-        return values[0] if isinstance(texts, str) else values
+        return values[0] if is_one else values
 
-    def stream(self, text: str, /) -> Iterator[_T | _Partial]:
+    def stream(self, text: _Text, /) -> Iterator[_T | _Partial]:
         """Yield the object as it grows, as plain data, and last the validated one. A retry starts anew."""
-        if not isinstance(text, str):
+        if not (isinstance(text, str) or is_image(text)):
             raise TypeError(f"a stream is for one text, not for a {type(text).__name__}")
         document, reader = self._splitter.split(text), self._reader
         if len(document.pieces) > 1:
             tree = yield from document.growing(reader, self._batch_size)
         else:
             with Streamed(
-                reader.responder, lambda on_text: reader.read(document.source, 0, on_text=on_text)
+                reader.responder,
+                lambda on_text: reader.read(document.source, 0, images=document.images, on_text=on_text),
             ) as streamed:
                 for pieces in streamed.attempts():
                     yield from (value for value in partial_values(pieces) if not streamed.is_over)
             tree = streamed.job.result()
         yield self._result(self._finished(tree, document))
+
+    async def call_async(self, texts: _Text | Iterable[_Text], /, *, return_errors: bool = False) -> Any:
+        """A call of the task, without blocking the event loop."""
+        return await awaited(lambda: self(texts, return_errors=return_errors))
+
+    def stream_async(self, text: _Text, /) -> AsyncIterator[_T | _Partial]:
+        """`stream`, for `async for`."""
+        return iterated(lambda: self.stream(text))
 
     def messages(self, text: str, /) -> list[Message]:
         """The chat that the model gets for a text."""
@@ -252,14 +311,14 @@ class ExtractionTask(Generic[_T]):
 
     @cached_property
     def _splitter(self) -> Splitter:
-        return Splitter(self._reader, self._chunk_tokens)
+        return Splitter(self._reader, self._chunk_tokens, self._images)
 
     @cached_property
     def _calibration(self) -> Calibration:
         return calibration_for(self._reader, self._batch_size)
 
     def _outcomes(
-        self, texts: Sequence[str], advance: Callable[[float], object], calibrates: bool = False
+        self, texts: Sequence[_Text], advance: Callable[[float], object], calibrates: bool = False
     ) -> Generator[Details[Any] | Exception, None, None]:
         """An error that any other text would meet too is raised.
 
@@ -282,7 +341,7 @@ class ExtractionTask(Generic[_T]):
                 yield outcome
 
     def _finished(self, tree: Value, document: Document, calibrates: bool = False) -> Details[Any]:
-        if calibrates or self._brief.needs_confidence:
+        if (calibrates or self._brief.needs_confidence) and not document.images:
             self._calibration.apply(tree)
         tree = without_doubtful(tree, self._min_confidence, self._brief.format)
         return details_of(self._brief.format.value(tree, document.source), tree)

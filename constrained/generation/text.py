@@ -30,7 +30,7 @@ class TextStream:
             _, start, self.stop_string = min(met)
             self._held = ""
             return text[:start]
-        certain = min((_partial_match(text, stop) for stop in self._stop_strings), default=len(text))
+        certain = min((partial_match(text, stop) for stop in self._stop_strings), default=len(text))
         self._held = text[certain:]
         return text[:certain]
 
@@ -40,7 +40,7 @@ class TextStream:
         return held
 
 
-def _partial_match(text: str, stop: str) -> int:
+def partial_match(text: str, stop: str) -> int:
     """Where the longest suffix of `text` that is a prefix of `stop` starts."""
     first = max(0, len(text) - len(stop) + 1)
     return next((at for at in range(first, len(text)) if stop.startswith(text[at:])), len(text))

@@ -1,13 +1,19 @@
 """The examples that run on a CPU, each in a process of its own. llama.cpp's is with that host's tests."""
 
+import asyncio
+import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 from support.rwkv_checkpoints import tiny_network
+
+from constrained.integrations.support.transformers_packed import PackedBatch
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -41,14 +47,42 @@ def test_exllama_settings():
         ("classify.py", r"awful\. \{'negative'"),
         ("grounding.py", r"order_id \[36:44\]"),
         ("jump_forward.py", r"passes: (The capital .*)\n.*passes: \1\n"),
+        ("receipt_image.py", r"shop='Corner Bakery'.*Item\(name='Butter', price=3.2\).*total=10.5\)"),
         ("speculative_decoding.py", r"passes: (\{.*\})\n.*passes: \1\n"),
         ("streaming.py", r"Person\(name='Yusuf Demir', age=45, city='Ankara'\)\n$"),
         ("think_then_answer.py", r"ToolCall\(name='get_weather'"),
         ("token_budget.py", r"Review\(summary='o+', stars=5\) forced by the budget: True"),
+        ("tool_round_trip.py", r"get_weather\(\{'city': 'Oslo'\}\).*\nAdvice\(umbrella=True"),
     ],
 )
 def test_the_others(name, expected):
     assert re.search(expected, printed_by(name))
+
+
+def test_fastapi_answers_two_requests_in_one_batch(monkeypatch):
+    example = runpy.run_path(str(EXAMPLES / "with_fastapi.py"))
+    rows_in_a_step, feed = [], PackedBatch.feed
+
+    def counted(batch, tokens):
+        rows_in_a_step.append(sum(map(bool, tokens)))
+        return feed(batch, tokens)
+
+    async def main():
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(example["app"]), base_url="http://app"
+        ) as client:
+            return await asyncio.gather(
+                client.get("/city", params={"question": "What is the capital of France?"}),
+                client.get("/city/stream", params={"question": "What is the capital of Japan?"}),
+                client.get("/city", params={"question": " "}),
+            )
+
+    monkeypatch.setattr(PackedBatch, "feed", counted)
+    whole, streamed, empty = asyncio.run(main())
+    assert whole.json() == {"name": "Paris", "country": "France"}
+    assert json.loads(streamed.text.splitlines()[-1]) == {"name": "Tokyo", "country": "Japan"}
+    assert empty.status_code == 422
+    assert max(rows_in_a_step) == 2
 
 
 def test_the_plot_of_truncations(tmp_path):

@@ -32,7 +32,7 @@ class ToolCall:
 
     def to_message(self, result: Any) -> dict[str, Any]:
         """The message that gives the model this call's result. Anything but a text is written as JSON."""
-        content = result if isinstance(result, str) else _as_json(result)
+        content = result if isinstance(result, str) else as_json(result)
         return {"role": "tool", "tool_call_id": self.id, "name": self.name, "content": content}
 
 
@@ -59,7 +59,7 @@ class Reply:
         if self.reasoning:
             message["reasoning_content"] = self.reasoning
         for call in self.calls:
-            text = call.arguments_json or _as_json(call.arguments)
+            text = call.arguments_json or as_json(call.arguments)
             function = {"name": call.name, "arguments": json.loads(text) if parsed_arguments else text}
             message.setdefault("tool_calls", []).append(
                 {"id": call.id, "type": "function", "function": function}
@@ -77,7 +77,7 @@ def reply_of(inner: list[Child], call: type, *, has_text: bool) -> Reply:
     return Reply(text, values(call), answer, "".join(values(Thought)).strip())
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     from pydantic_core import to_jsonable_python
 
     return json.dumps(to_jsonable_python(value, by_alias=True), ensure_ascii=False)

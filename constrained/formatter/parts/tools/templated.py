@@ -23,7 +23,7 @@ from constrained.grammar import nodes
 from constrained.grammar.nodes import ANY_TEXT, EMPTY, NOTHING, Complement, Intersection, Node, Text
 
 _HOLES = re.compile(f"([{ARGUMENTS}{ID}{INDEX}])")
-_SHORTEST_TRIGGER = 3
+SHORTEST_TRIGGER = 3
 """A shorter one, such as the `[` of Python calls, is common in prose. It counts only at the very start."""
 
 
@@ -50,7 +50,7 @@ class TemplatedReply(Compound):
 
     def _link(self, context: LinkContext) -> Node:
         rules, turn, triggers = self._rules, TurnGrammar(self._turn, context), self._syntax.triggers
-        anywhere = [trigger for trigger in triggers if len(trigger) >= _SHORTEST_TRIGGER]
+        anywhere = [trigger for trigger in triggers if len(trigger) >= SHORTEST_TRIGGER]
         text = free_text([*anywhere, *turn.reasoning_markers], rules.max_length)
         if at_start := [Text(trigger) for trigger in triggers if trigger not in anywhere]:
             text = Intersection(
