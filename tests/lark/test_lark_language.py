@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -11,7 +12,7 @@ import pytest
 from lark.indenter import PythonIndenter
 from support.texts import BYTES, END, allowed, build, builder_of, matches
 
-from constrained import GrammarError, Vocabulary, parse
+from constrained import GrammarError, LimitError, Limits, Vocabulary, parse
 from constrained.frontends.lark.library import LIBRARIES
 
 PYTHON = Path(lark.__file__).parent / "grammars" / "python.lark"
@@ -98,23 +99,25 @@ def test_a_terminal_takes_the_match_that_re_finds():
         if not depth:
             return rng.choice(["a", "b", "[ab]", ".", "ab"])
         one, other = pattern(depth - 1), pattern(rng.randrange(depth))
-        if "{2,}" in one:  # In a further loop, it would exceed `engine_work`.
-            return one + other
         count = rng.choice(["*", "+", "?", "{1,2}", "{2,}"]) + rng.choice(["", "?"])
         return rng.choice(
             [f"{one}{other}", f"(?:{one}|{other})", f"(?:{one}){count}{other}", f"{other}(?:{one}){count}"]
         )
 
     texts = all_texts("abc", 4)
+    limits, judged = Limits(engine_work=1_000_000), 0
     for _ in range(80):
-        regex = pattern(rng.randint(1, 2))
+        regex = pattern(rng.randint(1, 3))
         grammar = f"start: FIRST rest\nFIRST: /{regex}/\nrest: /[abc]/*"
-        for text in rng.sample(texts, 12):
-            if found := re.match(regex, text):
-                assert parse(grammar, text).children[0].text == found[0], (regex, text)
-            else:
-                with pytest.raises(GrammarError):
-                    parse(grammar, text)
+        with suppress(LimitError):  # Several loops over the same characters can need too many states.
+            for text in rng.sample(texts, 12):
+                if found := re.match(regex, text):
+                    assert parse(grammar, text, limits=limits).children[0].text == found[0], (regex, text)
+                else:
+                    with pytest.raises(GrammarError):
+                        parse(grammar, text, limits=limits)
+            judged += 1
+    assert judged > 70
 
 
 def test_indentation_is_the_indenters():
