@@ -27,6 +27,8 @@ JSON_OBJECT = re.compile(rf'\{{\s*"{KEYS[0]}"\s*:\s*{NUMBERS[0]}\s*\}}')
 _WORD = "qzword"
 _SPECIAL_CHARACTERS = "\"'\\\n\t<>&é"
 _AWKWARD = _WORD + "x".join(_SPECIAL_CHARACTERS) + _WORD
+_MARKER_STARTS = {"<|": "<|qz|>", "</": "</qz>"}
+"""Some templates break up text that looks like a marker."""
 _LITERALS = {"true": (True, "true"), "false": (False, "false"), "null": (None, "null|none|nil")}
 _PYTHON_OBJECT = re.compile(rf"\{{'{KEYS[0]}': {NUMBERS[0]}\}}")
 _BRACKETED = re.compile(rf"\[\s*{NUMBERS[0]}\s*\]")
@@ -135,6 +137,7 @@ class _Layout:
                 literals.append((found[0][0], meant))
                 frames.append(self.frame_at("null" if value is None else "boolean", text, found[0]))
         strings, quotes, excluded = self._strings()
+        excluded += tuple(start for start, text in _MARKER_STARTS.items() if text not in self.framed(text))
         container = replace(self._container, frames=tuple(dict.fromkeys(frames + strings)))
         return Notation(container, None, tuple(literals), quotes, excluded, nested)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -10,6 +11,7 @@ from typing import Any
 
 from constrained.chat import described
 from constrained.chat.calls import CallSyntax, learn_calls
+from constrained.chat.definitions import spelled_out
 from constrained.chat.messages import Message, adapted, as_parts, checked, with_plain_text
 from constrained.chat.probes import CONTENT, NAMES, QUESTION, Call, Probes, Unlearnable, probes_for
 from constrained.chat.turns import Turn, learn_turn
@@ -24,7 +26,7 @@ class ChatTemplate:
     """A chat template, which is rendered in Jinja's sandbox.
 
     Args:
-        template: Its text, the `Path` of its file, or a tokenizer or processor of transformers.
+        template: Its text, the `Path` of its file or a tokenizer's config, or a tokenizer or processor.
         variables: Values for the template, such as `enable_thinking=False`.
     """
 
@@ -48,7 +50,12 @@ class ChatTemplate:
         chat = checked(messages)
         if any(message["role"] == "assistant" for message in chat):
             chat = adapted(chat, self.probes.habits)
-        return self._render(chat, tools or None, add_generation_prompt)
+        try:
+            return self._render(chat, tools or None, add_generation_prompt)
+        except GrammarError:
+            if not tools:
+                raise
+        return self._render(chat, list(map(spelled_out, tools)), add_generation_prompt)
 
     def with_variables(self, **variables: Any) -> ChatTemplate:
         """The same template with other values, such as `enable_thinking=True`."""
@@ -169,7 +176,8 @@ class ChatTemplate:
 def _read(template: Any) -> tuple[tuple[str, str], str | None, dict[str, Any]]:
     """The sources for chats without and with tools, the name for errors, and the special tokens."""
     if isinstance(template, os.PathLike):
-        return (read_source(template),) * 2, os.fspath(template), {}
+        text, file = read_source(template), os.fspath(template)
+        return _in_config(text, file) if file.lower().endswith(".json") else ((text, text), file, {})
     if isinstance(template, str):
         if "{{" not in template and "{%" not in template:
             raise GrammarError(
@@ -180,8 +188,25 @@ def _read(template: Any) -> tuple[tuple[str, str], str | None, dict[str, Any]]:
         raise TypeError(f"a chat template is a text, a Path or a tokenizer, not a {type(template).__name__}")
     tokenizer, named = getattr(template, "tokenizer", template), template.chat_template
     name = getattr(tokenizer, "name_or_path", None) or None
+    return _sources(named, name), name, dict(getattr(tokenizer, "special_tokens_map", {}))
+
+
+def _in_config(text: str, file: str) -> tuple[tuple[str, str], str | None, dict[str, Any]]:
+    """The same from a `tokenizer_config.json`, in which a token is a text or an object with its content."""
+    try:
+        config = json.loads(text)
+        named = config.get("chat_template")
+        named = {each["name"]: each["template"] for each in named} if isinstance(named, list) else named
+    except (ValueError, AttributeError, KeyError, TypeError) as error:
+        raise GrammarError(f"this is not a tokenizer's config: {error}", file=file) from None
+    given = {key: value for key, value in config.items() if key.endswith("_token")}
+    tokens = {key: each.get("content") if isinstance(each, dict) else each for key, each in given.items()}
+    return _sources(named, file), file, {key: each for key, each in tokens.items() if isinstance(each, str)}
+
+
+def _sources(named: Any, name: str | None) -> tuple[str, str]:
     if not named:
         raise GrammarError("the tokenizer has no chat template", file=name)
     named = named if isinstance(named, Mapping) else {"default": named}
     default = named.get("default") or next(iter(named.values()))
-    return (default, named.get("tool_use", default)), name, dict(getattr(tokenizer, "special_tokens_map", {}))
+    return default, named.get("tool_use", default)

@@ -186,3 +186,55 @@ def test_a_special_token_as_the_trigger_and_no_closing_tag(engine):
 def test_mistakes_are_named(tools, error, message):
     with pytest.raises(error, match=f"(?s){message}"):
         with_tools(tools)
+
+
+DAYS = {"days": {"type": "integer"}}
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        {"name": "x", "parameters": DAYS, "required": ["days"]},
+        {"name": "x", "parameters": {"days": {"type": "int", "required": True}}},
+        {"function": {"name": "x", "parameters": {"type": "dict", "properties": DAYS}}, "required": ["days"]},
+        {"name": "x", "parameters": json.dumps({"properties": DAYS, "required": ["days"]})},
+        {"toolSpec": {"name": "x", "inputSchema": {"json": {"properties": DAYS, "required": ["days"]}}}},
+        {"functionDeclarations": [{"name": "x", "parameters": {"properties": DAYS, "required": ["days"]}}]},
+    ],
+)
+def test_definitions_as_they_arrive(tool):
+    formatter = with_tools([tool])
+    assert matches(formatter, call("x", days=2))
+    assert not matches(formatter, call("x")) and not matches(formatter, call("x", days="2"))
+
+
+@pytest.mark.parametrize("key", ["text", "schema", "format"])
+def test_a_listed_parameter_is_not_taken_for_a_wrapper(key):
+    formatter = with_tools([{"name": "x", "parameters": {key: {"type": "string"}}}])
+    assert matches(formatter, call("x", **{key: "a"})) and not matches(formatter, call("x", **{key: 1}))
+
+
+def test_null_parameters_mean_no_arguments():
+    formatter = with_tools([{"name": "x", "parameters": None}])
+    assert matches(formatter, call("x")) and not matches(formatter, call("x").replace("{}", "null"))
+
+
+def test_optional_arguments_come_in_any_order_and_calls_on_lines_of_their_own():
+    def page(offset: int = 0, limit: int = 9): ...
+
+    formatter = with_tools([page], min_calls=1, max_length=0)
+    found = reply(formatter, f"{call('page', limit=1, offset=2)}\n{call('page')}")
+    assert [each.arguments for each in found.calls] == [{"offset": 2, "limit": 1}, {"offset": 0, "limit": 9}]
+
+
+def test_annotations_that_the_model_never_fills_are_not_evaluated():
+    def price(session: "Unknown", item: "Move", *more: "Unknown") -> "Unknown": ...  # noqa: F821
+
+    class Mover:
+        def __call__(self, item: "Move") -> "Unknown": ...  # noqa: F821
+
+    for tool in [partial(price, None), partial(price, session=None), Mover()]:
+        found = reply(with_tools({"x": tool}), call("x", item={"steps": 1}))
+        assert found.calls == [ToolCall("x", {"item": Move(1)})]
+    with pytest.raises(SchemaError, match="Unknown"):
+        with_tools([price])

@@ -10,6 +10,7 @@ import ast
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from constrained.frontends.json_schema.notations.notation import KEY, KINDS, Container, Frame, Notation
@@ -148,11 +149,10 @@ class _Parser:
     def _quoted(self, at: int) -> _Parsed | None:
         if not (found := _QUOTED.match(self._text, at)):
             return None
-        try:
-            value = json.loads(found[0]) if found[0].startswith('"') else ast.literal_eval(found[0])
-        except (ValueError, SyntaxError):
-            return None
-        return _Parsed([_as_json(value)], found.end())
+        for read in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError):
+                return _Parsed([_as_json(read(found[0]))], found.end())
+        return None
 
     def _raw(self, container: Container, frame: Frame, at: int) -> _Parsed | None:
         stop = re.compile("|".join(map(re.escape, container.stops(frame)))).search(self._text, at)

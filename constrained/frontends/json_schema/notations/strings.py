@@ -28,9 +28,8 @@ from constrained.grammar.nodes import (
 )
 
 _CONTROLS = "".join(map(chr, range(32)))
-_SINGLE_QUOTED = (
-    r"""'([^'\\\x00-\x1f]|\\([\\'"nrt]|x[0-9a-f]{2}|u([0-9a-ce-f][0-9a-f]|d[0-7])[0-9a-f]{2}))*'"""
-)
+_CODE_POINT = "x[0-9a-f]{2}|u([0-9a-ce-f][0-9a-f]|d[0-7])[0-9a-f]{2}|U00(0[1-9a-f]|10)[0-9a-f]{4}"
+_PYTHON_STRING = "|".join(rf"""{q}([^{q}\\\x00-\x1f]|\\([\\'"nrt]|{_CODE_POINT}))*{q}""" for q in "'\"")
 
 
 class Fences(NamedTuple):
@@ -87,14 +86,14 @@ def _within(fences: Fences) -> Node:
     )
 
 
-def quoted(allowed: Strings, quotes: str) -> Node:
-    """In double quotes, a JSON string. In single quotes, only a free or a listed string may have escapes."""
+def quoted(allowed: Strings, quotes: str, free: Node) -> Node:
+    """A string of JSON or of Python. Only a listed string or a `free` one may have Python's escapes."""
     language = allowed.language
     ways = [NOTHING if language is NOTHING else JsonString(language), listed_strings(allowed.texts)]
     if "'" in quotes:
         ways.append(one_terminal(Text(repr(text)) for text in allowed.texts if _has_plain_repr(text)))
-        if language is ANY_TEXT:
-            ways.append(parse_regex(_SINGLE_QUOTED))
+        if language is free:
+            ways.append(Terminal(overlap(parse_regex(_PYTHON_STRING), free)))
         elif language is not NOTHING:
             ways.append(Terminal(sequence(Text("'"), overlap(language, _run_without("'\\")), Text("'"))))
     return choice(ways)

@@ -49,6 +49,9 @@ class NotationWriter(Writer):
         self._by_kind: dict[tuple[Values, str], Values] = {}
         # A nested string must not hold the tag that closes its parameter, or a parser would stop there.
         tags = [stop for frame in self._objects.frames for stop in strings.closing_tags(frame)]
+        tags += [
+            text for text in notation.excluded if len(text) > 1
+        ]  # Escapes take care of single characters.
         inner = style._replace(excluded=tuple(dict.fromkeys([*style.excluded, *tags])))
         self._nested = [
             NotationWriter(algebra, inner, each, markup) if each else Writer.with_basics(algebra, inner)
@@ -166,7 +169,7 @@ class NotationWriter(Writer):
         if kind == "number":
             return numerals(values.numbers) if values.numbers else NOTHING
         if kind == "string":
-            return strings.quoted(self.writable(values.strings), self._notation.quotes)
+            return strings.quoted(self.writable(values.strings), self._notation.quotes, self._clean)
         if kind in ("boolean", "null"):
             wanted = values.literals & ({"null"} if kind == "null" else {"true", "false"})
             return one_terminal(Text(text) for text, meant in self._notation.literals if meant in wanted)
