@@ -51,6 +51,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/walks.py budget $(DATA) --limit $(call size,3000,5)
 	$(BENCH)/budget_speed.py $(DATA) $(call size,,--limit 10)
 	$(BENCH)/formats.py $(call size,,--timeout 1)
+	$(BENCH)/many_tools.py $(call size,,--tools 5 --rounds 1)
 	$(BENCH)/growth.py
 	$(BENCH)/captures.py $(call size,,--items 5 --runs 1)
 	$(BENCH)/long_outputs.py $(call size,,--tokens 100)
