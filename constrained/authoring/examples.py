@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from typing import NamedTuple
 
 from constrained.authoring.document import FormatDocument
@@ -12,7 +12,7 @@ from constrained.authoring.trees import BranchReader
 from constrained.errors import GrammarError
 from constrained.frontends.kbnf.lexer import Lexeme, unquote
 from constrained.frontends.rules import Rules
-from constrained.grammar.queries import is_empty
+from constrained.grammar.nodes import Text, choice, sequence
 from constrained.printer.quoting import quoted
 
 _HEAD = re.compile(r"^[ \t]*(accept|reject)(?:[ \t]+([\w-]+))?[ \t]*:[ \t]*", re.MULTILINE | re.IGNORECASE)
@@ -20,6 +20,8 @@ _STRING = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')[ \t]*,?[ \t]*
 _MALFORMED = (
     r"""expected an example in straight quotes, as in accept: "text"; inside one, *) is written \x2a)"""
 )
+_MOST_EXPLAINED = 3
+"""To name the symbols that a rule expected, it is compiled anew. Further rules list characters."""
 
 
 class Example(NamedTuple):
@@ -70,34 +72,56 @@ def _line(rules: Rules, head: re.Match[str], offset: int) -> list[Example]:
 
 
 def run_examples(rules: Rules, start: str | None) -> Report:
-    root = rules.start_rule(start)
+    default = rules.start_rule(start).name
     examples, errors = read_examples(rules)
     report = Report(len(examples) + len(errors), errors)
-    reached: set[str] = set()
-    root_of = cache(rules.root)
-    matcher_of = cache(lambda rule: None if is_empty(rule) else Matcher(rule, rules))
-    reader_of = cache(BranchReader)
-    for example in examples:
-        rule = root_of(example.rule or start)
-        matcher, shown, reason = matcher_of(rule), abridged(quoted(example.text)), ""
-        if not (matcher and matcher.matches(example.text)):
-            if example.accepted:
-                mismatch = matcher and matcher.mismatch(example.text)
-                why = (
-                    f"at character {mismatch.offset + 1}, {mismatch.reason}"
-                    if mismatch
-                    else "nothing matches"
-                )
-                reason = f"{shown} should be accepted; {why}"
-        elif example.accepted:
-            reached |= reader_of(rule).rules_used(example.text)
+    tested = _TestedRules(rules, [example.rule or start for example in examples])
+    reached = {rule.name for rule in rules.lexer.layout_rules()}
+    for accepted, rule, text, offset in examples:
+        name, shown, reason = rule or start, abridged(quoted(text)), ""
+        if not tested.matches(name, text):
+            reason = f"{shown} should be accepted; {tested.why_not(name, text)}" if accepted else ""
+        elif accepted:
+            reached |= tested.rules_used(name, text)
         else:
-            reason = f"{shown} should be rejected, but `{example.rule or root.name}` matches it"
+            reason = f"{shown} should be rejected, but `{rule or default}` matches it"
         if reason:
-            report.failures.append(rules.source.error(reason, example.offset))
-    reached |= {rule.name for rule in rules.lexer.layout_rules()}
+            report.failures.append(rules.source.error(reason, offset))
     report.unreached = [name for name in rules.definitions if name not in reached]
     return report
+
+
+class _TestedRules:
+    """One grammar for many start rules, since each may reach all the others: `"0:" first | "1:" second`."""
+
+    def __init__(self, rules: Rules, names: list[str | None]) -> None:
+        self._rules = rules
+        self._roots = {name: rules.root(name) for name in dict.fromkeys(names)}
+        self._tags = {name: f"{number}:" for number, name in enumerate(self._roots)}
+        tagged = [sequence(Text(self._tags[name]), root) for name, root in self._roots.items()]
+        self._grammar = choice([*tagged, Text("none")])  # So that it matches something.
+        self._matcher = Matcher(self._grammar)
+        self._explainers: dict[str | None, Matcher] = {}
+
+    def matches(self, name: str | None, text: str) -> bool:
+        return self._matcher.matches(self._tags[name] + text)
+
+    def rules_used(self, name: str | None, text: str) -> set[str]:
+        return self._reader.rules_used(self._tags[name] + text)
+
+    def why_not(self, name: str | None, text: str) -> str:
+        if not self._matcher.can_begin(self._tags[name]):
+            return "nothing matches"
+        if name not in self._explainers and len(self._explainers) < _MOST_EXPLAINED:
+            self._explainers[name] = Matcher(self._roots[name], self._rules)
+        tag = "" if name in self._explainers else self._tags[name]
+        mismatch = self._explainers.get(name, self._matcher).mismatch(tag + text)
+        assert mismatch
+        return f"at character {mismatch.offset - len(tag) + 1}, {mismatch.reason}"
+
+    @cached_property
+    def _reader(self) -> BranchReader:
+        return BranchReader(self._grammar)
 
 
 def run_schema_examples(document: FormatDocument) -> Report:
