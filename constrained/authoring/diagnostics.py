@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple
 
 from constrained.authoring.checks import check
 from constrained.authoring.document import FormatDocument, start_state
-from constrained.authoring.drafts import DraftDocument, RegexDocument, offset_of, real_path
+from constrained.authoring.drafts import DraftDocument, RegexDocument, real_path
 from constrained.authoring.examples import Example, read_examples, run_examples, run_schema_examples
 from constrained.authoring.findings import Finding
 from constrained.authoring.pointers import placed
 from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
+from constrained.frontends.source import Source
 
 _LEXEME = re.compile(r"""(?:#\w*)?(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|%?[\w-]+|\\?\S""")
 _LAST_BLANKS = re.compile(r"(?<![\\\s])\s+\Z")
@@ -88,7 +89,9 @@ def diagnose(document: DraftDocument) -> Diagnosis:
     """It lists the examples, but does not run them."""
     document = _as_a_whole(document)
     findings = _check_regex(document) if isinstance(document, RegexDocument) else check(document)
-    diagnosis = Diagnosis([_diagnostic(finding, document) for finding in findings], start=document.start)
+    # A file that is imported along two paths has its errors listed twice.
+    diagnostics = dict.fromkeys(_diagnostic(finding, document) for finding in findings)
+    diagnosis = Diagnosis(list(diagnostics), start=document.start)
     diagnosis.compiles = all(finding.severity != "error" for finding in findings)
     if document.is_grammar and "rules" in vars(document):  # Else the file could not be parsed at all.
         diagnosis.rules = {name: offsets[0] for name, offsets in document.rules.definitions.items()}
@@ -109,7 +112,7 @@ def outcome_of_examples(document: DraftDocument) -> Outcome:
             examples[int(str(error.file).rpartition("/")[2])].failure = error.reason
     else:
         report = run_examples(document.rules, document.start)
-        failures = {offset_of(error, document.text): error.reason for error in report.failures}
+        failures = {document.rules.source.offset_of(error): error.reason for error in report.failures}
         for example in examples:
             example.failure = failures.get(example.start)
     return Outcome(examples, report.unreached)
@@ -118,7 +121,7 @@ def outcome_of_examples(document: DraftDocument) -> Outcome:
 def _as_a_whole(document: DraftDocument) -> DraftDocument:
     """To try one rule should not make the others unreachable, nor the examples of the whole fail."""
     with suppress(ConstrainedError):
-        if document.start and document.rules.default_start in document.rules.definitions:
+        if document.start and document.rules.has(document.rules.default_start):
             document = copy(document)
             document.start = None
     return document
@@ -157,14 +160,14 @@ def _schema_examples(document: DraftDocument) -> Iterator[Example]:
     for index, value in enumerate(values if isinstance(values, list) else []):
         place = placed(SchemaError("", pointer=f"/examples/{index}"), document)
         text = json.dumps(value, ensure_ascii=False, default=float)
-        yield Example(True, None, text, offset_of(place, document.text))
+        yield Example(True, None, text, Source(document.text).offset_of(place))
 
 
 def _diagnostic(finding: Finding, document: DraftDocument) -> Diagnostic:
     error, text = finding.error, document.text
     if error.file and real_path(error.file) != real_path(document.path):
         return _from_another_file(finding, Path(error.file), text)
-    start = offset_of(error, text)
+    start = Source(text).offset_of(error)
     end = _lexeme_end(text, start) if error.line else start
     return Diagnostic(
         start, end, finding.severity, finding.code, error.reason, _fix(error.reason, text, start, end)
@@ -174,8 +177,9 @@ def _diagnostic(finding: Finding, document: DraftDocument) -> Diagnostic:
 def _from_another_file(finding: Finding, file: Path, text: str) -> Diagnostic:
     """It is shown where the text names that file, and at the top if the import is an indirect one."""
     line = f", line {finding.error.line}" if finding.error.line else ""
-    mention = re.search(rf"(?<=[\"'./]){re.escape(file.stem)}\b(?:{re.escape(file.suffix)})?", text)
-    start, end = mention.span() if mention else (0, 0)
+    name = rf"(?<![\w-])({re.escape(file.stem)}(?:{re.escape(file.suffix)})?)(?![\w-])"
+    mention = re.search(rf"(?:%import|\$ref).*?{name}", text)
+    start, end = mention.span(1) if mention else (0, 0)
     return Diagnostic(
         start, end, finding.severity, finding.code, f"{file.name}{line}: {finding.error.reason}"
     )

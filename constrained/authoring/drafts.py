@@ -16,7 +16,7 @@ from constrained.authoring.matching import Matcher
 from constrained.errors import GrammarError
 from constrained.formatter import FormatterBuilder
 from constrained.frontends.regex import parse_regex
-from constrained.frontends.source import reading_with
+from constrained.frontends.source import Source, reading_with
 from constrained.grammar.nodes import Node
 
 _Result = TypeVar("_Result")
@@ -110,7 +110,7 @@ class RegexDocument(DraftDocument):
         try:
             return parse_regex(self.pattern)
         except GrammarError as error:
-            offset = offset_of(error, self.text)
+            offset = Source(self.text).offset_of(error)
             raise GrammarError(error.reason, source=self.text, offset=offset, file=str(self.path)) from None
 
     def builder(self) -> FormatterBuilder:
@@ -131,14 +131,6 @@ def is_bundled(path: Path) -> bool:
     """Whether a real path is that of a format which comes with this package."""
     folders = (real_path(Path(package.__file__ or "").parent) for package in (constrained, grammars))
     return path.suffix in LANGUAGES and any(map(path.is_relative_to, folders))
-
-
-def offset_of(error: GrammarError, text: str) -> int:
-    """Where in its text an error lies; 0 if it has no place."""
-    if error.line is None or error.column is None:
-        return 0
-    lines_before = text.split("\n", error.line - 1)[: error.line - 1]
-    return sum(len(line) + 1 for line in lines_before) + error.column - 1
 
 
 def _encoded(text: str) -> bytes:

@@ -15,7 +15,7 @@ from constrained.authoring.drafts import (
     language_of,
     real_path,
 )
-from constrained.authoring.symbols import Index, Mention, Symbol, index_of
+from constrained.authoring.symbols import Index, Meaning, Mention, Symbol, index_of
 from constrained.errors import ConstrainedError
 from constrained.frontends.source import read_source
 
@@ -51,26 +51,27 @@ class Project:
                 if path != symbol.file and "%import" not in self.draft(path).text:
                     continue
                 index = self.index(path)
-                if path == symbol.file or symbol in index.scope.values():
+                if path == symbol.file or any(each.symbol == symbol for each in _meanings(index)):
                     found.append((index, [each for each in index.mentions if each.symbol == symbol]))
         return found
 
     def renaming(self, path: Path, mention: Mention, new_name: str) -> list[tuple[Index, list[Mention]]]:
         """The mentions to replace. It raises where that could change the meaning of a grammar."""
-        symbol, name = mention.symbol, mention.name
+        name, naming = mention.name, mention.meaning.naming
         _check_name(path, name, new_name)
-        found = self.mentions(symbol)
-        if name != symbol.name:  # An import gave it this name, which only the importing file knows.
-            found = [(index, mentions) for index, mentions in found if index.path == path]
-        elif is_bundled(symbol.file) and symbol.file != path:
-            raise ConstrainedError(f"`{name}` belongs to a built-in grammar")
-        found = [(index, [each for each in mentions if each.name == name]) for index, mentions in found]
+        if (is_bundled(naming.file) and naming.file != path) or name in self.index(naming.file).built_in:
+            raise ConstrainedError(f"`{name}` is built in; import it under another name instead")
+        found = [
+            (index, [each for each in mentions if each.meaning == mention.meaning])
+            for index, mentions in self.mentions(mention.symbol)
+            if mention.meaning in _meanings(index)
+        ]
         for index, _ in found:
             if not index.is_whole:
                 raise ConstrainedError(
                     f"fix the errors in {index.path.name} first; they may hide a use of `{name}`"
                 )
-            if new_name != name and new_name in {*index.scope, *(each.name for each in index.mentions)}:
+            if new_name != name and new_name in {*index.scope, *index.words}:
                 raise ConstrainedError(f"`{new_name}` is already a name in {index.path.name}")
         return found
 
@@ -88,6 +89,10 @@ class Project:
                 if LANGUAGES.get(Path(name).suffix.lower()) in GRAMMAR_LANGUAGES
             )
             yield from (real_path(path) for path in paths if path.is_file())
+
+
+def _meanings(index: Index) -> set[Meaning]:
+    return {*index.scope.values(), *(each.meaning for each in index.mentions)}
 
 
 def _check_name(path: Path, old: str, new: str) -> None:

@@ -12,6 +12,7 @@ from constrained.authoring.examples import named_rules
 from constrained.frontends.rules import Rules
 
 _DIRECTIVE = re.compile(r"^[ \t]*%", re.MULTILINE)
+_WORD = re.compile(r"\w+(?:-\w+)*")
 
 
 class Symbol(NamedTuple):
@@ -21,11 +22,23 @@ class Symbol(NamedTuple):
     name: str
 
 
+class Meaning(NamedTuple):
+    """What a name stands for in a file."""
+
+    symbol: Symbol
+    naming: Symbol
+    """Where it got this name: at its definition, or at an import that gave it an alias."""
+
+
 class Mention(NamedTuple):
     start: int
     name: str
-    symbol: Symbol
+    meaning: Meaning
     is_definition: bool
+
+    @property
+    def symbol(self) -> Symbol:
+        return self.meaning.symbol
 
     @property
     def end(self) -> int:
@@ -56,8 +69,12 @@ class Index:
     definitions: list[Definition] = field(default_factory=list)
     stretches: list[Stretch] = field(default_factory=list)
     """Its comments and terminals."""
-    scope: dict[str, Symbol] = field(default_factory=dict)
+    scope: dict[str, Meaning] = field(default_factory=dict)
     """The names that it defines or imports."""
+    built_in: set[str] = field(default_factory=set)
+    """The imported names that no file defines, such as Lark's `common.WS`."""
+    words: set[str] = field(default_factory=set)
+    """All outside comments and terminals, and so also a template's parameters."""
     is_whole: bool = True
     """False after a syntax error, since the parser then skips the rest of the rule, with its names."""
 
@@ -82,18 +99,37 @@ def index_of(document: DraftDocument) -> Index:
         return index
     rules = document.rules
     index.is_whole = not rules.errors
-    index.scope = {name: Symbol(index.path, name) for name in rules.definitions}
+    index.scope = {name: _meaning(rules, name) for name in [*rules.definitions, *rules.imports]}
+    index.built_in = {
+        alias.text for file, name, alias in rules.imports.values() if not file and name == alias
+    }
     places = [(at, name, False) for name, offsets in rules.uses.items() for at in offsets]
     places += [(at, name, False) for name, at in named_rules(rules)]
+    places += [(*each.alias, False) for each in rules.imports.values()]
     places += [(at, name, True) for name, offsets in rules.definitions.items() for at in offsets]
     mentions = {
-        at: Mention(at, name, index.scope.get(name, Symbol(index.path, name)), is_definition)
+        at: Mention(at, name, index.scope.get(name) or _meaning(rules, name), is_definition)
         for at, name, is_definition in places
+        if index.text.startswith(name, at)  # An import of a whole file spells out none of its names.
     }
+    for file, name, alias in rules.imports.values():
+        if file in rules.modules and name != alias:
+            mentions[name.offset] = Mention(*name, _meaning(rules.modules[file], name.text), False)
     index.mentions = sorted(mentions.values())
     index.stretches = sorted(set(_stretches(rules)))
-    index.definitions = list(_definitions(index))
+    code = _code(index)
+    index.words = set(_WORD.findall(code))
+    index.definitions = list(_definitions(index, code))
     return index
+
+
+def _meaning(rules: Rules, name: str) -> Meaning:
+    here = Symbol(real_path(rules.source.file or ""), name)
+    origin = rules.imports.get(name)
+    if origin is None or origin.file not in rules.modules:
+        return Meaning(here, here)
+    there = _meaning(rules.modules[origin.file], origin.name.text)
+    return there if origin.name == origin.alias else Meaning(there.symbol, here)
 
 
 def _stretches(rules: Rules) -> Iterator[Stretch]:
@@ -108,16 +144,20 @@ def _stretches(rules: Rules) -> Iterator[Stretch]:
         )
 
 
-def _definitions(index: Index) -> Iterator[Definition]:
-    """A rule runs up to the next rule or directive, without the comments and blanks before that."""
-    code = list(index.text)  # With blanks for comments, and filler for terminals.
+def _code(index: Index) -> str:
+    """The text with blanks for its comments, and quotation marks for its terminals."""
+    code = list(index.text)
     for start, end, kind in index.stretches:
-        code[start:end] = (" " if kind == "comment" else "x") * (end - start)
-    text = "".join(code)
+        code[start:end] = (" " if kind == "comment" else '"') * (end - start)
+    return "".join(code)
+
+
+def _definitions(index: Index, code: str) -> Iterator[Definition]:
+    """A rule runs up to the next rule or directive, without the comments and blanks before that."""
     heads = [mention for mention in index.mentions if mention.is_definition]
     starts = [head.start for head in heads]
-    limits = sorted([*starts, *(found.start() for found in _DIRECTIVE.finditer(text)), len(text)])
+    limits = sorted([*starts, *(found.start() for found in _DIRECTIVE.finditer(code)), len(code)])
     for head in heads:
-        body = text[head.start : limits[bisect_right(limits, head.start)]]
+        body = code[head.start : limits[bisect_right(limits, head.start)]]
         body = re.sub(r"\n[ \t?!]*\Z", "", body)  # In Lark, these marks come before the next rule's name.
         yield Definition(head.start, head.start + len(body.rstrip()), head)

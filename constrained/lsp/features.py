@@ -112,7 +112,12 @@ async def _definition(server: Session, params: types.DefinitionParams) -> list[t
     if not cursor.mention:
         return None
     home = await _home(server, cursor, cursor.mention)
-    return _locations(server, home, [each.head for each in home.definitions_of(cursor.mention.symbol)])
+    symbol, locations = cursor.mention.symbol, []
+    for index in (
+        [home] if home is cursor.index else [home, cursor.index]
+    ):  # Lark's %extend adds to an import.
+        locations += _locations(server, index, [each.head for each in index.definitions_of(symbol)])
+    return locations
 
 
 async def _references(server: Session, params: types.ReferenceParams) -> list[types.Location] | None:
@@ -177,14 +182,15 @@ async def _completion(server: Session, params: types.CompletionParams) -> list[t
 async def _hover(server: Session, params: types.HoverParams) -> types.Hover | None:
     cursor = await _cursor(server, params)
     mention = cursor.mention
-    if not mention or mention.name not in cursor.index.scope:
+    names = (name for name, each in cursor.index.scope.items() if mention and each.symbol == mention.symbol)
+    if not mention or not (local_name := next(names, None)):
         return None
     home = await _home(server, cursor, mention)
     bodies = [home.text[start:end] for start, end, _ in home.definitions_of(mention.symbol)]
-    lines = "\n".join(bodies).split("\n")
+    lines = ("\n".join(bodies) or mention.name).split("\n")
     source = "\n".join(lines[:_MOST_LINES] + ["…"] * (len(lines) > _MOST_LINES))
     try:
-        job = cursor.project.draft(cursor.index.path).run, samples, mention.name, _SAMPLES, 0
+        job = cursor.project.draft(cursor.index.path).run, samples, local_name, _SAMPLES, 0
         texts = await server.lookups.call(*job, seconds=_SAMPLE_SECONDS)
         title, body = "Samples:", "\n".join(abridged(quoted(text), 200) for text in texts)
     except JobFailed as error:

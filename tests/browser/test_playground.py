@@ -58,7 +58,9 @@ def show(page, name):
 def test_it_opens_on_a_working_example_in_each_language(page):
     with playground() as address:
         page.goto(address)
-        expect(page.locator("#documents button")).to_have_text(["KBNF", "GBNF", "Regex", "JSON Schema"])
+        expect(page.locator("#documents button")).to_have_text(
+            ["KBNF", "GBNF", "Lark", "Regex", "JSON Schema"]
+        )
         for button in page.locator("#documents button").all():
             button.click()
             expect(page.locator("#findings")).to_have_attribute("aria-busy", "false")

@@ -27,6 +27,21 @@ SOURCES = {
         f'# accept word: "yes"\nroot ::= "{ODD}" word "word" word # word\n\n'
         '# Two.\nword ::= "yes"\n  | "no"\n'
     ),
+    "lark": (
+        f'// accept word: "yes"\nstart: "{ODD}" word "word" word // word\n\n// Two.\nword: "yes"\n  | "no"\n'
+    ),
+}
+IMPORTS = {
+    "kbnf": {
+        "base": 'word ::= "yes" | "no";\n',
+        "middle": '%import "base.kbnf" word as answer;\nstart ::= answer "!";\n',
+        "top": '%import "middle.kbnf" answer;\n%import "base.kbnf";\nstart ::= answer word;\n',
+    },
+    "lark": {
+        "base": 'word: "yes" | "no"\n',
+        "middle": '%import .base.word -> answer\nstart: answer "!"\n',
+        "top": "%import .middle.answer\n%import .base (word)\nstart: answer word\n",
+    },
 }
 LINE_END = re.compile(r"\r\n|\r|\n")
 every_language = pytest.mark.parametrize("language", SOURCES)
@@ -292,3 +307,64 @@ async def test_semantic_tokens_cover_names_strings_and_comments(editor, language
         )
     assert texts[0] == file.text.partition("\n")[0]
     assert texts[2:6] + texts[-3:] == [f'"{ODD}"', "word", '"word"', "word", "word", '"yes"', '"no"']
+
+
+@pytest.fixture(params=IMPORTS)
+def project(request, editor):
+    """Three files on disk, of which the last is open."""
+    folder = editor.folder / request.node.name.replace("[", "-").rstrip("]")
+    folder.mkdir()
+    files = []
+    for name, text in IMPORTS[request.param].items():
+        (path := folder / f"{name}.{request.param}").write_text(text)
+        files.append(File(editor, path.as_uri(), text))
+    return *files[:2], editor.open(files[2].uri, files[2].text)
+
+
+async def test_definition_references_and_hover_follow_imports(project):
+    base, middle, top = project
+    assert await top.diagnostics() == []
+    words = "::= ans" if "::=" in top.text else ": ans"
+    [definition] = await top.definition(words)
+    assert (definition.uri, base.within(definition.range)) == (base.uri, "word")
+    found = await top.references(words, declarations=False)
+    assert [middle.within(each.range) for each in found if each.uri == middle.uri] == [
+        "word",
+        "answer",
+        "answer",
+    ]
+    assert {each.uri for each in found} == {middle.uri, top.uri}
+    assert base.text.strip() in (await top.hover(words)).contents.value
+    assert set(await top.completion(words)) == {"start", "answer", "word"}
+
+
+@pytest.mark.parametrize("old, words", [("word", "answer wo"), ("answer", " ans")])
+async def test_rename_reaches_all_files_and_stops_at_an_alias(project, old, words):
+    top = project[2]
+    changes = await top.rename(words if words in top.text else ".ans", "term")
+    for file in project:
+        assert file.edited(changes.get(file.uri, [])) == file.text.replace(old, "term")
+
+
+async def test_an_unsaved_error_in_an_import_is_shown_at_the_import(editor, project):
+    base, _, top = project
+    await top.diagnostics()
+    editor.open(base.uri, base.text.replace('"no"', "nope"))
+    found = [each for each in await top.diagnostics() if "no rule is named `nope`" in each.message]
+    assert {top.within(each.range).partition(".")[0] for each in found} == {"base"} and len(found) == 1
+
+
+async def test_lark_s_own_names_are_not_renamed_or_captured(editor):
+    source = (
+        '%import common.INT\n%import common.WORD -> NAME\nstart: pair{INT} NAME\npair{x}: x sep x\nsep: "-"\n'
+    )
+    file = editor.open("a.lark", source)
+    assert "Samples" in (await file.hover("{IN")).contents.value
+    for words, name, cause in [
+        ("{IN", "NUMBER", "built in"),
+        ("\nsep", "x", "already"),
+        ("\nsep", "SEP", "lower"),
+    ]:
+        with pytest.raises(JsonRpcException, match=cause):
+            await file.rename(words, name)
+    assert file.edited((await file.rename("} NA", "ID"))[file.uri]) == source.replace("NAME", "ID")

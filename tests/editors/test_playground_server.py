@@ -142,6 +142,25 @@ def test_a_scratch_schema_reads_no_file(served, tmp_path):
     assert "with a FILE" in served.ask("samples", source, "schema")["error"]
 
 
+def test_unsaved_text_imports_only_formats_beside_the_file(served):
+    near, far = served.file.with_name("near.kbnf"), served.file.parents[1] / "far.kbnf"
+    near.with_name("notes.txt").write_text('word ::= "private";')
+    far.write_text('word ::= "far";')
+    for text in ("one", "two"):
+        near.write_text(f'word ::= "{text}";')
+        source = '%import "near.kbnf"; start ::= word;'
+        assert served.ask("samples", source) == [text]
+        assert (
+            "".join(each["text"] for each in served.ask("mask", source, path=[], position=0)["forced"])
+            == text
+        )
+    for name in ("notes.txt", "../far.kbnf"):
+        source = f'%import "{name}"; start ::= word;'
+        assert "save main.kbnf first" in served.ask("samples", source)["error"]
+    served.save(source)
+    assert served.ask("samples", source) == ["far"]
+
+
 def test_every_starter_is_clean_and_takes_its_text(served):
     for language, starter in served.client.get("api/setup").json()["starters"].items():
         assert served.ask("check", starter["source"], language)["findings"] == [], language

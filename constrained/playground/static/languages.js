@@ -11,8 +11,9 @@ const LANGUAGES = {
   kbnf: {
     comments: { block: { open: "(*", close: "*)" } },
     patterns: [
-      [String.raw`#\w*${QUOTED}`, "regexp"],
-      [QUOTED, "string"],
+      [String.raw`#\w*${QUOTED}(?:i\b)?`, "regexp"],
+      [String.raw`${QUOTED}(?:i\b)?`, "string"],
+      [String.raw`%\w+`, "keyword"],
       [String.raw`\w+(?=\s*(?:::)?=)`, "variableName.definition"],
       [String.raw`\w+`, "variableName"],
       [`::=|[=|?*+]|${COUNT}`, "operator"],
