@@ -12,7 +12,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 _END_OF_TEXT = "<|endoftext|>"
-_USUAL_ENDS = (_END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>", "<|im_end|>", "<|eot_id|>", "<end_of_turn>")
+_USUAL_ENDS = (
+    *(_END_OF_TEXT, "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>"),
+    *("<|im_end|>", "<|eot_id|>", "<end_of_turn>", "<|EOT|>"),  # These end a turn of a chat.
+)
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 # Byte-level BPE writes each visible Latin-1 byte as itself, and the others as U+0100 onward.
@@ -78,6 +81,8 @@ def _read_transformers(tokenizer: Any) -> TokenTable:
         table.special_tokens = {piece: pieces[piece] for piece in special if piece in pieces}
     elif hasattr(tokenizer, "_utf_vocab_size"):  # ByT5 and Perceiver: a token for each byte.
         table = TokenTable({tokenizer.convert_tokens_to_ids(chr(byte)): bytes([byte]) for byte in range(256)})
+    elif hasattr(getattr(tokenizer, "model", None), "decode_single_token_bytes"):  # As Kimi's own class.
+        table = _read_tiktoken(tokenizer.model)
     elif hasattr(tokenizer, "tokenizer"):  # A wrapper of mistral-common.
         return read_tokenizer(tokenizer.tokenizer)
     else:
@@ -102,9 +107,8 @@ def _read_tokenizers(tokenizer: Any) -> TokenTable:
     table = TokenTable({token: to_bytes(piece) for piece, token in tokenizer.get_vocab().items()})
     added = tokenizer.get_added_tokens_decoder()
     table.special_tokens = {entry.content: token for token, entry in added.items() if entry.special}
-    for token, entry in added.items():
-        if tokenizer.model.id_to_token(token) is None:  # Plain text, not spelled in the model's way.
-            table.tokens[token] = entry.content.encode()
+    # The decoder treats an added token as any other piece, after the normalizer has had its turn.
+    table.tokens |= {token: to_bytes(tokenizer.id_to_token(token)) for token in added}
     model = description["model"]
     unknown = tokenizer.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
     if unknown is not None:

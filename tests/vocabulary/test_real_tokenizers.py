@@ -66,12 +66,34 @@ def test_the_caller_may_set_end_tokens_and_width():
 
 def test_tokenizers_with_added_tokens():
     tokenizer = tokenizers.Tokenizer.from_pretrained(SMOL)
-    tokenizer.add_tokens(["naïveté", "two words", "<tool>"])
+    tokenizer.add_tokens(["naïve one", "two words", "<tool>"])
     tokenizer.add_special_tokens(["<secret>"])
     vocabulary = Vocabulary.from_tokenizer(tokenizer)
-    assert_spells(vocabulary, lambda text: tokenizer.encode(text).ids, [*TEXTS, "naïveté in two words<tool>"])
+    assert_spells(
+        vocabulary, lambda text: tokenizer.encode(text).ids, [*TEXTS, "naïve one in two words<tool>"]
+    )
     assert vocabulary.special_tokens["<secret>"] not in vocabulary.tokens
     assert vocabulary.eos_token_ids == (0, 2)
+
+
+@pytest.mark.parametrize("is_normalized", [False, True])
+@pytest.mark.parametrize("kind", ["ByteLevel", "Metaspace", "ByteFallback"])
+def test_added_tokens_have_the_bytes_that_the_decoder_gives(kind, is_normalized):
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0}, []))
+    tokenizer.decoder = getattr(tokenizers.decoders, kind)()
+    tokenizer.normalizer = tokenizers.normalizers.Prepend("▁")
+    added = ["x▁y", "café", "a b", "<0x41>", "Ġz"]
+    tokenizer.add_tokens([tokenizers.AddedToken(text, normalized=is_normalized) for text in added])
+    tokens = Vocabulary.from_tokenizer(tokenizer).tokens
+    for token in range(1, 1 + len(added)):
+        assert "a" + tokens[token].decode(errors="replace") == tokenizer.decode([0, token])
+
+
+def test_deepseeks_end_token_is_known_by_its_name():
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0}, []))
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens(["<｜begin▁of▁sentence｜>", "<｜end▁of▁sentence｜>"])
+    assert Vocabulary.from_tokenizer(tokenizer).eos_token_ids == (2,)
 
 
 def test_sentencepiece_with_byte_fallback(mistral_model):
@@ -124,6 +146,22 @@ def test_tiktoken():
     assert_spells(vocabulary, encoding.encode)
     assert dict(vocabulary.special_tokens) == special
     assert (len(vocabulary.tokens), vocabulary.eos_token_ids) == (128_000, (128_001, 128_009))
+
+
+def test_transformers_around_tiktoken():
+    """Kimi's repositories bring a class like this one."""
+
+    class Wrapper(transformers.PreTrainedTokenizer):
+        ranks = {bytes([byte]): byte for byte in range(256)}  # noqa: RUF012
+        model = tiktoken.Encoding("k", pat_str=r"(?s).", mergeable_ranks=ranks, special_tokens={"[EOS]": 256})
+        vocab_size = 257
+
+        def get_vocab(self):
+            return {str(token): token for token in range(256)} | {"[EOS]": 256}
+
+    vocabulary = Vocabulary.from_tokenizer(Wrapper(eos_token="[EOS]"))
+    assert_spells(vocabulary, Wrapper.model.encode)
+    assert vocabulary.eos_token_ids == (256,)
 
 
 @pytest.mark.parametrize(("name", "prefix"), [("tekken_240911.json", ""), ("tokenizer.model.v1", " ")])
