@@ -75,7 +75,11 @@ def sample(
     ended = [row in settings._ending or row in settings._ended for row in range(batch)]
     for row in settings._ended.intersection(range(batch)):
         tokens[row], probabilities[row] = (*vocabulary.eos_token_ids, 0)[0], 1
-    return tokens[:, None], probabilities[:, None], ended[0] if batch == 1 else torch.tensor(ended)
+    return (
+        tokens[:, None],
+        probabilities[:, None],
+        ended[0] if batch == 1 else torch.tensor(ended, device="cpu"),
+    )
 
 
 class _FilterSnapshot:
@@ -87,7 +91,9 @@ class _FilterSnapshot:
             self.allowed, ending = filter.next()
         elif filter.can_mask_logits():
             filter.get_next(mask=True)
-            self.allowed = np.flatnonzero(filter.mask_logits(torch.zeros(width)).numpy() > -np.inf)
+            self.allowed = np.flatnonzero(
+                filter.mask_logits(torch.zeros(width, device="cpu")).numpy() > -np.inf
+            )
             ending = vocabulary.eos_token_ids
         else:
             self.allowed, ending = filter.get_next()

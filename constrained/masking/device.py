@@ -2,12 +2,15 @@
 
 import functools
 import importlib.util
+import logging
 from typing import Any
 
 import numpy as np
 import torch
 
 from constrained.masking.upload import upload
+
+_logger = logging.getLogger(__name__)
 
 
 def mask_on_device(logits: torch.Tensor, bitmask: Any, rows: list[int] | None) -> None:
@@ -17,7 +20,7 @@ def mask_on_device(logits: torch.Tensor, bitmask: Any, rows: list[int] | None) -
     words = _as_matrix(upload(bitmask, logits.device)).contiguous()
     chosen = None if rows is None else upload(np.array(rows, np.int64), logits.device)
     # Autograd does not see what a kernel writes.
-    if logits.is_cuda and not logits.requires_grad and _has_triton():
+    if logits.is_cuda and not logits.requires_grad and _can_run_triton(logits.device):
         from constrained.masking.triton import mask_with_triton
 
         with torch.cuda.device(logits.device):
@@ -42,5 +45,17 @@ def _as_matrix(tensor: torch.Tensor) -> torch.Tensor:
 
 
 @functools.cache
-def _has_triton() -> bool:
-    return importlib.util.find_spec("triton") is not None
+def _can_run_triton(device: torch.device) -> bool:
+    """Triton may be installed and yet not run: it needs a C compiler, Python's headers and a recent GPU."""
+    if importlib.util.find_spec("triton") is None:
+        return False
+    try:
+        from constrained.masking.triton import mask_with_triton
+
+        words = torch.zeros(1, 1, dtype=torch.int32, device=device)
+        with torch.cuda.device(device):
+            mask_with_triton(torch.zeros(1, 32, device=device), words, None)
+    except Exception as error:
+        _logger.warning("Triton can't run on %s, so plain torch masks the logits: %s", device, error)
+        return False
+    return True

@@ -16,7 +16,8 @@ _MOST_BUFFERS = 16
 class _PinnedBuffer:
     def __init__(self, size: int) -> None:
         with torch.inference_mode(False):  # Or it could be written only in that mode.
-            self.bytes = torch.empty(1 << max(size, 4096).bit_length(), dtype=torch.uint8, pin_memory=True)
+            length = 1 << max(size, 4096).bit_length()
+            self.bytes = torch.empty(length, dtype=torch.uint8, device="cpu", pin_memory=True)
         self.copied = torch.cuda.Event()  # type: ignore[no-untyped-call]
 
     def send(self, host: torch.Tensor, device: torch.device) -> torch.Tensor:

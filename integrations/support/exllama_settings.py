@@ -120,7 +120,7 @@ class Settings:
     def disallow_tokens(self, tokenizer: Any, tokens: Iterable[int]) -> None:
         """Ban tokens, by giving them a `token_bias` of minus infinity."""
         if self.token_bias is None:
-            self.token_bias = torch.zeros(vocabulary_of(tokenizer).size)
+            self.token_bias = torch.zeros(vocabulary_of(tokenizer).size, device="cpu")
         tokens = list(tokens)
         if (missing := max(tokens, default=0) + 1 - len(self.token_bias)) > 0:
             self.token_bias = torch.nn.functional.pad(self.token_bias, (0, missing))
@@ -137,7 +137,7 @@ class Settings:
 
     def feed_filters(self, feed_token: Any) -> None:
         """Give each row's filters its token, from the `[batch, 1]` that `sample` returned."""
-        tokens = torch.as_tensor(feed_token).reshape(-1, 1, 1)
+        tokens = torch.as_tensor(feed_token, device="cpu").reshape(-1, 1, 1)
         for row, filters in enumerate(self._filters_for(len(tokens))):
             for one in filters:
                 one.feed(tokens[row] if is_exllama_filter(one) else int(tokens[row]))

@@ -4,7 +4,12 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import torch
+
+from constrained.masking.device import mask_on_device
+from constrained.masking.upload import _PinnedBuffer
 
 triton = pytest.importorskip("triton")
 
@@ -49,3 +54,22 @@ def test_the_kernel_compiles_for_sm_90(dtype, has_rows, tmp_path, monkeypatch):
     kernel = triton.compile(ASTSource(mask_kernel, signature, constants), target=GPUTarget("cuda", 90, 32))
     assert kernel.asm["cubin"].startswith(b"\x7fELF")
     assert ".target sm_90" in kernel.asm["ptx"]
+
+
+class PretendsToBeOnCuda(torch.Tensor):
+    is_cuda = True
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a Triton that can't run")
+def test_torch_masks_where_triton_is_installed_and_cannot_run(caplog):
+    logits = torch.zeros(1, 3).as_subclass(PretendsToBeOnCuda)
+    mask_on_device(logits, np.array([0b101], np.int32), None)
+    assert logits.tolist() == [[0, -np.inf, 0]] and "plain torch masks" in caplog.text
+
+
+def test_pinned_memory_is_on_the_host_whatever_the_default_device(monkeypatch):
+    empty = torch.empty
+    monkeypatch.setattr(torch, "empty", lambda *size, pin_memory, **options: empty(*size, **options))
+    monkeypatch.setattr(torch.cuda, "Event", object)
+    with torch.device("meta"):
+        assert _PinnedBuffer(8).bytes.is_cpu
