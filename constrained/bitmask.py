@@ -49,3 +49,9 @@ def allowed_tokens(bitmask: NDArray[np.int32]) -> list[int]:
 def allows(bitmask: NDArray[np.int32], token: int) -> bool:
     """Whether the bitmask allows a token. An id out of its range is forbidden."""
     return 0 <= token < 32 * len(bitmask) and bool(bitmask.item(token >> 5) >> (token & 31) & 1)
+
+
+def set_allowed(bitmask: NDArray[np.int32], token: int, is_allowed: bool) -> None:
+    """Set or clear a token's bit."""
+    words, bit = bitmask.view(np.uint32), 1 << (token & 31)
+    words[token >> 5] = words.item(token >> 5) & ~bit | bit * is_allowed

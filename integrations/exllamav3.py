@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
+from constrained.bitmask import set_allowed, zeros
 from constrained.formatter import Formatter, FormatterBuilder
 from constrained.integrations.support.extras import needs_extra
 from constrained.integrations.support.rows import FormatPosition, batch_bitmask
@@ -59,6 +61,7 @@ class FormatterFilter(Filter):  # type: ignore[misc]
     ) -> None:
         super().__init__(tokenizer, trigger_token, prefix_str, eos_after_completed)
         self.formatter = formatter
+        self._has_failed = False
         self.reset()
 
     @property
@@ -68,9 +71,11 @@ class FormatterFilter(Filter):  # type: ignore[misc]
 
     def attach(self, job: Any) -> None:
         """Join a job. One with token healing is refused, unless there is a trigger token."""
-        if self.trigger_token is None and job.new_tokens < 0:
-            raise ValueError("ExLlamaV3 lets a healed token pass all filters; turn token_healing off")
+        is_healing = job.new_tokens < 0
         super().attach(job)
+        self._has_failed = False
+        if is_healing and self.trigger_token is None:
+            self._fail(ValueError("ExLlamaV3 lets a healed token pass all filters; turn token_healing off"))
 
     def reset(self) -> None:
         """Go back to the start of the format, and read `prefix_str`."""
@@ -79,12 +84,17 @@ class FormatterFilter(Filter):  # type: ignore[misc]
             self.formatter.accept_bytes(self.prefix_str.encode())
 
     def accept_token(self, token: int) -> None:
-        """Take the token that was drawn, or raise `TokenRejected`."""
-        self.formatter.accept_token(token)
+        """Take the token that was drawn. One that is not allowed fails the job with `TokenRejected`."""
+        try:
+            if not self._has_failed:
+                self.formatter.accept_token(token)
+        except ValueError as error:
+            self._fail(error)
 
     def rollback_tokens(self, num_tokens: int) -> bool:
         """Undo the last tokens. Always returns True."""
-        self.formatter.rollback(num_tokens)
+        if not self._has_failed:
+            self.formatter.rollback(num_tokens)
         return True
 
     def is_completed(self) -> bool:
@@ -93,8 +103,34 @@ class FormatterFilter(Filter):  # type: ignore[misc]
 
     def get_next_logit_mask(self) -> torch.Tensor:
         """The allowed tokens, as an int32 bitmask of one row."""
-        return torch.from_numpy(batch_bitmask([FormatPosition.start(self.formatter)], self.vocab_size or 0))
+        try:
+            if not self._has_failed:
+                position = FormatPosition.start(self.formatter)
+                return torch.from_numpy(batch_bitmask([position], self.vocab_size or 0))
+        except ValueError as error:
+            self._fail(error)
+        # The job fails at the next step. Until then it must not stop, as if the output were whole.
+        vocabulary = self.formatter.vocabulary
+        fillers = chain(vocabulary.special_tokens.values(), vocabulary.tokens)
+        stops = {*vocabulary.eos_token_ids, *self.job.stop_tokens}
+        words = zeros(max(vocabulary.size, self.vocab_size))
+        set_allowed(words, next(token for token in fillers if token not in stops), True)
+        return torch.from_numpy(words[None])
 
     def use_background_worker(self) -> bool:
         """Always False: a mask takes less time than a thread needs to wake."""
         return False
+
+    def _fail(self, error: ValueError) -> None:
+        """Fail this job alone. An error in a filter would end the generator, with all of its jobs.
+
+        The generator calls each job's `prefill` at every step, and does contain an error there.
+        """
+        if self.job is None or not hasattr(self.job.generator, "reap_failed_job"):
+            raise error
+
+        def prefill(*_: Any) -> NoReturn:
+            raise error
+
+        self.job.prefill = prefill
+        self._has_failed = True

@@ -23,7 +23,7 @@ from support.hosts import (
 # Only the CUDA kernels are stood in for, and no test here reaches them.
 sys.modules["exllamav3_ext"] = MagicMock(__spec__=ModuleSpec("exllamav3_ext", loader=object(), origin="x.so"))
 
-from exllamav3 import Job, Tokenizer  # noqa: E402
+from exllamav3 import Generator, Job, Tokenizer  # noqa: E402
 
 from constrained.integrations.exllamav3 import create_formatter_filter  # noqa: E402
 
@@ -126,3 +126,43 @@ def test_healing_that_would_pass_the_filter_is_refused():
 def test_a_job_that_does_not_show_its_healing_is_an_error():
     with pytest.raises(AttributeError, match="new_tokens"):
         create_formatter_filter(TOKENIZER, order()).attach(SimpleNamespace())
+
+
+class GeneratorWithoutModel(Generator):
+    """The host's own `iterate`, whose step draws each job's first allowed token."""
+
+    def __init__(self, *jobs):
+        self.active_jobs, self.pending_jobs, self.drawn = list(jobs), [], {job: [] for job in jobs}
+        self.padded_vocab_size, self.model = WIDTH, SimpleNamespace(output_device="cpu")
+        self.cache = SimpleNamespace(initialized=True)
+        for job in jobs:
+            job.generator, job.deallocate_pages, job.is_prefill_done = self, lambda: None, lambda: True
+            job.prefill = lambda *_: None
+            job.pinned_logit_bitmask = torch.empty(1, WIDTH // 32, dtype=torch.int32)
+            job.activate()
+
+    def __getattr__(self, name):
+        return None
+
+    def iterate_start_jobs(self, results):
+        pass
+
+    def iterate_gen(self, results, draft_tokens):
+        for job in self.active_jobs:
+            self.drawn[job].append(token := allowed(job)[0])
+            job.filters[0].feed(token)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [("a\x04", {}, "no token to go on with"), ("a", {"token_healing": True}, "turn token_healing off")],
+)
+def test_a_filter_that_fails_ends_only_its_own_job(text, options, message):
+    bad, good = (
+        Job(TOKENIZER.encode("Hi you"), 9, filters=[create_formatter_filter(TOKENIZER, builder)], **settings)
+        for builder, settings in [(template(lambda f: text), options), (template(lambda f: "12345"), {})]
+    )
+    generator = GeneratorWithoutModel(bad, good)
+    [result] = [result for _ in range(5) for result in generator.iterate()]
+    assert (result["job"], result["stage"]) == (bad, "error") and message in str(result["error"])
+    assert END not in generator.drawn[bad] and good.filters[0].formatter.text == "12345"
