@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from constrained.bitmask import word_count
+from constrained.bitmask import allowed_tokens, set_allowed, word_count
 from constrained.errors import TokenRejected
 from constrained.formatter import Formatter, fill_bitmasks
 from constrained.masking import apply_bitmask
@@ -73,12 +73,12 @@ def batch_bitmask(rows: Sequence[FormatPosition | None], width: int) -> NDArray[
     sizes = [max(row.formatter.vocabulary.size - 1, *row.ends, 0) + 1 for row in rows if row]
     bitmask = np.empty((len(rows), word_count(max([width, *sizes]))), dtype=np.int32)
     fill_bitmasks([None if row is None or row.is_over else row.formatter for row in rows], bitmask)
-    for row, words in zip(rows, bitmask.view(np.uint32), strict=True):
+    for row, words in zip(rows, bitmask, strict=True):
         if row and row.is_over:
             words[:] = 0
         if row and (row.is_broken or row.formatter.can_stop()):
             for token in row.ends:
-                words[token // 32] |= 1 << token % 32
+                set_allowed(words, token, True)
     return bitmask
 
 
@@ -88,7 +88,8 @@ def mask_rows(
     """Mask a matrix in place. Where the host has banned all that a format allows, the format wins.
 
     The format's tokens then get back the logits that the model gave them: `model_logits` returns the
-    matrix as it was before the bans. If it returns None, as the host keeps no copy, they get equal logits.
+    matrix as it was before the bans. If it returns None, as the host keeps no copy, the model can't be asked:
+    that raises `ValueError`, unless the format leaves no choice of text anyway.
     """
     bitmask = batch_bitmask(rows, logits.shape[1])
     apply_bitmask(logits, bitmask)
@@ -98,12 +99,29 @@ def mask_rows(
         apply_bitmask(logits, bitmask, stuck)
         stuck = _stuck_rows(logits, rows)
     if stuck:
+        if any(_has_choice(rows[number], bitmask[number]) for number in stuck):
+            raise ValueError("the host's bans leave none of the tokens that the format allows")
         logits[stuck] = 0.0
         apply_bitmask(logits, bitmask, stuck)
         if _stuck_rows(logits, rows):
             raise ValueError(
                 f"the format needs a token past the {logits.shape[1]} logits; is it the model's tokenizer?"
             )
+
+
+def _has_choice(row: FormatPosition | None, bitmask: NDArray[np.int32]) -> bool:
+    """Whether the allowed tokens lead to different texts: not all are ends, or pieces of the forced bytes."""
+    assert row is not None
+    if row.is_over:
+        return False
+    forced, text_tokens, allowed = (
+        row.formatter.forced_bytes(),
+        row.formatter.vocabulary.tokens,
+        allowed_tokens(bitmask),
+    )
+    return len(allowed) > 1 and not all(
+        token in text_tokens and forced.startswith(text_tokens[token]) for token in allowed
+    )
 
 
 def _stuck_rows(logits: Any, rows: Sequence[FormatPosition | None]) -> list[int]:

@@ -196,3 +196,13 @@ def test_a_clone_goes_its_own_way():
 def test_a_forbidden_token_is_an_error():
     with pytest.raises(TokenRejected):
         make().feed(torch.tensor([[TOKENIZER.single_id("x")]]))
+
+
+def test_bans_that_leave_the_model_no_say_are_an_error():
+    ours = make(template(lambda f: "only this"))
+    ours.begin("")
+    assert decode([ours.mask_logits(torch.full((exllama.WIDTH,), -torch.inf)).argmax().item()]) == "o"
+    ours = make(template(lambda f: f.choose("yes", "no")))
+    ours.begin("")
+    with pytest.raises(ValueError, match="bans leave none"):
+        ours.mask_logits(torch.full((exllama.WIDTH,), -torch.inf))
