@@ -11,7 +11,7 @@ DATA := $(if $(SCHEMAS),--data $(SCHEMAS))
 # $(call size,FULL,QUICK) is a benchmark's options for one form of `make bench` or the other.
 size = $(if $(QUICK),$(2),$(1))
 
-.PHONY: demo test test-hosts test-browser sanitize fuzz bench codemirror layout install dev clean
+.PHONY: demo test test-hosts test-servers test-browser sanitize fuzz bench codemirror layout install dev clean
 
 demo: install
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,10 @@ test: dev
 
 test-hosts: dev
 	tests/hosts/slow/run
+
+# VLLM=PATH names your own `vllm`; without it, the script installs a third party's CPU build.
+test-servers: dev
+	tests/hosts/servers/run
 
 # Needs Chromium on the PATH, or its path in CHROMIUM.
 test-browser: dev
@@ -43,6 +47,7 @@ fuzz: install
 
 # One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench.
 # CALLS=PATH is a file of requests with their right tool calls, without which that benchmark is left out.
+# VLLM=PATH adds the benchmark of that `vllm` program.
 # QUICK=1 only shows that each one runs: its sizes are too small for figures.
 bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/side_by_side.py constrained llguidance glrmask $(DATA) \
@@ -64,6 +69,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
 	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
 	$(if $(CALLS),$(BENCH)/tool_calls.py $(CALLS) $(call size,,--rows 2))
+	$(if $(VLLM),$(BENCH)/vllm_serve.py $(DATA) $(call size,,--limit 8))
 
 # Rebuilds the playground's copy of CodeMirror, which is committed. Only this needs Node.
 codemirror:

@@ -3,10 +3,12 @@
 python examples/with_vllm.py
 """
 
+import os
+
 from vllm import LLM, SamplingParams
 
 from constrained import FormatterBuilder
-from constrained.integrations.vllm import FormattersLogitsProcessor, create_formatters_logits_processor
+from constrained.integrations.vllm import create_formatters_logits_processor
 
 REVIEWS = ["Cold soup and a rude waiter.", "The best bread in town!"]
 
@@ -16,7 +18,8 @@ def main():
     f.append_line(f" Mood: {f.choose('happy', 'sad', 'angry', capture_name='mood')}")
     f.append_str(f"Stars: {f.regex('[1-5]', capture_name='stars')}")
 
-    llm = LLM("HuggingFaceTB/SmolLM2-135M-Instruct", logits_processors=[FormattersLogitsProcessor])
+    os.environ["CONSTRAINED_VLLM_BACKEND"] = "1"
+    llm = LLM("HuggingFaceTB/SmolLM2-135M-Instruct")
     formats = create_formatters_logits_processor(llm, f)
     params = formats.sampling_params(SamplingParams(max_tokens=40))
     outputs = llm.generate([f'Rate "{review}"' for review in REVIEWS], params)

@@ -2,7 +2,7 @@
 
 One `FormattersLogitsProcessor` lives in each worker and masks the whole batch. An error there would
 take the engine down with every request in it, so formats are checked at admission, and one that
-fails later ends only its own output.
+fails later ends only its own output. Where the back end is on, it takes these formats instead.
 """
 
 from __future__ import annotations
@@ -11,11 +11,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from constrained.config import EngineGenerationConfig
 from constrained.errors import ConstrainedError, IncompleteOutput
 from constrained.formatter import Formatter, FormatterBuilder
+from constrained.integrations.backends.formats import CACHED_FORMATS
+from constrained.integrations.backends.plugins import is_on_in_vllm
 from constrained.integrations.support.extras import needs_extra
 from constrained.integrations.support.rows import FormatPosition, after_prompt, mask_rows, special_among
 from constrained.integrations.support.vocabularies import VocabProcessors, of_transformers
@@ -23,10 +26,17 @@ from constrained.vocabulary import Vocabulary
 
 with needs_extra("vllm"):
     import torch
+    from vllm.reasoning import ReasoningParserManager
     from vllm.tokenizers import cached_tokenizer_from_config
     from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-    from constrained.integrations.support.vllm_requests import Recipe, format_argument, read_recipe
+    from constrained.integrations.support.vllm_requests import (
+        Recipe,
+        built_recipe,
+        format_argument,
+        is_for_backend,
+        read_recipe,
+    )
 
 __all__ = [
     "FormattersLogitsProcessor",
@@ -37,7 +47,6 @@ __all__ = [
 
 _logger = logging.getLogger(__name__)
 _BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
-_CACHED_FORMATS = 128
 _CONFLICTING_SETTINGS = ("structured_outputs", "thinking_token_budget", "trace_decode_token_ids")
 """The settings by which vLLM itself decides on tokens, whatever a format allows."""
 
@@ -60,9 +69,10 @@ def create_formatters_logits_processor(
     `max_tokens` is a budget within which every output is whole.
     """
     names = (FormattersLogitsProcessor, f"{__name__}:FormattersLogitsProcessor")
-    if not any(processor in names for processor in llm.model_config.logits_processors or ()):
+    if not (is_on_in_vllm() or any(each in names for each in llm.model_config.logits_processors or ())):
         raise ValueError(
-            "vLLM would ignore the formats; use LLM(logits_processors=[FormattersLogitsProcessor])"
+            "vLLM would ignore the formats; set CONSTRAINED_VLLM_BACKEND=1 before making the LLM, "
+            "or use LLM(logits_processors=[FormattersLogitsProcessor])"
         )
     builders = formatter_builders if isinstance(formatter_builders, Sequence) else [formatter_builders]
     configs = [EngineGenerationConfig()] * len(builders) if configs is None else configs
@@ -131,6 +141,33 @@ class _RequestSlot:
     unread: int
     """Where the tokens begin that the row has not seen."""
     prompt_length: int = 0
+    reasoning: _Reasoning | None = None
+    """Until it has ended."""
+
+
+class _Reasoning:
+    """Finds where a request's reasoning ends, by vLLM's own parser."""
+
+    def __init__(self, parser: Any) -> None:
+        self._parser = parser
+        self._tokens: list[int] = []
+
+    def answer_in(
+        self, tokens: list[int], prompt: Sequence[int] = (), *, keep: bool = True
+    ) -> list[int] | None:
+        """The tokens that follow the reasoning, or None if it goes on. A draft's tokens are not kept."""
+        self._tokens += prompt
+        if prompt and self._parser.is_reasoning_end(self._tokens):
+            return tokens
+        known, answer = len(self._tokens), None
+        for count, token in enumerate(tokens, 1):
+            self._tokens.append(token)
+            if self._parser.is_reasoning_end_streaming(self._tokens, [token]):
+                answer = tokens[count:]
+                break
+        if not keep:
+            del self._tokens[known:]
+        return answer
 
 
 class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
@@ -142,14 +179,14 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
             raise ValueError("formats need a tokenizer with an end token, so skip_tokenizer_init must be off")
         self._requests = req_states
         self._slots: dict[int, _RequestSlot] = {}
-        self._built = lru_cache(_CACHED_FORMATS)(self._build)
         self._failed = FormatPosition.start(self._build("regex", "x")[0])._replace(is_broken=True)
         """Replaces a format that has failed, and allows only the end token."""
+        self._reasoning_parser = _reasoning_parser(getattr(vllm_config, "structured_outputs_config", None))
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
         """Raise `ValueError` for a request whose format is bad. vLLM calls this at admission."""
-        if argument := format_argument(sampling_params.extra_args):
+        if not is_for_backend(sampling_params) and (argument := format_argument(sampling_params.extra_args)):
             for setting in _CONFLICTING_SETTINGS:
                 if getattr(sampling_params, setting, None) is not None:
                     raise ValueError(f"a request can have a format or {setting}, not both")
@@ -159,14 +196,17 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         """Start the format of the request in a slot, and return whether it has one."""
         self._slots.pop(req_idx, None)
         try:
-            if not (argument := format_argument(sampling_params.extra_args)):
+            if is_for_backend(sampling_params) or not (
+                argument := format_argument(sampling_params.extra_args)
+            ):
                 return False
-            formatter, read_prompt = self._built(*argument)
+            formatter, read_prompt = self._build(*argument)
             ends = special_among(sampling_params.all_stop_token_ids, formatter.vocabulary.tokens)
             length = int(self._requests.prompt_len.np[req_idx])
-            self._slots[req_idx] = _RequestSlot(
-                FormatPosition.start(formatter, ends), 0 if read_prompt else length, length
-            )
+            slot = _RequestSlot(FormatPosition.start(formatter, ends), 0 if read_prompt else length, length)
+            if self._reasoning_parser and argument[0] != "builder":  # That describes any reasoning too.
+                slot.unread, slot.reasoning = 0, _Reasoning(self._reasoning_parser(self._tokenizer))
+            self._slots[req_idx] = slot
         except Exception:  # Unpickling may raise anything.
             _logger.exception("a request's format cannot be built, so its output is empty")
             self._slots[req_idx] = _RequestSlot(self._failed, 0)
@@ -176,20 +216,23 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         """Mask the rows of the requests that have a format, in place, and return the logits."""
         if numbers := [number for number in ctx.idx_mapping_np.tolist() if number in self._slots]:
             self._read_new_tokens(numbers)
-            layout = torch.stack([ctx.expanded_idx_mapping, ctx.expanded_local_pos, ctx.input_ids]).T.tolist()
             rows: list[FormatPosition | None] = []
-            for number, drafts, token in layout:
-                if drafts and rows[-1]:  # A request has a row for each of its draft tokens, after its own.
-                    rows.append(self._after(rows[-1], [token]))
-                else:
-                    rows.append(self._slots[number].row if number in self._slots else None)
+            for number, drafts in _layout(ctx, len(logits)):
+                slot = self._slots.get(number)
+                rows += self._rows(slot, drafts) if slot else [None] * (1 + len(drafts))
             self._mask(logits, rows)
         return logits
 
     def _build(self, kind: str, text: str, max_tokens: int | None = None) -> tuple[Formatter, bool]:
-        recipe = read_recipe(kind, text, max_tokens)
-        vocabulary = create_engine_vocabulary(self._tokenizer, recipe.vocab_processors)
-        return recipe.builder.build(vocabulary, max_tokens=recipe.max_tokens), recipe.read_prompt
+        return built_recipe(self._tokenizer, self._requests.vocab_size, kind, text, max_tokens)
+
+    def _rows(self, slot: _RequestSlot, drafts: list[int]) -> list[FormatPosition | None]:
+        """A request has a row of its own, and then one after each of its draft tokens."""
+        answer = slot.reasoning.answer_in(drafts, keep=False) if slot.reasoning else drafts
+        if answer is None:
+            return [None] * (1 + len(drafts))
+        rows = accumulate(answer, lambda row, token: self._after(row, [token]), initial=slot.row)
+        return [*[None] * (len(drafts) - len(answer)), *rows]
 
     def _read_new_tokens(self, numbers: list[int]) -> None:
         """Advance the requests. Their tokens are on the device, and two copies fetch them all."""
@@ -201,7 +244,11 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         on_host = torch.split(torch.cat(pieces).cpu(), [len(piece) for piece in pieces])
         for slot, total, piece in zip(slots, totals, on_host, strict=True):
             tokens, border = piece.tolist(), max(slot.prompt_length - slot.unread, 0)
-            slot.row, slot.unread = self._after(slot.row, tokens[border:], prompt=tokens[:border]), total
+            slot.unread = total
+            if not slot.reasoning:
+                slot.row = self._after(slot.row, tokens[border:], prompt=tokens[:border])
+            elif (answer := slot.reasoning.answer_in(tokens[border:], tokens[:border])) is not None:
+                slot.row, slot.reasoning = self._after(slot.row, answer), None
 
     def _after(self, row: FormatPosition, tokens: list[int], prompt: Sequence[int] = ()) -> FormatPosition:
         try:
@@ -224,7 +271,30 @@ class FormattersLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
                     mask_rows(logits[number : number + 1], [self._failed])
 
 
-@lru_cache(_CACHED_FORMATS)
+def _reasoning_parser(options: Any) -> Any:
+    """The class of the server's reasoning parser, if formats wait for it."""
+    if options is None or not options.reasoning_parser or options.enable_in_reasoning:
+        return None
+    if options.reasoning_parser_plugin:
+        ReasoningParserManager.import_reasoning_parser(options.reasoning_parser_plugin)
+    return ReasoningParserManager.get_reasoning_parser(options.reasoning_parser)
+
+
+def _layout(ctx: Any, row_count: int) -> list[tuple[int, list[int]]]:
+    """Each request's slot and draft tokens, in the order of the rows. Only drafts need the device."""
+    if row_count == len(ctx.idx_mapping_np):
+        return [(number, []) for number in ctx.idx_mapping_np.tolist()]
+    layout: list[tuple[int, list[int]]] = []
+    rows = torch.stack([ctx.expanded_idx_mapping, ctx.expanded_local_pos, ctx.input_ids]).T.tolist()
+    for number, place, token in rows:
+        if place:
+            layout[-1][1].append(token)
+        else:
+            layout.append((number, []))
+    return layout
+
+
+@lru_cache(CACHED_FORMATS)
 def _check(kind: str, text: str, max_tokens: int | None) -> None:
     """Admission has no tokenizer at hand, so a budget is checked at one byte per token."""
     recipe = read_recipe(kind, text, max_tokens)

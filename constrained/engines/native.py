@@ -23,11 +23,11 @@ def start_state(
     )
     if state is None:
         raise GrammarError("no text matches this format")
-    return state if max_tokens is None else _budgeted(state, max_tokens, vocabulary)
+    return state if max_tokens is None else budgeted(state, max_tokens, vocabulary)
 
 
-def _budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> State:
-    needed, state = start.with_budget(max_tokens)
+def budgeted(start: _native.State, max_tokens: int, vocabulary: Vocabulary) -> State:
+    needed, state = start.with_budget(min(max_tokens, MOST_TOKENS))
     if state is not None:
         return state
     # The budget is too small, so find one that would do. For a very long format `needed` is only

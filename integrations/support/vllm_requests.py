@@ -14,14 +14,18 @@ import multiprocessing
 import os
 import pickle
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from constrained.formatter import FormatterBuilder
-from constrained.integrations.support.vocabularies import VocabProcessors
+from constrained.formatter import Formatter, FormatterBuilder
+from constrained.integrations.backends.formats import CACHED_FORMATS, RequestFormat, served_vocabulary
+from constrained.integrations.support.vocabularies import VocabProcessors, of_transformers
 
 PREFIX = "constrained_"
+IN_EXTRA_ARGS = "(the format in extra_args)"
+"""A stand-in for a grammar, which makes vLLM hand the request to the back end."""
 _BUDGET = f"{PREFIX}max_tokens"
 _KEY_VARIABLE = "CONSTRAINED_VLLM_KEY"
 
@@ -73,22 +77,25 @@ def read_recipe(kind: str, text: str, max_tokens: int | None = None) -> Recipe:
             )
         recipe: Recipe = pickle.loads(base64.b64decode(payload))
         return recipe
-    f = FormatterBuilder()
-    if kind == "json":
-        schema = json.loads(text)
-        if not isinstance(schema, dict | bool):
-            raise ValueError(f"{PREFIX}json must be a JSON Schema: an object or a boolean")
-        part = f.json(schema)
-    elif kind == "regex":
-        part = f.regex(text)
-    elif kind == "grammar":
-        part = f.grammar(text)
-    elif kind == "choice":
-        part = f.choose(*json.loads(text))
+    return Recipe(RequestFormat(kind, text).builder(), max_tokens=max_tokens)
+
+
+@lru_cache(CACHED_FORMATS)
+def built_recipe(
+    tokenizer: Any, width: int, kind: str, text: str, max_tokens: int | None = None
+) -> tuple[Formatter, bool]:
+    """A format at its start, which only its clones may leave, and whether the prompt begins it."""
+    recipe = read_recipe(kind, text, max_tokens)
+    if recipe.vocab_processors is None:
+        vocabulary = served_vocabulary(tokenizer, width)
     else:
-        raise ValueError(f"{PREFIX}{kind} is unknown; after {PREFIX} comes json, regex, grammar or choice")
-    f.append_str(f"{part}")
-    return Recipe(f, max_tokens=max_tokens)
+        vocabulary = of_transformers(tokenizer, recipe.vocab_processors)
+    return recipe.builder.build(vocabulary, max_tokens=recipe.max_tokens), recipe.read_prompt
+
+
+def is_for_backend(params: Any) -> bool:
+    """Whether the back end has taken on the format in a request's `extra_args`."""
+    return params.structured_outputs is not None and params.structured_outputs.grammar == IN_EXTRA_ARGS
 
 
 def _signature(payload: str) -> str:

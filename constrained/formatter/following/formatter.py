@@ -7,7 +7,7 @@ The rules for how an output ends are here, once for all engines.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from operator import index
 from typing import Any, NoReturn, TypeVar
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from constrained import _native
 from constrained.bitmask import allowed_tokens, allows, as_array, zeros
+from constrained.engines.native import budgeted
 from constrained.engines.state import State
 from constrained.errors import GrammarError, IncompleteOutput, TokenRejected
 from constrained.formatter.captures.parser import Output
@@ -287,6 +288,12 @@ class Formatter:
         if clone._log is not self._log or clone._state is not self._state:
             self._state, self._log, self._captures = clone._state, clone._log, clone._captures
             self._length, self._checkpoints = clone._length, clone._checkpoints
+
+    def _with_budget(self, max_tokens: int) -> Formatter:
+        """A formatter at the start of the same format, under a token budget. Nothing is compiled again."""
+        start = self._format.start
+        assert isinstance(start, _native.State)
+        return Formatter(replace(self._format, start=budgeted(start, max_tokens, self.vocabulary)))
 
     def _bitmask(self) -> NDArray[np.int32]:
         row = zeros(self.vocabulary.size)

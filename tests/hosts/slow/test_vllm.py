@@ -26,6 +26,8 @@ from support.hosts import (
     template,
     tokenizer_folder,
 )
+from support.vllm_reasoning import THINK_END
+from vllm.config import StructuredOutputsConfig
 from vllm.exceptions import VLLMValidationError
 from vllm.outputs import CompletionOutput, RequestOutput
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
@@ -78,7 +80,8 @@ class Runner:
 
     model_config = MODEL_CONFIG
 
-    def __init__(self):
+    def __init__(self, reasoning_parser=""):
+        self.structured_outputs_config = StructuredOutputsConfig(reasoning_parser=reasoning_parser)
         self.rng, self.generator = random.Random(0), torch.Generator().manual_seed(0)
         self.states = SimpleNamespace(
             device=torch.device("cpu"),
@@ -228,6 +231,24 @@ def test_a_format_that_fails_in_the_worker_ends_only_its_own_output(llm, caplog)
     params = [with_arguments(constrained_choice=[text]) for text in ("before", "lacks \x04", "after")]
     assert texts(llm.generate(["Hi"] * 3, params)) == ["before", "lacks ", "after"]
     assert "no token to go on with" in caplog.text
+
+
+@pytest.mark.parametrize("drafts", [["ok", THINK_END, "a", "x"], [THINK_END]])
+def test_a_format_waits_for_the_end_of_reasoning(drafts):
+    llm, params = Runner("smol"), with_arguments(constrained_regex="a{3}")
+    [output] = llm.generate(["Hi"], params, TOKENIZER.convert_tokens_to_ids(drafts))
+    reasoning, answer = TOKENIZER.decode(output.outputs[0].token_ids).split(THINK_END)
+    assert set(reasoning) - {"a"} or drafts == [THINK_END]
+    assert answer == "aaa<|im_end|>"
+    assert texts(llm.generate([f"Hi{THINK_END}"], params)) == ["aaa"]
+
+
+def test_bans_that_leave_the_model_no_say_end_the_output(llm, caplog):
+    apply = llm.processor.apply
+    llm.processor.apply = lambda logits, context: apply(logits.fill_(-torch.inf), context)
+    params = [with_arguments(constrained_regex=regex) for regex in ("only this", "a(b|c)")]
+    assert texts(llm.generate(["Hi"] * 2, params))[0] == "only this"
+    assert "bans leave none" in caplog.text
 
 
 @pytest.mark.parametrize(
