@@ -29,9 +29,9 @@ VOCABULARY = Vocabulary(_TOKENS, eos_token_ids=[len(_TOKENS)])
 
 
 def regex(data):
-    for dialect in ("python", "rust", "ecma"):
+    for dialect in ("python", "rust", "ecma lower bound", "ecma upper bound"):
         with suppress(ConstrainedError):
-            _follow(parse_regex(_text(data), dialect=dialect, search=dialect == "ecma", limits=LIMITS), data)
+            _follow(parse_regex(_text(data), dialect=dialect, search="ecma" in dialect, limits=LIMITS), data)
 
 
 def kbnf(data):

@@ -153,7 +153,8 @@ class _Layout:
             if _evaluated(awkward.removeprefix(_keyed(outside.before)).removesuffix(_keyed(outside.after))):
                 return [outside], "'\"" if after[0] == "'" else '"', ()
         changed = (each for each in _SPECIAL_CHARACTERS if f"x{each}x" not in self.framed(f"x{each}x"))
-        return [plain], "", tuple(changed)
+        has_escapes = "x\x01x" not in self.framed("x\x01x")
+        return [plain], "", tuple(dict.fromkeys([*changed, *map(chr, range(32 if has_escapes else 0))]))
 
 
 def _evaluated(literal: str) -> bool:

@@ -87,6 +87,19 @@ def test_formats_of_tokens():
     assert allowed(after(dispatch, "b", CALL, "a")) == {END, DONE}
 
 
+def test_one_token_and_then_any_are_a_text_that_is_not_empty():
+    some = sequence({"type": "exclude_token"}, {"type": "any_tokens"})
+    formatter = tagged(tag("", some, token(CLOSE)), SPECIAL)
+    assert CLOSE not in allowed(formatter) and CLOSE in allowed(after(formatter, "東"))
+
+
+def test_a_raw_string_ends_at_its_tag():
+    raw = {"type": "json_schema", "json_schema": {"type": "string", "minLength": 2}, "style": "qwen_xml"}
+    formatter = tagged(tag("<a>", raw, "</a>"))
+    assert matches(formatter, '<a>"é</a>')
+    assert not matches(formatter, "<a>é</a>") and not matches(formatter, "<a>é</a></a>")
+
+
 def test_an_end_token_closes_only_the_last_tag():
     message = tag("<call>", TEXT, "<done>")
     formatter = tagged({"type": "tags_with_separator", "tags": [message], "separator": ";"}, SPECIAL)

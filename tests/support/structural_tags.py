@@ -68,6 +68,21 @@ CASES = {
         ['{ "a":true}'],
         [' {"a": true}', '{"a": true, "b": 1}'],
     ),
+    "a raw string": (
+        tag(
+            "<a>",
+            {"type": "json_schema", "json_schema": {"enum": ["x y", True]}, "style": "qwen_xml"},
+            "</a>",
+        ),
+        ["<a>x y</a>", "<a>true</a>"],
+        ['<a>"x y"</a>'],
+    ),
+    "a string in its own quotes": (
+        {"type": "json_schema", "json_schema": {"type": "string"}, "style": "gemma"},
+        ['<|"|>a"<|"|>'],
+        ["a", '<|"|><|"|><|"|>'],
+    ),
+    "lark": ({"type": "grammar", "syntax": "lark", "grammar": 'start: "a" B+\nB: "b"'}, ["abb"], ["a"]),
     "whitespace": (
         schema({"a": {"type": "null"}}, max_whitespace_cnt=1),
         ['{ "a" : null }'],

@@ -50,7 +50,8 @@ def compile_schema(
     `file` is where the schema was read from. `also` is a second schema that the whole value must fit; neither
     sees the other through a reference or an `unevaluated` keyword. With `optional_anywhere`, only required
     keys keep the schema's order. With a `notation`, the grammar is for the schema's objects in that notation.
-    `Style` explains the other options. A strict value also has no whitespace before it.
+    `Style` explains the other options. A strict value also has no whitespace before it, and in a notation
+    it need not be an object.
     """
     if key_order not in ("schema", "any"):
         raise ValueError(f"key_order must be 'schema' or 'any', not {key_order!r}")
@@ -101,9 +102,11 @@ def _compile(
                 raise Fault(f"a schema is a dict or a bool, not {type(schema).__name__}", schema)
             if also:
                 formula = all_of(formula, Reader(apart, algebra).subschema(also, apart.root_scope) or TRUE)
-            if notation:
-                formula = all_of(formula, VALUES_OF_TYPE["object"])
-            value = writer.write(formula)
+            if isinstance(writer, NotationWriter) and style.is_strict and not algebra.values(formula).objects:
+                value = writer.unframed(algebra.values(formula))
+            else:
+                formula = all_of(formula, VALUES_OF_TYPE["object"]) if notation else formula
+                value = writer.write(formula)
             reader.check_unused()
             if matches_nothing(value, limits, plain.nonempty):
                 if notation and not matches_nothing(plain.write(formula), limits):

@@ -11,13 +11,14 @@ from functools import partial
 from typing import Any
 
 from constrained.errors import GrammarError, LimitError, SchemaError
-from constrained.frontends.gbnf import gbnf_rules
+from constrained.frontends.grammar_file import rules_of
 from constrained.frontends.json_schema import compile_schema
 from constrained.frontends.json_schema.algebra.values import TYPE_NAMES
 from constrained.frontends.json_schema.subschemas import subschemas
 from constrained.frontends.json_schema.writing.spelling import MOST_WHITESPACE
 from constrained.frontends.markup import Markup
 from constrained.frontends.regex import parse_regex
+from constrained.frontends.rules import Syntax
 from constrained.frontends.structural_tags.end_tokens import without_end_tokens
 from constrained.frontends.structural_tags.markers import Branch, Marker, Markers
 from constrained.frontends.structural_tags.spec import Field
@@ -38,7 +39,7 @@ _TYPE_BY_FIELD = {
     "separator": "tags_with_separator",
 }
 """The formats that need no `type`, since only they have that field."""
-_SYNTAXES = {"ebnf": "gbnf"}
+_SYNTAXES: dict[str, Syntax] = {"ebnf": "gbnf", "lark": "lark"}
 _NO_TOKEN_COUNTS = "a mask follows text, and cannot count the tokens that spell it"
 
 
@@ -53,7 +54,7 @@ def compile_structural_tag(spec: dict[str, Any], vocabulary: Vocabulary | None, 
 
 class _Compiler:
     def __init__(self, vocabulary: Vocabulary | None, limits: Limits) -> None:
-        self._limits = limits
+        self._vocabulary, self._limits = vocabulary, limits
         self._markup, self._markers = Markup.of(vocabulary), Markers(vocabulary)
         self._schemas: dict[str, Node] = {}
 
@@ -95,13 +96,23 @@ class _Compiler:
     def _any_tokens(self, spec: Field, ends: _Ends) -> Node:
         return self._free_text(spec, [*self._tokens(spec["exclude_tokens"]), *ends], None)
 
-    def _free_text(self, spec: Field, excluded: _Ends, most: int | None) -> Node:
+    def _some_tokens(self, first: Field, rest: Field, ends: _Ends) -> Node:
+        """An `exclude_token` and then `any_tokens` are a text that is not empty, which needs no count."""
+        excluded = [*self._tokens(first["exclude_tokens"]), *self._tokens(rest["exclude_tokens"]), *ends]
+        node = self._free_text(rest, excluded, None, least=1)
+        first.check_all_read()
+        rest.check_all_read()
+        return node
+
+    def _free_text(self, spec: Field, excluded: _Ends, most: int | None, least: int = 0) -> Node:
         if "max_tokens" in spec:
             raise spec["max_tokens"].error(f"{_NO_TOKEN_COUNTS}; use any_text with max_chars")
-        return self._markers.free_text(excluded, most)
+        return self._markers.free_text(excluded, most, least)
 
     def _exclude_token(self, spec: Field, _: _Ends) -> Node:
-        raise spec.error(f"exclude_token is exactly one token, but {_NO_TOKEN_COUNTS}; use any_tokens")
+        raise spec.error(
+            f"exclude_token is exactly one token, but {_NO_TOKEN_COUNTS}; put any_tokens after it"
+        )
 
     def _tokens(self, listed: Field) -> list[Marker]:
         return [self._markers.token(each) for each in listed.items(is_optional=True)]
@@ -120,20 +131,27 @@ class _Compiler:
         if syntax not in _SYNTAXES:
             raise spec["syntax"].error(f"{syntax!r} is not one of the syntaxes {', '.join(_SYNTAXES)}")
         try:
-            return gbnf_rules(text, limits=self._limits).root(None)
+            rules = rules_of(text, None, self._limits, _SYNTAXES[syntax])
+            rules.bind_tokens(self._vocabulary)
+            return rules.root(None)
         except GrammarError as error:
             raise spec["grammar"].error(str(error)) from None
 
-    def _json_schema(self, spec: Field, _: _Ends, default_style: str = "json") -> Node:
+    def _json_schema(self, spec: Field, ends: _Ends, default_style: str = "json") -> Node:
         style = spec["style"].of_type(str, default_style)
         if style not in STYLES:
             raise spec["style"].error(f"{style!r} is not one of the styles {', '.join(STYLES)}")
         whitespace = spec["max_whitespace_cnt"].count() if "max_whitespace_cnt" in spec else MOST_WHITESPACE
+        schema, excluded = spec["json_schema"], _texts(spec["excludes"])
+        if STYLES[style] and isinstance(schema.value, dict) and schema.value.get("type") == "string":
+            excluded += [
+                end for end in ends if isinstance(end, str) and end
+            ]  # Nothing else ends a raw string.
         return self._value(
-            spec["json_schema"],
+            schema,
             style,
             key_order="any" if spec["any_order"].of_type(bool, False) else "schema",
-            excluded=tuple(_texts(spec["excludes"])),
+            excluded=tuple(excluded),
             most_whitespace=whitespace,
         )
 
@@ -159,7 +177,17 @@ class _Compiler:
     # Combinators.
 
     def _sequence(self, spec: Field, ends: _Ends) -> Node:
-        return nodes.sequence(*(self.format(each, ends) for each in spec["elements"].items()))
+        parts, pending = [], spec["elements"].items()[::-1]
+        while pending:
+            element = pending.pop()
+            if pending and (element["type"].value, pending[-1]["type"].value) == (
+                "exclude_token",
+                "any_tokens",
+            ):
+                parts.append(self._some_tokens(element, pending.pop(), ends))
+            else:
+                parts.append(self.format(element, ends))
+        return nodes.sequence(*parts)
 
     def _or(self, spec: Field, ends: _Ends) -> Node:
         return nodes.choice(self.format(each, ends) for each in spec["elements"].items())

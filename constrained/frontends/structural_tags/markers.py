@@ -66,10 +66,12 @@ class Markers:
     def node(self, marker: Marker) -> Node:
         return self._markup.node(marker) if isinstance(marker, str) else Token(marker)
 
-    def free_text(self, excluded: Iterable[Marker], most: int | None = None) -> Node:
+    def free_text(self, excluded: Iterable[Marker], most: int | None = None, least: int = 0) -> Node:
         """It never holds a special token, so only texts need to be kept out."""
         text = _clean(excluded)
-        node = Terminal(text if most is None else Intersection((text, nodes.repeat(ANY_CHAR, 0, most))))
+        if least or most is not None:
+            text = Intersection((text, nodes.repeat(ANY_CHAR, least, most)))
+        node = Terminal(text)
         self._free_texts.add(node)
         return node
 

@@ -203,7 +203,7 @@ def _joined(name: str, schema: Any, beside: dict[str, Any]) -> Any:
     for keyword, value in beside.items():
         if joined is not None and joined.get(keyword) in (None, [], {}, value):
             joined[keyword] = value
-        elif joined is not None and keyword == "required" and isinstance(value, list):
+        elif joined and keyword == "required" and type(value) is type(joined[keyword]) is list:
             joined[keyword] = [*joined[keyword], *value]
         else:
             raise SchemaError(f"the tool {name!r} has {keyword!r} beside its parameters; move it among them")

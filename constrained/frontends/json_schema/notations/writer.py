@@ -130,6 +130,16 @@ class NotationWriter(Writer):
 
     # Values in their frames.
 
+    def unframed(self, values: Values) -> Node:
+        """A value that is no member of an object. A string keeps its quotes, if the notation has any."""
+        ways = [self._bare(values, kind) for kind in ("number", "boolean", "null")]
+        arrays = Values(arrays=values.arrays)
+        ways += [writer.write(arrays) for writer in self._nested or [self]]
+        frame = next(frame for frame in self._objects.frames if frame.kind == "string")
+        quote = frame.after if frame.before.endswith(frame.after) else ""
+        raw = self._raw(values.strings, self._objects, frame)
+        return choice([*ways, sequence(self._mark(quote), self._markup.after(raw, quote))])
+
     def _alternatives(self, values: Values) -> Node:
         return super()._alternatives(Values(arrays=values.arrays, objects=values.objects))
 
