@@ -85,6 +85,7 @@ def test_what_is_plainly_meant_is_enforced(schema, right, wrong):
     ("schema", "right", "wrong"),
     [
         ({"const": None}, [None], [1]),
+        ({"required": ["a"], "schema": "v2"}, [{"a": 1}], [{}]),
         ({"type": "array", "min_items": 1}, [[]], [1]),
         ({"type": "object", "schema": SHAPE}, [{}], [1]),
         ({"properties": {"schema": SHAPE, "required": {"type": "null"}}}, [{}], [{"required": 1}]),

@@ -36,12 +36,10 @@ def inside_wrappers(schema: Any) -> tuple[Any, Path]:
 def unwrapped(document: Any) -> tuple[Any, Path]:
     """The same, but a wrapper that can't be opened is refused."""
     schema, path = inside_wrappers(document)
-    if (
-        isinstance(schema, dict)
-        and "$schema" not in schema
-        and CONSTRAINING.isdisjoint(schema.keys() - {"required"})
-    ):
-        _refuse_wrapper(schema, path)
+    if isinstance(schema, dict) and "$schema" not in schema:
+        strays = {"required"} if "name" in schema else set()  # Tools often have it beside their parameters.
+        if CONSTRAINING.isdisjoint(schema.keys() - strays):
+            _refuse_wrapper(schema, path)
     return schema, path
 
 
