@@ -15,6 +15,12 @@ ByteTokens::ByteTokens(const TokenIndex& index) {
   for (unsigned byte = ' '; byte < 0xC0; ++byte) has_common_bytes_ &= bytes_[byte] || byte == 0x7F;
   for (unsigned byte = 0; byte <= 0xF4; ++byte)
     has_all_of_utf8_ &= bytes_[byte] || byte == 0xC0 || byte == 0xC1;
+  for (uint8_t byte = 0; byte < runs_.size(); ++byte) {
+    const TrieNode* node = &trie.nodes[0];
+    for (uint8_t length = 1; length <= kLongRun && (node = trie.child(*node, byte)); ++length)
+      if (node->token != kNoToken) runs_[byte] = length;
+    longest_run_ = std::max(longest_run_, runs_[byte]);
+  }
 }
 
 Weight ByteTokens::weight(char32_t character, bool in_json) const {
@@ -35,11 +41,14 @@ std::string ByteTokens::spell(char32_t character, bool in_json) const {
 char32_t ByteTokens::lightest(Edges characters, bool in_json) const {
   char32_t best = characters[0].first;
   Weight least = weight(best, in_json);
+  uint8_t best_run = 0;
   for (const Edge& edge : characters) {
     // Beyond ASCII, the first character of each range will do.
     for (char32_t each = edge.first; each <= std::clamp(U'\x80', edge.first, edge.last); ++each) {
-      if (Weight own = weight(each, in_json); own < least) best = each, least = own;
-      if (least < 2 * kByte) return best;
+      const Weight own = weight(each, in_json);
+      const uint8_t run = own < 2 * kByte ? runs_[each] : 0;
+      if (run > best_run || (!best_run && own < least)) best = each, least = own, best_run = run;
+      if (best_run && (best_run == longest_run_ || each >= 0x7F)) return best;
     }
   }
   return best;

@@ -1,6 +1,7 @@
 // How characters are written in tokens of one byte each. That is the worst case, on which bounds rest.
 #pragma once
 
+#include <array>
 #include <bitset>
 
 #include "budget/weight.hpp"
@@ -21,11 +22,17 @@ class ByteTokens {
   Weight weight(char32_t character, bool in_json) const;
   // The character's bytes, or in a JSON string its escape if it needs one.
   std::string spell(char32_t character, bool in_json) const;
-  // A character of the class that weighs little.
+  // A character of the class with the fewest bytes. Among those it prefers one whose runs are tokens: many
+  // vocabularies spell "aaaaaaaa" with one token and "00000000" with eight.
   char32_t lightest(Edges characters, bool in_json) const;
 
  private:
+  static constexpr uint8_t kLongRun = 8;
+
   std::bitset<256> bytes_;
+  // For each ASCII byte, the length of the longest token that only repeats it, up to kLongRun.
+  std::array<uint8_t, 128> runs_ = {};
+  uint8_t longest_run_ = 0;
   bool has_common_bytes_ = true, has_all_of_utf8_ = true;
 };
 

@@ -144,6 +144,14 @@ def test_tokens_that_span_terminals_lower_the_least_budget():
     assert least_budget(builder_of(lambda f: f.json(PERSON)), JSON_LIKE) < 21
 
 
+def test_a_class_is_priced_by_the_character_whose_runs_are_tokens():
+    vocabulary = Vocabulary([*(bytes([byte]) for byte in range(256)), b"cccc"], eos_token_ids=[257])
+    builder = builder_of(lambda f: f.regex("[0-9a-f]{32}"))
+    assert least_budget(builder, vocabulary) == 8
+    formatter = builder.build(vocabulary, max_tokens=14)
+    assert len(stubborn_walk(formatter, Random(0))) <= 14 and re.fullmatch("[0-9a-f]{32}", formatter.text)
+
+
 def test_an_ending_too_long_to_write_out_still_gets_a_number_that_does():
     builder = builder_of(lambda f: f.regex("é{6000}"))
     assert least_budget(builder, BYTES) == 12000
