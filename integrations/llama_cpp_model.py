@@ -84,9 +84,13 @@ class LlamaCppModel(ChatEncoder):
     @cached_property
     def _template(self) -> ChatTemplate | None:
         source = self.llama.metadata.get("tokenizer.chat_template")
+        return ChatTemplate(source, **self._template_tokens, enable_thinking=False) if source else None
+
+    @property
+    def _template_tokens(self) -> dict[str, Any]:
         names = {token: name for name, token in self.vocabulary.special_tokens.items()}
-        start, end = (names.get(token, "") for token in (self.llama.token_bos(), self.llama.token_eos()))
-        return ChatTemplate(source, bos_token=start, eos_token=end, enable_thinking=False) if source else None
+        start, end = self.llama.token_bos(), self.llama.token_eos()
+        return {"bos_token": names.get(start, ""), "eos_token": names.get(end, "")}
 
 
 def _why_unusable(llama: Any) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from constrained.extraction.answering import in_order
+from constrained.extraction.answering import Question, Settings, in_order
 from constrained.extraction.hosts import DEFAULT_MODEL, text_model
 from constrained.extraction.local import LocalResponder
 from constrained.extraction.progress import progress_bar
@@ -24,8 +24,9 @@ from constrained.extraction.prompt import (
     paragraphs,
     require_content,
 )
+from constrained.formatter import FormatterBuilder
 from constrained.generation import TextModel
-from constrained.generation.context import Beginnings, context_of
+from constrained.generation.context import context_of
 from constrained.generation.jump import first_tokens
 from constrained.generation.model import shares_rows
 from constrained.generation.probabilities import Spelling, scores
@@ -33,6 +34,8 @@ from constrained.generation.scheduler import Steps
 from constrained.vocabulary.queries import tokens_starting_with
 
 _AT_ONCE = 8
+_SETTINGS = Settings(1, "raise", retries=0, jump_forward=False, limits=None)
+"""A question needs some, though labels are only scored, and nothing is drawn."""
 
 
 @overload
@@ -86,10 +89,12 @@ def classify(
     loaded = text_model(model, "classify")
     spellings = [_spelling(loaded, name) for name in names]
     endings = _endings(loaded)
-    beginnings = Beginnings(loaded.vocabulary)
+    responder = LocalResponder(loaded)
 
     def ranked(text: str) -> Steps[dict[str, float]]:
-        prompt = loaded.encode_chat(chat_of(task, turns, text))
+        prompt, beginning = responder.encode(
+            Question(chat_of(task, turns, text), FormatterBuilder(), _SETTINGS, own_text=text)
+        )
         if (
             loaded.context_length is not None
             and len(prompt) + max(map(len, spellings)) > loaded.context_length
@@ -98,7 +103,7 @@ def classify(
                 f"the prompt has {len(prompt)} tokens, which leaves no room for a label "
                 f"in the model's context of {loaded.context_length}"
             )
-        scored = yield from scores(context_of(prompt, beginnings.of(prompt, text)), spellings, endings)
+        scored = yield from scores(context_of(prompt, beginning), spellings, endings)
         totals = np.array([scored[spelling] for spelling in spellings])
         if not np.isfinite(totals.max()):
             raise ValueError("the model gives no label a probability: its logits are NaN or infinite")
@@ -108,9 +113,7 @@ def classify(
     results = []
     with (
         progress_bar(len(listed), is_wanted=progress) as advance,
-        closing(
-            in_order(LocalResponder(loaded), map(ranked, listed), _AT_ONCE if shares_rows(loaded) else 1)
-        ) as jobs,
+        closing(in_order(responder, map(ranked, listed), _AT_ONCE if shares_rows(loaded) else 1)) as jobs,
     ):
         for job in jobs:
             results.append(job.result())

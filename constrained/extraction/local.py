@@ -69,8 +69,7 @@ class LocalResponder:
         if given is not None:
             template = ChatTemplate.of(given)
             if isinstance(given, str | os.PathLike):  # Unlike a tokenizer, it brings no `bos_token`.
-                tokenizer = getattr(self.model, "tokenizer", None)
-                template = template.with_variables(**getattr(tokenizer, "special_tokens_map", {}))
+                template = template.with_variables(**getattr(self.model, "_template_tokens", {}))
         if template is None:
             return None
         template = template.with_variables(**dict.fromkeys(_THINKING_VARIABLES, turn.max_reasoning != 0))

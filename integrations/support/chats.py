@@ -33,6 +33,11 @@ class ChatEncoder(ABC):
     def chat_template(self) -> ChatTemplate | None:
         """The model's template, with thinking turned off; None if it has none."""
 
+    @property
+    def _template_tokens(self) -> dict[str, Any]:
+        """The variables by which a template names special tokens, such as `eos_token`."""
+        return {}
+
     @abstractmethod
     def encode(self, text: str, /) -> list[int]:
         """The tokens of a text, with any start token. Names of special tokens in it stay text."""

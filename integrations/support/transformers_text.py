@@ -73,6 +73,10 @@ class TokenizerEncoder(ChatEncoder):
         return [ImageCarrier(tokens[0], processed), *tokens[1:]]
 
     @property
+    def _template_tokens(self) -> dict[str, Any]:
+        return dict(self.tokenizer.special_tokens_map)
+
+    @property
     def _is_mistral_common(self) -> bool:
         """That library lays out a chat in code, and never reads a special token's name in a text."""
         return hasattr(getattr(self.tokenizer, "tokenizer", None), "instruct_tokenizer")
