@@ -20,7 +20,8 @@ import openai
 from harness import schemas
 from harness.judge import first_error
 from harness.tables import print_table
-from support.vllm_server import NAME, Server, vllm_server
+from support.processes import Server
+from support.vllm_server import NAME, vllm_server
 
 AT_ONCE = 8
 OUTCOMES = ("valid", "refused", "cut off", "invalid", "failed")

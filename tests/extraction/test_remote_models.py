@@ -107,6 +107,7 @@ def test_a_schema_of_several_files_is_judged_but_not_sent(server, tmp_path):
         '{"age": 3.6e1, "name": "Ada Berg"}',
         f"```json\n{GOOD}\n```",
         f"<think>Hm.</think>\n\n{GOOD}",
+        Said([{"type": "thinking", "thinking": []}, {"type": "text", "text": GOOD}]),
     ],
 )
 def test_any_spelling_of_a_valid_value_is_taken_at_once(server, said):
@@ -155,6 +156,12 @@ def test_the_verdicts_are_those_of_jsonschema(server):
     assert verdicts == {True, False}
 
 
+def test_keys_out_of_order_at_every_level_of_a_deep_value(server):
+    schema = {"type": "object", "properties": {"name": {"type": "integer"}, "next": {"$ref": "#"}}}
+    said = '{"next": ' * 30 + "{}" + ', "name": 1}' * 30
+    assert extract(schema, TEXT, model=server.script(said)) == json.loads(said)
+
+
 def test_a_quote_must_stand_in_the_text(server):
     found = extract(Person, TEXT, quote="name", model=server.script('{"name": "Ada Borg", "age": 36}', GOOD))
     assert (found.name.start, found.name.end, len(server.requests)) == (0, 8, 2)
@@ -184,6 +191,14 @@ def test_what_is_cut_off_is_never_returned_even_if_it_parses(server, said):
 @pytest.mark.parametrize("cut", ['{"name":"Ada Be', '{"name": "Ada Berg", "a', '{\n "name": "Ada\\u00'])
 def test_on_request_a_cut_off_answer_is_closed(server, cut):
     assert extract(Person, TEXT, model=server.script(Said(cut, "length")), on_limit="close").name[:3] == "Ada"
+
+
+@pytest.mark.parametrize("marks", [{"stop_reason": "token_budget"}, {"matched_stop": -1}])
+def test_an_answer_that_our_back_end_has_closed_does_not_pass_for_whole(server, command, capsys, marks):
+    with pytest.raises(IncompleteOutput, match="max_tokens"):
+        list(extract_stream(Person, TEXT, model=server.script(Said(GOOD, marks=marks))))
+    assert command(TEXT, "--on-limit", "close") == 0
+    assert "cut short" in capsys.readouterr().err
 
 
 def test_a_stream_grows_and_starts_anew_after_an_invalid_answer(server):
@@ -264,6 +279,20 @@ def test_a_samplers_settings_are_sent_with_a_seed_for_each_text(server):
     first, second = server.requests
     assert (first["temperature"], first["top_k"]) == (0.5, 5)
     assert first["seed"] != second["seed"]
+
+
+def test_seeds_go_on_from_call_to_call_and_can_be_repeated(server):
+    model, sampler = server.script(GOOD), Sampler(seed=1)
+    for each in (sampler, sampler, Sampler(seed=1)):
+        extract(Person, TEXT, model=model, sampler=each)
+    first, second, again = (request["seed"] for request in server.requests)
+    assert again == first != second
+
+
+def test_a_seed_that_the_server_refuses_is_left_out_with_a_warning(server):
+    model = server.script(lambda body: Status(422, {"message": "unknown: seed"}) if "seed" in body else GOOD)
+    with pytest.warns(UserWarning, match="refuses seed"):
+        assert extract(Person, TEXT, model=model, sampler=Sampler(seed=1)) == ADA
 
 
 @pytest.mark.parametrize(

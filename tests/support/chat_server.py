@@ -17,6 +17,8 @@ class Said:
     finish_reason: str | None = "stop"
     more: dict = field(default_factory=dict)
     """Other fields of the message."""
+    marks: dict = field(default_factory=dict)
+    """Other fields of the choice."""
 
 
 @dataclass
@@ -56,9 +58,9 @@ class _Handler(BaseHTTPRequestHandler):
         said = reply if isinstance(reply, Said) else Said(reply)
         if not body.get("stream"):
             choice = {"message": {"content": said.content, **said.more}, "finish_reason": said.finish_reason}
-            return self._send(200, {"choices": [choice]})
+            return self._send(200, {"choices": [choice | said.marks]})
         choices = [{"delta": {"content": character}} for character in said.content or ""]
-        choices.append({"delta": said.more, "finish_reason": said.finish_reason})
+        choices.append({"delta": said.more, "finish_reason": said.finish_reason, **said.marks})
         events = "".join(f"data: {json.dumps({'choices': [choice]})}\n\n" for choice in choices)
         return self._write(200, events.encode(), {"Content-Type": "text/event-stream"})
 

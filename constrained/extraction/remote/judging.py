@@ -73,7 +73,12 @@ def _after_turn(start: Formatter, question: Question, text: str, calls: list[tup
     for spelling in (text, bare, bare + "\n"):
         with suppress(TokenRejected, IncompleteOutput):
             return _finished(after_text(start, spelling))
-    return _finished(after_value(start, parse_json(bare)) if _is_json(question) else after_text(start, bare))
+    if not _is_json(question):
+        return _finished(after_text(start, bare))
+    value = parse_json(bare)
+    with suppress(TokenRejected):  # Usually only the whitespace differs, and this is far quicker.
+        return _finished(after_text(start, Respacer()(bare)))
+    return _finished(after_value(start, value))
 
 
 def _after_calls(formatter: Formatter, text: str, calls: list[tuple[str, str]]) -> Formatter:

@@ -7,6 +7,7 @@ The value is never changed: nothing is added, dropped or converted to another ty
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -39,16 +40,15 @@ def parse_json(text: str) -> Any:
 
 def after_text(formatter: Formatter, *spellings: str) -> Formatter:
     """A clone that has read the first of the spellings that fits; or else the first one's `TokenRejected`."""
-    refusals = []
-    for spelling in spellings:
-        clone = formatter.clone()
-        try:
-            clone.accept_bytes(spelling.encode(errors="surrogatepass"))
-        except TokenRejected as refusal:
-            refusals.append(refusal)
-        else:
-            return clone
-    raise refusals[0]
+    clone = formatter.clone()
+    clone.accept_bytes(_first_fit(formatter, spellings) or spellings[0].encode(errors="surrogatepass"))
+    return clone
+
+
+def _first_fit(formatter: Formatter, spellings: Iterable[str]) -> bytes | None:
+    """It asks the engine, since a formatter's error takes time in proportion to all the text so far."""
+    encoded = (spelling.encode(errors="surrogatepass") for spelling in spellings)
+    return next((data for data in encoded if formatter._state.after_bytes(data) is not None), None)
 
 
 def after_value(formatter: Formatter, value: Any) -> Formatter:
@@ -79,6 +79,8 @@ def _after_object(formatter: Formatter, members: dict[str, Any]) -> Formatter:
             raise TokenRejected(_why_no_key(formatter, chosen))
         formatter = after
         waiting.remove(chosen)
+        # A value may be read twice. Left in order, it is quick the second time, or depth would cost 2^n.
+        members[chosen] = members.pop(chosen)
     return after_text(formatter, "}")
 
 
@@ -87,10 +89,8 @@ def _key_spellings(key: str, is_first: bool) -> list[str]:
 
 
 def _at_value(formatter: Formatter, key: str, is_first: bool) -> Formatter | None:
-    try:
-        return after_text(formatter, *_key_spellings(key, is_first))
-    except TokenRejected:
-        return None
+    spellings = _key_spellings(key, is_first)
+    return after_text(formatter, *spellings) if _first_fit(formatter, spellings) else None
 
 
 def _why_no_key(formatter: Formatter, key: str) -> str:

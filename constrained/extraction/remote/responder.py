@@ -90,10 +90,12 @@ def _reply(question: Question, completion: Completion) -> Reply:
     """Raises `TokenRejected` if another attempt may help."""
     if completion.refusal:
         raise IncompleteOutput(f"the model declined to answer: {completion.refusal}", text=completion.text)
-    if completion.finish_reason in _WHOLE:
+    if completion.finish_reason in _WHOLE and not completion.was_closed:
         return judged(question, completion)
     settings, cause = question.settings, f"the server, for the reason {completion.finish_reason!r}"
-    if completion.finish_reason == "length":
+    if completion.was_closed and settings.on_limit == "close":
+        return replace(judged(question, completion), closed_from=0)
+    if completion.finish_reason == "length" or completion.was_closed:
         if settings.on_limit == "close" and (reply := closed(question, completion)):
             return reply
         cause = f"max_tokens={settings.max_tokens} or the end of the server's context"

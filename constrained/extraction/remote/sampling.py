@@ -17,12 +17,13 @@ def sampling_fields(sampler: Sampler | None, server_kind: str) -> dict[str, Any]
     if sampler is None:
         return {"temperature": 0}
     known = _EVERYWHERE | _ON_OPEN_SERVERS if server_kind in OPEN_SERVERS else _EVERYWHERE
-    settings = {"filters": True} if sampler.filters else sampler.get_config()
+    settings: dict[str, Any] = {"filters": True} if sampler.filters else sampler.get_config()
     settings.pop("seed", None)
     if unknown := sorted(settings.keys() - known):
         raise ValueError(
             f"the sampler's {', '.join(unknown)} needs the model's logits, which a server does not give; "
             f"this one takes {', '.join(sorted(known))} and seed"
         )
-    seed = int(sampler._seed_of(0).generate_state(1)[0]) >> 1  # Each row of a sampler has its own.
-    return {"temperature": 1.0, **settings, "seed": seed}
+    state = sampler._state(0)  # Each row has random numbers of its own, which go on from call to call.
+    state.next_point()
+    return {"temperature": 1.0, **settings, "seed": int(state.point * 2**31)}

@@ -6,10 +6,12 @@ The client does the time-outs, and tries again after a lost connection, a 429 or
 from __future__ import annotations
 
 import inspect
+import re
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from constrained.errors import ServerError
@@ -17,6 +19,10 @@ from constrained.extraction.remote.jobs import stop_if_cancelled
 
 _REFUSALS = (400, 413, 422)
 """These statuses are about one request. Any other is about the server, the key or the model's name."""
+_OLLAMA = "library"
+"""Its list of models has this where other servers have their own name."""
+_CLOSED = {"stop_reason": "token_budget", "matched_stop": -1}
+"""How our back ends for vLLM and SGLang mark an answer that they have closed."""
 _LONGEST_REASON = 500
 """A proxy may answer with a whole web page."""
 _SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": None, "seed": None}
@@ -33,6 +39,8 @@ class Completion:
     reasoning: str | None = None
     refusal: str = ""
     finish_reason: str | None = None
+    was_closed: bool = False
+    """Whether our own back end on the server has ended it within `max_tokens`."""
     calls: list[tuple[str, str]] = field(default_factory=list)
     """Each is a tool's name, and its arguments as JSON text."""
 
@@ -47,6 +55,7 @@ class Server:
         self._kind: str | None = None
         self._asking_kind = threading.Lock()
         self._refused_fields: set[str] = set()
+        self._ollama_context = 0
 
     @property
     def kind(self) -> str:
@@ -76,7 +85,7 @@ class Server:
             except Exception as error:
                 if not type(error).__module__.startswith(("openai", "httpx", "httpcore", "json")):
                     raise
-                if getattr(error, "status_code", None) == 400 and (name := _unsupported(error, sent)):
+                if getattr(error, "status_code", None) in _REFUSALS and (name := _unsupported(error, sent)):
                     self._leave_out(name, fields[name])
                     continue
                 failure = _translated(self._client, error)
@@ -85,19 +94,36 @@ class Server:
     def _request(
         self, messages: list[Any], fields: dict[str, Any], on_text: Callable[[str], object] | None
     ) -> Completion:
-        create = self._client.chat.completions.create
+        create = partial(self._client.chat.completions.create, model=self._name, messages=messages)
         if on_text is None:
-            response = create(model=self._name, messages=messages, extra_body=fields)
+            response = create(extra_body=fields)
             if not getattr(response, "choices", None) or response.choices[0].message is None:
                 raise ServerError(f"{_place(self._client)} did not answer with a chat completion")
+            self._require_whole_prompt(response)
             return _collected([(response.choices[0], response.choices[0].message)], lambda _: None)
-        with create(model=self._name, messages=messages, extra_body=fields, stream=True) as chunks:
-            completion = _collected(
-                ((choice, choice.delta) for chunk in chunks for choice in chunk.choices or ()), on_text
-            )
+        usage = {"stream_options": {"include_usage": True}} if self._kind == _OLLAMA else {}
+        with create(extra_body=fields | usage, stream=True) as chunks:
+            completion = _collected(self._deltas(chunks), on_text)
         if completion.finish_reason is None:
             raise ServerError(f"{_place(self._client)} broke off its stream before the answer had ended")
         return completion
+
+    def _deltas(self, chunks: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+        for chunk in chunks:
+            self._require_whole_prompt(chunk)
+            yield from ((choice, choice.delta) for choice in chunk.choices or ())
+
+    def _require_whole_prompt(self, response: Any) -> None:
+        """Ollama cuts a prompt down to its context without an error, and answers from what is left."""
+        if response.system_fingerprint != "fp_ollama" or response.usage is None:
+            return
+        if (length := response.usage.prompt_tokens) >= self._ollama_context:
+            self._ollama_context = _ollama_context(self._client, self._name)  # It may have been restarted.
+        if 0 < self._ollama_context <= length:
+            raise ValueError(
+                f"the prompt does not fit in Ollama's context of {self._ollama_context} tokens; "
+                "raise OLLAMA_CONTEXT_LENGTH, or read the text in pieces with chunk_tokens"
+            )
 
     def _without_refused(self, fields: dict[str, Any]) -> dict[str, Any]:
         renamed = ((_SUBSTITUTES[key] if key in self._refused_fields else key, key) for key in fields)
@@ -119,6 +145,21 @@ def model_names(client: Any) -> list[str]:
         raise ServerError(
             f"{_place(client)} does not list its models: {_reason(client, error)}", status=status
         ) from None
+
+
+def _ollama_context(client: Any, name: str) -> int:
+    """That of a loaded model, from Ollama's own API beside `/v1`; 0 if it does not say."""
+    try:
+        loaded = client.with_options(max_retries=0).get(
+            str(client.base_url.join("../api/ps")), cast_to=object
+        )
+        return next(
+            int(each["context_length"])
+            for each in loaded["models"]
+            if each["name"] in (name, f"{name}:latest")
+        )
+    except Exception:  # An older release, or a proxy that passes on only `/v1`.
+        return 0
 
 
 def _place(client: Any) -> str:
@@ -148,6 +189,8 @@ def _reason(client: Any, error: Exception) -> str:
 
 def _unsupported(error: Exception, fields: dict[str, Any]) -> str | None:
     """The optional field that a refusal is about."""
+    if "seed" in fields and re.search(r"\bseed\b", str(getattr(error, "body", ""))):
+        return "seed"  # Each API that lacks it says so in a way of its own.
     name = getattr(error, "param", None)
     is_unsupported = str(getattr(error, "code", "")).startswith(("unsupported_", "unknown_"))
     return name if is_unsupported and name in _SUBSTITUTES and name in fields else None
@@ -160,7 +203,11 @@ def _collected(parts: Iterable[tuple[Any, Any]], on_text: Callable[[str], object
     for choice, message in parts:
         stop_if_cancelled()
         completion.finish_reason = choice.finish_reason or completion.finish_reason
-        if text := getattr(message, "content", None):
+        completion.was_closed |= any(getattr(choice, name, None) == mark for name, mark in _CLOSED.items())
+        text = getattr(message, "content", None)
+        if isinstance(text, list):  # Some APIs give a reasoning model's answer in parts.
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        if text:
             texts.append(text)
             on_text(text)
         if thought := getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None):

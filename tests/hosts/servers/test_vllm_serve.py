@@ -12,6 +12,8 @@ import pytest
 from support import vllm_server as servers
 from support.schemas import judge_of, random_schema
 
+import constrained
+
 TALE = {
     "type": "object",
     "properties": {
@@ -57,6 +59,13 @@ class TestClosingAnswers:
             *options, CONSTRAINED_VLLM_BACKEND="1", CONSTRAINED_ON_LIMIT="close"
         ) as server:
             yield server.client
+
+    def test_as_a_remote_model(self, client):
+        options = {"model": (client, servers.NAME), "max_tokens": 24}
+        assert re.fullmatch("[0-9]{4}", constrained.ask(re.compile("[0-9]{4}"), "Which year?", **options))
+        with pytest.raises(constrained.IncompleteOutput):
+            constrained.ask(TALE, "Tell a long story.", **options)
+        jsonschema.validate(constrained.ask(TALE, "Tell a long story.", on_limit="close", **options), TALE)
 
     def test_eight_schemas_at_once(self, client):
         rng = random.Random(0)

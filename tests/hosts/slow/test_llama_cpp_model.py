@@ -14,9 +14,11 @@ import pytest
 from llama_cpp import GGML_TYPE_F32, Llama
 from support.batches import assert_plain_logits
 from support.gguf_models import ARCHITECTURES, NAMES, tiny_gguf
-from support.hosts import STORY
+from support.hosts import SMOL, STORY, template
+from support.smol_gguf import smol_gguf
+from transformers import AutoTokenizer
 
-from constrained import classify, extract
+from constrained import ask, classify, extract
 from constrained.cli import main
 from constrained.generation import Request, generate
 from constrained.integrations.llama_cpp_model import LlamaCppModel
@@ -92,6 +94,33 @@ def test_a_path_a_file_without_a_suffix_and_a_llama_give_the_same_values(path, t
     assert others == [first, first]
     for value in first:
         jsonschema.validate(value, STORY)
+
+
+def test_ask_takes_tools_and_another_template(path):
+    def brew(cups: bool):
+        """Make tea."""
+
+    reply = ask(None, "tea", model=path, tools=[brew], tool_choice="required", max_calls=1)
+    assert [(call.name, type(call.arguments["cups"])) for call in reply.calls] == [("brew", bool)]
+    ending = "{% for m in messages %}{{ m.content }}END{% endfor %}"
+    by_name, by_variable = (
+        ask(STORY, "tea", model=path, template=ending.replace("END", end), **SHORT)
+        for end in ("</s>", "{{ eos_token }}")
+    )
+    assert by_name == by_variable
+
+
+def test_a_trained_model_gets_the_prompt_of_transformers_and_answers():
+    model, chat = (
+        LlamaCppModel.from_file(smol_gguf()),
+        [{"role": "user", "content": "Café au lait: two €?\n"}],
+    )
+    theirs = AutoTokenizer.from_pretrained(SMOL).apply_chat_template(
+        chat, add_generation_prompt=True, return_dict=False
+    )
+    assert model.encode_chat(chat) == theirs
+    formatter = template(lambda f: f.regex(" [A-Z][a-z]{4}")).build(model.vocabulary)
+    assert generate(model, Request("The capital of France is", formatter=formatter)).text == " Paris"
 
 
 def test_threads_share_a_model(path):

@@ -26,7 +26,7 @@ from support.hosts import (
     template,
 )
 
-from constrained import IncompleteOutput, classify, extract
+from constrained import IncompleteOutput, ask, classify, extract
 from constrained.integrations.mlx import create_formatter_logits_processor
 from constrained.integrations.mlx_model import MlxModel
 
@@ -120,7 +120,8 @@ def test_ragged_prompts_and_copied_rows_give_the_plain_logits(name):
     assert_plain_logits(batch, partial(plain_logits, model), is_ragged=True)
 
 
-def test_a_pair_serves_extract_and_classify(model, tokenizer):
+def test_a_pair_serves_ask_extract_and_classify(model, tokenizer):
+    assert ask(bool, "Well?", model=(model, tokenizer)) in (True, False)
     for value in extract(
         STORY, ["One", "Two"], model=(model, tokenizer), max_tokens=BUDGET, on_limit="close"
     ):
