@@ -114,7 +114,7 @@ class Call:
         self._gives_reply = tools is not None
         permissions = Permissions(
             list(tools) if isinstance(tools, Iterator) else tools,
-            options["tool_choice"],
+            options["tool_choice"] or "auto",
             options["max_calls"],
             options["max_reasoning"],
         )

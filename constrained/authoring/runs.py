@@ -12,7 +12,7 @@ from constrained.errors import ConstrainedError
 from constrained.extraction.hosts import text_model
 from constrained.formatter import Formatter
 from constrained.generation import Batch, Request, TextModel, stream
-from constrained.generation.model import continues_prompt
+from constrained.generation.model import answer_prompt, continues_prompt
 from constrained.sampling import Sampler
 
 _LIKELIEST = 6
@@ -47,7 +47,7 @@ def run_model(
     except Exception as error:  # Each host has errors of its own.
         raise ConstrainedError(f"the model {name} can't be loaded: {error}") from None
     formatter = builder.build(model.vocabulary)
-    tokens = model.encode_chat([{"role": "user", "content": prompt}])
+    tokens = answer_prompt(model, [{"role": "user", "content": prompt}])
     request = Request(
         tokens,
         formatter=formatter,

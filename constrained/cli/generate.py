@@ -17,6 +17,7 @@ from constrained.errors import ConstrainedError
 from constrained.extraction.answering import Question, Settings, in_order
 from constrained.extraction.hosts import responder_for, text_model
 from constrained.generation import Message, Request, stream
+from constrained.generation.model import answer_prompt
 from constrained.sampling import Sampler
 
 
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise Misuse(f"cannot load the model {arguments.model!r}: {error}") from None
     with errors_as(Failure):
         formatter = document.builder().build(model.vocabulary)
-        prompt = model.encode_chat(chat)
+        prompt = answer_prompt(model, chat)
         request = Request(prompt, formatter=formatter, sampler=sampler, max_tokens=arguments.max_tokens)
         try:
             for chunk in stream(model, request):

@@ -49,6 +49,8 @@ def image_part(image: Any) -> dict[str, Any]:
     with _reading(name) as pillow:
         opened = pillow.open(io.BytesIO(data))
         opened.load()  # A damaged file is reported here, under its name.
+        if opened.format == "TIFF" and opened.n_frames > 1:
+            raise ValueError(f"it has {opened.n_frames} pages; pass each as an image of its own")
         if opened.format in _SENT_AS_THEY_ARE:
             return _part(opened.format, data)
         return _part("PNG", _as_png(opened))

@@ -63,9 +63,13 @@ class LocalResponder:
     def template_for(self, question: Question) -> ChatTemplate | None:
         """The question's chat template or else the model's, set up for it. None if there is neither."""
         turn, given = question.turn or _ONLY_AN_ANSWER, question.template
-        if given is not None and not hasattr(self.model, "chat_template"):
-            raise ValueError(f"a {type(self.model).__name__} lays out its own chats, and takes no template")
-        template: ChatTemplate | None = getattr(self.model, "chat_template", None)
+        template = getattr(self.model, "chat_template", "")
+        if not isinstance(template, ChatTemplate | None):  # A user's own model may use the name too.
+            if given is not None:
+                raise ValueError(
+                    f"a {type(self.model).__name__} lays out its own chats, and takes no template"
+                )
+            return None
         if given is not None:
             template = ChatTemplate.of(given)
             if isinstance(given, str | os.PathLike):  # Unlike a tokenizer, it brings no `bos_token`.

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from constrained.chat import ChatTemplate
+
 if TYPE_CHECKING:
     from constrained.vocabulary import Vocabulary
 
@@ -62,6 +64,14 @@ class TextModel(Model, Protocol):
 
     def encode_chat(self, messages: Sequence[Message], /) -> list[int]:
         """The prompt for the assistant's next turn."""
+
+
+def answer_prompt(model: TextModel, chat: Sequence[Message]) -> list[int]:
+    """The prompt after which an answer comes at once. A block or header that is left open is closed."""
+    template = getattr(model, "chat_template", None)
+    if prefix := template.turn.answer_prefix if isinstance(template, ChatTemplate) else "":
+        return model.encode_chat(chat, prefix=prefix)  # type: ignore[call-arg]
+    return model.encode_chat(chat)
 
 
 def continues_prompt(model: Model) -> bool:

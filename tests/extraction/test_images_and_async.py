@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from support.chat_models import OPEN_BLOCK, Actor
 from support.toy_models import Answerer, ragged
 
-from constrained import ask, extract, extract_async, extract_stream, extract_stream_async
+from constrained import ask, classify, extract, extract_async, extract_stream, extract_stream_async
 from constrained.extraction import ExtractionTask
 
 PARTS = """{% for m in messages %}[{{ m.role }}]{% if m.content is string %}{{ m.content }}{% else %}\
@@ -64,7 +64,8 @@ def test_images_go_before_a_text():
 def test_a_bad_image_fails_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("no image")
     (tmp_path / "cut.png").write_bytes(saved(Image.effect_noise((64, 64), 99), "PNG")[:200])
-    paths = [tmp_path / name for name in ("notes.txt", "cut.png", "missing.png")]
+    solid("red").save(tmp_path / "pages.tif", save_all=True, append_images=[solid("blue")])
+    paths = [tmp_path / name for name in ("notes.txt", "cut.png", "pages.tif", "missing.png")]
     *errors, good = ExtractionTask(Swatch, model=Seer())([*paths, solid("red")], return_errors=True)
     assert all(path.name in str(error) for path, error in zip(paths, errors, strict=True))
     assert good.colour == [255, 0, 0]
@@ -109,10 +110,17 @@ def test_a_message_s_url_is_read_only_if_it_holds_the_data(tmp_path):
             asked(url)
 
 
-def test_extract_closes_a_block_that_the_template_opens():
+def test_extract_and_classify_close_a_block_that_the_template_opens():
     model = Actor(OPEN_BLOCK, "7")
     assert extract(int, "Room 7", model=model) == 7
-    assert model.prompts[0].endswith("[assistant]<think>\n\n</think>\n\n")
+    assert next(iter(classify("Room 7", ["6", "7"], model=model))) == "7"
+    assert all(prompt.endswith("[assistant]<think>\n\n</think>\n\n") for prompt in model.prompts)
+
+
+def test_a_model_of_one_s_own_may_have_any_chat_template():
+    model = Answerer({"": "7"})
+    model.chat_template = "{{ messages }}"
+    assert extract(int, "Room 7", model=model) == 7
 
 
 def test_the_async_forms_give_what_the_blocking_ones_do():
