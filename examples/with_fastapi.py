@@ -2,7 +2,7 @@
 
 python examples/with_fastapi.py
 curl 'localhost:8000/city?question=What+is+the+capital+of+France'
-curl --no-buffer 'localhost:8000/city/stream?question=What+is+the+capital+of+Japan'
+curl --no-buffer 'localhost:8000/city/stream?question=What+is+the+capital+of+Germany'
 """
 
 import sys

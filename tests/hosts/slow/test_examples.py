@@ -73,14 +73,14 @@ def test_fastapi_answers_two_requests_in_one_batch(monkeypatch):
         ) as client:
             return await asyncio.gather(
                 client.get("/city", params={"question": "What is the capital of France?"}),
-                client.get("/city/stream", params={"question": "What is the capital of Japan?"}),
+                client.get("/city/stream", params={"question": "What is the capital of Germany?"}),
                 client.get("/city", params={"question": " "}),
             )
 
     monkeypatch.setattr(PackedBatch, "feed", counted)
     whole, streamed, empty = asyncio.run(main())
     assert whole.json() == {"name": "Paris", "country": "France"}
-    assert json.loads(streamed.text.splitlines()[-1]) == {"name": "Tokyo", "country": "Japan"}
+    assert json.loads(streamed.text.splitlines()[-1]) == {"name": "Berlin", "country": "Germany"}
     assert empty.status_code == 422
     assert max(rows_in_a_step) == 2
 
