@@ -45,10 +45,15 @@ def both_ways(model, row):
     chunks = []
     free = ActiveRequest(0, Request(prompt, max_tokens=MAX_TOKENS), Sampler(temperature=0), model)
     yield from decode(model, [free], chunks.append, beginning)
-    text = model.tokenizer.decode(list(chunks[-1].result.tokens))
+    tokens = list(chunks[-1].result.tokens)
+    text = model.tokenizer.decode(tokens)
     written = re.findall(r"<tool_call>(.*?)(?:</tool_call>|\Z)", text, re.DOTALL)
     unmasked = None if free.finish_reason == "length" else list(map(read_call, written))
 
+    # If the masks allow each token of that reply and its end, a greedy draw under them gives the same reply.
+    whole = [*tokens, model.vocabulary.eos_token_ids[0]]
+    if unmasked is not None and call.question.format.build(model.vocabulary).check_draft(whole) == len(whole):
+        return unmasked, unmasked
     try:
         reply = yield from call.steps(replace(call.question, encoded=EncodedChat(prompt, beginning)))
     except IncompleteOutput:
@@ -90,12 +95,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a .jsonl or .jsonl.xz file")
     parser.add_argument("--rows", type=int, default=100)
+    parser.add_argument("--skip", type=int, default=0, help="leave out the first rows, to go on with a run")
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m")
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--verbose", action="store_true", help="print each reply's verdict and calls")
     options = parser.parse_args()
     with (lzma.open if options.data.suffix == ".xz" else open)(options.data, "rt", encoding="utf-8") as file:
-        rows = random.Random(0).sample([json.loads(line) for line in file], options.rows)
+        rows = random.Random(0).sample([json.loads(line) for line in file], options.rows)[options.skip :]
     model = TransformersModel.from_pretrained(options.model, dtype=options.dtype)
 
     verdicts = {"without masks": Counter(), "with masks": Counter()}
