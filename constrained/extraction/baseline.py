@@ -8,12 +8,14 @@ does (contextual calibration: Zhao et al., 2021).
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from functools import cached_property
 from itertools import takewhile
 
 from constrained.extraction.answering import EncodedChat
-from constrained.extraction.tree import dumps
+from constrained.extraction.examples import Examples
+from constrained.extraction.tree import dumps, keys_of
 from constrained.frontends.schema_view import Path
 from constrained.generation import TextModel
 from constrained.generation.context import Context, context_of
@@ -23,22 +25,25 @@ from constrained.generation.scheduler import Steps
 from constrained.vocabulary.queries import tokens_starting_with
 
 BLANK_TEXT = "N/A"
-SURE = math.log(0.6)
-"""A value with a higher log-probability needs no second look."""
+_SURE = math.log(0.6)
+"""A likelier value needs no second look, unless it is a placeholder or may be copied from an example."""
+_PLACEHOLDER = re.compile(r'"(?:n/?a|none|null|unknown|unspecified|not \w+|\W*)', re.IGNORECASE)
 _LEAST_SUPPORT = 1.5
 _REMEMBERED = 4096
+_WORDS_OF_PROSE = 4
 
 
 class Baseline:
-    def __init__(self, model: TextModel, encode_blank: Callable[[], EncodedChat]) -> None:
-        self._model, self._encode_blank = model, encode_blank
+    def __init__(self, model: TextModel, examples: Examples, encode_blank: Callable[[], EncodedChat]) -> None:
+        self._model, self._examples, self._encode_blank = model, examples, encode_blank
         self._scores: dict[tuple[str, bool], float] = {}
 
     def is_due_to_text(
         self, path: Path, value: str, log_probability: float, is_whole: bool = True
     ) -> Steps[bool]:
         """`value` is JSON, without a string's last quotation mark. If it is not whole, more may follow."""
-        if log_probability > SURE:
+        has_example = self._examples.share_in_text(keys_of(path)) is not None
+        if log_probability > _SURE and not has_example and not _PLACEHOLDER.fullmatch(value):
             return True
         written = f"{opening_of(path)} {value}"
         score = self._scores.get((written, is_whole))
@@ -66,6 +71,11 @@ class Baseline:
         return [
             token for mark in b'",}]' for token in tokens_starting_with(self._model.vocabulary, bytes([mark]))
         ]
+
+
+def is_prose(string: str) -> bool:
+    """A summary or a remark is unlikely word for word, even where it is apt."""
+    return len(string.split()) >= _WORDS_OF_PROSE
 
 
 def opening_of(path: Path) -> str:

@@ -51,7 +51,7 @@ class Examples:
         if len(self.all) <= SHOWN:
             return self.all
         similarity = [0.0] * len(self.all)
-        for term in _terms(text):
+        for term in terms(text):
             for number, weight in self._index.get(term, ()):
                 similarity[number] += weight
         nearest = sorted(range(len(self.all)), key=similarity.__getitem__, reverse=True)[:SHOWN]
@@ -74,18 +74,19 @@ class Examples:
     @cached_property
     def _index(self) -> dict[str, list[tuple[int, float]]]:
         """For each term, the examples that have it, and what it adds to their cosine with a text."""
-        terms = [_terms(example.text) for example in self.all]
-        counts = Counter(term for each in terms for term in each)
-        weights = {term: math.log((1 + len(terms)) / count) ** 2 for term, count in counts.items()}
+        texts = [terms(example.text) for example in self.all]
+        counts = Counter(term for each in texts for term in each)
+        weights = {term: math.log((1 + len(texts)) / count) ** 2 for term, count in counts.items()}
         index: dict[str, list[tuple[int, float]]] = {}
-        for number, each in enumerate(terms):
+        for number, each in enumerate(texts):
             length = math.sqrt(sum(weights[term] for term in each))
             for term in each:
                 index.setdefault(term, []).append((number, weights[term] / length))
         return index
 
 
-def _terms(text: str) -> list[str]:
+def terms(text: str) -> list[str]:
+    """The distinct words, in lower case."""
     return list(dict.fromkeys(text[start:end].casefold() for start, end in words(text)))
 
 

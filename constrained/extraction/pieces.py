@@ -14,6 +14,8 @@ _SPACED_END = r"""(?:(?<=[^\W\d]{2})|(?<=\d{3})|(?<=[)\]]))[.!?…।؟]+["')\]�
 _SENTENCE = re.compile(rf"{_PARAGRAPH.pattern}|{_SPACED_END}|[。！？]+[」』”]*\s*")
 _FINER = [_SENTENCE, re.compile(r"(?<=[;:.!?])\s+"), re.compile(r"\n\s*"), re.compile(r"\s+")]
 _OVERLAP = 1 / 4
+_ONE_SENTENCE = 1 / 2
+"""The overlap may be this much of a piece, if it would otherwise be nothing."""
 
 
 def pieces_of(text: str, size: int, count: Callable[[str], int]) -> list[Span]:
@@ -39,7 +41,10 @@ def pieces_of(text: str, size: int, count: Callable[[str], int]) -> list[Span]:
         if span := _stripped(text, units[first][0][0], units[stop - 1][0][1]):
             pieces.append(span)
         earliest, first, fresh, total = first + 1, stop, stop, 0
-        while first > earliest and (total := total + units[first - 1][1]) <= size * _OVERLAP:
+        while first > earliest:
+            total += units[first - 1][1]
+            if total > size * (_ONE_SENTENCE if first == stop else _OVERLAP):
+                break
             first -= 1
     return pieces
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from constrained.errors import LimitError, SchemaError
 from constrained.extraction.answering import EncodedChat, Question, Reply, Responder, Settings, answer
-from constrained.extraction.baseline import BLANK_TEXT, Baseline
+from constrained.extraction.baseline import BLANK_TEXT, Baseline, is_prose
 from constrained.extraction.dropping import optional_part, without
 from constrained.extraction.examples import Examples
 from constrained.extraction.formats import AnswerFormat
@@ -35,8 +35,6 @@ from constrained.sampling import Sampler
 
 _ROOM_FOR_A_SURVEY = 96
 _ROWS_OF_A_FIELD = 4
-_WORDS_OF_PROSE = 4
-"""So many words are a summary or a remark, which is unlikely word for word even where it is apt."""
 
 OnText = Callable[[str | None], object]
 
@@ -68,7 +66,9 @@ class Reader:
         self._baseline: Baseline | None = None
         # A user who brings a sampler wants the values drawn with it.
         if (local := self.local) and continues_prompt(local.model) and brief.sampler is None:
-            self._baseline = Baseline(local.model, lambda: local.encode(self.question(BLANK_TEXT)))
+            self._baseline = Baseline(
+                local.model, brief.examples, lambda: local.encode(self.question(BLANK_TEXT))
+            )
             fields, quoted = list(span_fields(brief.format.view)), [each.keys for each in brief.format.quoted]
             survey = Survey(local.model, fields, brief.examples, quoted, self._baseline)
             self.survey = survey if survey.fields else None
@@ -191,8 +191,8 @@ class Reader:
         """Whether a value is of a kind that the model works out: a choice, a score, prose or the like."""
         view, share = self.brief.format.view.down(path), self.brief.examples.share_in_text(keys_of(path))
         is_scale = view.has("minimum") and any(bound <= 100 for bound in view.values("maximum"))
-        is_prose = len((leaf.string or "").split()) >= _WORDS_OF_PROSE
-        return view.has("enum", "const") or is_scale or is_prose or (share is not None and share < 1)
+        is_derived = share is not None and share < 1
+        return view.has("enum", "const") or is_scale or is_derived or is_prose(leaf.string or "")
 
 
 def _opened_early(on_text: OnText) -> OnText:

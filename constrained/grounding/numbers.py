@@ -56,6 +56,7 @@ def numbers(text: str) -> Iterator[tuple[Span, tuple[Decimal, ...]]]:
         for match in pattern.finditer(text)
     ]
     habits = {point for _, meanings in found if len(meanings) == 1 for point in meanings} - {""}
+    scales = set()
     for match, meanings in found:
         start, end = match.span()
         before = text[max(0, start - 3) : start]
@@ -69,12 +70,14 @@ def numbers(text: str) -> Iterator[tuple[Span, tuple[Decimal, ...]]]:
         if values:
             yield (start, end), tuple(values)
             if scale := _SCALE.match(text, end):
+                scales.add(scale.start(1))
                 yield (start, scale.end()), tuple(_scaled(value, scale[1]) for value in values)
         else:  # A list such as 1,2,3.
             for part in re.finditer(r"(?<![^,])\d+(?![^,])", match[0]):
                 yield (start + part.start(), start + part.end()), (Decimal(part[0]),)
     for match in _IN_WORDS.finditer(text):
-        yield from _numerals(match)
+        if match.start() not in scales:
+            yield from _numerals(match)
 
 
 def _meanings(digits: str) -> dict[str, Decimal]:

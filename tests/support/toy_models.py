@@ -1,5 +1,6 @@
 """Models whose wishes a test can write down, over a vocabulary of all bytes and a few longer tokens."""
 
+import json
 import zlib
 
 import numpy as np
@@ -136,3 +137,40 @@ class Dictation(ToyModel):
         logits = np.zeros((1, self.vocabulary.size), np.float32)
         logits[0, self.tokens[self.position]] = 100
         return logits
+
+
+class Believer(ToyModel):
+    """In a chat, writes a flat object. `beliefs(text)` gives each key's values with their probabilities.
+
+    Like a small model, it writes every key that it has a belief about, and will say anything for a key that
+    it is asked for first.
+    """
+
+    def __init__(self, beliefs, words=WORDS):
+        super().__init__(self._next_logits, words)
+        self.beliefs = beliefs
+
+    def _next_logits(self, row):
+        *_, question, so_far = self.spell(0 if token == TURN else token for token in row).split(b"\0")
+        chances = np.full(self.vocabulary.size, 1e-9)
+        for rest, chance in self._continuations(self.beliefs(question.decode()), so_far):
+            chances[self.encode(rest.decode())[0] if rest.isascii() else rest[0]] += chance
+        return np.log(chances / chances.sum())
+
+    def _continuations(self, beliefs, so_far):
+        keys = list(beliefs)
+        begun = max(keys, key=lambda key: so_far.rfind(f'"{key}"'.encode()))
+        start = so_far.rfind(f'"{begun}"'.encode())
+        if start < 0:
+            wishes, written = {f'{{"{keys[0]}"': 1}, so_far
+        else:
+            later = keys[keys.index(begun) + 1 :]
+            after = f', "{later[0]}"' if later else "}"
+            spelled = {json.dumps(value, ensure_ascii=False): p for value, p in beliefs[begun].items()}
+            wishes, written = (
+                {f'"{begun}": {value}{after}': p for value, p in spelled.items()},
+                so_far[start:],
+            )
+        for wish, chance in wishes.items():
+            if wish.encode().startswith(written) and wish.encode() != written:
+                yield wish.encode()[len(written) :], chance

@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 
 def choose(
     log_odds: Mapping[int, Mapping[Run, float]],
-    least: Sequence[float],
+    least: Mapping[int, float],
     may_overlap: Container[tuple[int, int]],
 ) -> dict[int, Choice]:
     """For each numbered field the likeliest run that is left, if its probability is at least `least`."""

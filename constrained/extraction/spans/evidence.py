@@ -8,23 +8,27 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import combinations, islice
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from constrained.extraction.examples import Example
+from constrained.extraction.examples import Example, terms
 from constrained.extraction.spans.fields import SpanField
-from constrained.extraction.spans.search import Findings, Run
+from constrained.extraction.spans.search import Findings, Run, SpanSearch
 from constrained.extraction.spans.tagger import LONGEST, Tagger
 from constrained.frontends.schema_view import Path
 from constrained.grounding.words import Span, words
 
 _TRAINING_WORDS = 30_000
-_UNSEARCHED = math.exp(-7)
-"""What a run gets that the search did not reach."""
+_UNSEARCHED = -7.0
+"""The log-probability of a run that the search did not reach."""
 _WORTH_A_LOOK = 0.01
-_PRESENCE = 3.0
+_PRESENCE = 1.0
+"""Where a model says null, that counts a second time, against the bias that suits one that never does."""
+
+_Tags = NDArray[np.float64] | None
 
 
 class Evidence(NamedTuple):
@@ -37,21 +41,28 @@ class Evidence(NamedTuple):
     """The tagger's log-odds."""
     length: float
     """The logarithm of the number of words. It makes up for the model's liking for short values."""
-    examples: float
-    """The logarithm of one more than the number of examples."""
+    known: float
+    """1 if an example has this very value in this field."""
+    outside: float
+    """The share of its words that the examples have, but never in a value."""
 
 
 WEIGHTS = {
-    "taught": Evidence(bias=3.4, model=0.7, tagger=0.5, length=1.6, examples=0.0),
-    "untaught": Evidence(bias=2.7, model=0.9, tagger=0.0, length=1.45, examples=-0.5),
+    "taught": Evidence(bias=3.35, model=0.71, tagger=0.41, length=1.45, known=2.9, outside=-1.3),
+    "untaught": Evidence(bias=1.8, model=0.68, tagger=0.0, length=1.1, known=0.0, outside=-1.9),
 }
-"""For a field that some example has, and for one that none has."""
+"""For a field that the tagger has learnt, and for any other."""
 
 
 class Weigher:
     def __init__(self, fields: Sequence[SpanField], examples: Sequence[Example]) -> None:
         numbers: dict[Path, int] = {field.keys: number for number, field in enumerate(fields)}
-        self._count = len(examples)
+        self._known: set[tuple[int, str]] = set()
+        self._outside = {word for example in examples for word in terms(example.text)}
+        for path, leaf in (pair for example in examples for pair in example.tree.leaves()):
+            self._outside.difference_update(terms(leaf.string or leaf.as_json()))
+            if path in numbers and leaf.string:
+                self._known.add((numbers[path], leaf.string.casefold()))
         self.may_overlap: set[tuple[int, int]] = set()
         """The pairs of fields that share words in some example."""
         lessons, unlearnable = [], set()
@@ -65,44 +76,43 @@ class Weigher:
                     unlearnable.add(one if a[1] - a[0] > b[1] - b[0] else other)
             lessons.append((example.text, runs))
         self._taught = {field for _, runs in lessons for field in runs} - unlearnable
-        self._shown = self._taught | unlearnable
         lessons = [
             (text, {field: runs[field] for field in runs.keys() & self._taught}) for text, runs in lessons
         ]
         self._tagger = Tagger(len(fields), lessons) if self._taught else None
 
-    def tags(self, text: str) -> NDArray[np.float64] | None:
+    def tags(self, text: str) -> _Tags:
         return self._tagger.probabilities(text) if self._tagger else None
 
-    def log_odds(self, field: int, findings: Findings, tags: NDArray[np.float64] | None) -> dict[Run, float]:
-        kind, candidates = self.evidence(field, findings, tags)
+    def log_odds(self, field: int, findings: Findings, search: SpanSearch, tags: _Tags) -> dict[Run, float]:
+        kind, candidates = self.evidence(field, findings, search, tags)
         return {
             run: _PRESENCE * findings.presence + float(np.dot(WEIGHTS[kind], evidence))
             for run, evidence in candidates.items()
         }
 
     def evidence(
-        self, field: int, findings: Findings, tags: NDArray[np.float64] | None
+        self, field: int, findings: Findings, search: SpanSearch, tags: _Tags
     ) -> tuple[str, dict[Run, Evidence]]:
-        chances = {
-            run: math.exp(score) for run, score in findings.runs.items() if math.exp(score) > _UNSEARCHED**2
-        }
+        """Which weights apply, and the candidates."""
+        scores = {run: score for run, score in findings.runs.items() if score > 2 * _UNSEARCHED}
         own_tags = tags[:, :, field] if tags is not None and field in self._taught else None
         if own_tags is not None:
             for first, more in np.argwhere(own_tags > _WORTH_A_LOOK).tolist():
-                chances[first, first + more] = max(chances.get((first, first + more), 0), _UNSEARCHED)
-        count = 0 if own_tags is None and field in self._shown else self._count
+                scores[first, first + more] = max(scores.get((first, first + more), -math.inf), _UNSEARCHED)
         candidates = {}
-        for (first, last), chance in chances.items():
+        for (first, last), score in scores.items():
             tagged = (
                 0.5 if own_tags is None else own_tags[first, last - first] if last - first < LONGEST else 0
             )
+            string = search.string((first, last))
             candidates[first, last] = Evidence(
-                1.0,
-                _logit(chance, least=_UNSEARCHED**2),
-                _logit(tagged, least=1e-4),
-                math.log(last - first + 1),
-                math.log1p(count),
+                bias=1.0,
+                model=_logit(math.exp(score + findings.presence), least=1e-9),
+                tagger=_logit(tagged, least=1e-4),
+                length=math.log(last - first + 1),
+                known=(field, string.casefold()) in self._known,
+                outside=fmean(word in self._outside for word in terms(string)),
             )
         return "untaught" if own_tags is None else "taught", candidates
 

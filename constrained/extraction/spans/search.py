@@ -19,7 +19,7 @@ from constrained.extraction.tree import dumps
 from constrained.generation.context import Context
 from constrained.generation.probabilities import log_softmax, log_sum
 from constrained.generation.scheduler import Steps
-from constrained.grounding.words import words
+from constrained.grounding.words import Span, words
 from constrained.vocabulary import Vocabulary
 from constrained.vocabulary.queries import prefix_tokens, tokens_starting_with
 
@@ -97,22 +97,29 @@ class SpanSearch:
         if vocabulary not in _indexes:
             _indexes[vocabulary] = _TokenIndex(vocabulary)
         self._index = _indexes[vocabulary]
-        self.words = words(text)
+        self._text, self._words = text, words(text)
         data, starts = bytearray(), []
         self._word_ending_at: dict[int, int] = {}
-        for number, (start, end) in enumerate(self.words):
-            data += b" " * (number > 0 and self.words[number - 1][1] < start)
+        for number, (start, end) in enumerate(self._words):
+            data += b" " * (number > 0 and self._words[number - 1][1] < start)
             starts.append((number, len(data)))
             data += dumps(text[start:end])[1:-1].encode().lower()
             self._word_ending_at[len(data)] = number
         self._data, self._starts = bytes(data), tuple(starts)
         self._known: dict[tuple[_Cursors, bytes], _Continuations] = {}
 
-    def search(self, after_key: Context, opening: int, least_own: float) -> Steps[Findings | None]:
+    def place(self, run: Run) -> Span:
+        return self._words[run[0]][0], self._words[run[1]][1]
+
+    def string(self, run: Run) -> str:
+        """With single spaces."""
+        return " ".join(self._text[slice(*self.place(run))].split())
+
+    def search(self, after_key: Context, opening: int, may_leave: bool) -> Steps[Findings | None]:
         """None if the model has no idea of a string here.
 
-        `opening` is the token that ends with the value's first quotation mark. A first choice that leaves the
-        text is followed while its log-probability is above `least_own`.
+        `opening` is the token that ends with the value's first quotation mark. With `may_leave`, the
+        model's first choice is followed out of the text.
         """
         _, logits = yield [after_key]
         following, lead = log_softmax(logits)[0], self._vocabulary.tokens[opening]
@@ -126,7 +133,7 @@ class SpanSearch:
         given[openings] = following[openings] - is_string
         findings = Findings()
         root = _Branch(self._starts, 0.0, 0, b"")
-        branches = self._grow(root, given, findings, least_own, lead)
+        branches = self._grow(root, given, findings, may_leave, lead)
         is_first_choice = given.argmax() == opening
         bare = after_key.extended([opening])
         reading = {bare: _Branch(self._starts, float(given[opening]), 0, b"" if is_first_choice else None)}
@@ -142,7 +149,7 @@ class SpanSearch:
                     is_at_a_loss = best not in self._vocabulary.tokens or not following[best] > _AT_A_LOSS
                     closed = is_string + branch.log_probability + log_sum(following[self._index.closing[b""]])
                     is_empty = float(np.logaddexp(is_empty, closed))
-                for token, child in self._grow(branch, following, findings, least_own).items():
+                for token, child in self._grow(branch, following, findings, may_leave).items():
                     wanted.append(context.extended([token]))
                     reading[wanted[-1]] = child
         is_filled = math.log(max(1e-9, 1 - math.exp(is_empty - is_string)))
@@ -150,7 +157,7 @@ class SpanSearch:
         return None if is_at_a_loss else findings
 
     def _grow(
-        self, branch: _Branch, following: _Floats, findings: Findings, least_own: float, lead: bytes = b""
+        self, branch: _Branch, following: _Floats, findings: Findings, may_leave: bool, lead: bytes = b""
     ) -> dict[int, _Branch]:
         """Record the runs that end here, and return the branches that go on."""
         continuations, so_far = self._continuations(branch.cursors, lead), branch.log_probability
@@ -174,9 +181,7 @@ class SpanSearch:
                 findings.own = OwnValue(
                     spelling, so_far + log_sum(following[self._closers(data, best)]), True
                 )
-        elif data and total >= (
-            min(least_own, _UNLIKELY + _UNLIKELY_PER_TOKEN * depth) if cursors else least_own
-        ):
+        elif data and (may_leave or (cursors and total >= _UNLIKELY + _UNLIKELY_PER_TOKEN * depth)):
             if depth < (_LONGEST if cursors else _OWN_TOKENS):
                 children[best] = _Branch(cursors, total, depth, branch.greedy + data)
             else:
@@ -187,12 +192,10 @@ class SpanSearch:
         return list({token, *self._index.closing.get(data.lower().partition(b'"')[0], ())})
 
     def _nulls(self, lead: bytes) -> Sequence[int]:
+        """The tokens with which null begins. A lone space may begin a number too, so it is the last resort."""
         before = lead.removesuffix(b'"')
-        return [
-            token
-            for token, length in prefix_tokens(self._vocabulary, before + b"null")
-            if length > len(before)
-        ]
+        starts = list(prefix_tokens(self._vocabulary, before + b"null"))
+        return [token for token, length in starts if length > len(before)] or [token for token, _ in starts]
 
     def _continuations(self, cursors: _Cursors, lead: bytes) -> _Continuations:
         """The tokens that go on within the text. Each begins with `lead`, which is not part of the text."""

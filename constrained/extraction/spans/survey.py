@@ -8,12 +8,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from constrained.extraction.baseline import SURE, Baseline, opening_of
+from constrained.extraction.baseline import Baseline, is_prose, opening_of
 from constrained.extraction.examples import Examples
 from constrained.extraction.spans.choice import choose
 from constrained.extraction.spans.evidence import Weigher
 from constrained.extraction.spans.fields import SpanField
-from constrained.extraction.spans.search import Findings, Run, SpanSearch
+from constrained.extraction.spans.search import Findings, SpanSearch
 from constrained.generation import TextModel
 from constrained.generation.context import Context, common_beginning, context_of
 from constrained.generation.jump import first_tokens
@@ -23,6 +23,8 @@ from constrained.grounding.words import Span
 _FIELDS_AT_ONCE = 16
 _LEAST_FOR_OPTIONAL = 0.1
 _LEAST_FOR_REQUIRED = 0.02
+_LEAST_OWN = -3.0
+_LEAD_OVER_SPANS = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,15 @@ class Survey:
         self._model, self._baseline = model, baseline
         self.fields: list[SpanField] = []
         self._openings: list[list[int]] = []
-        self._least_own: list[float] = []
+        self._may_leave: list[bool] = []
         for field in fields:
             share = examples.share_in_text(field.keys)
             opening = first_tokens(model, opening_of(field.keys) + ' "')
             if len(opening) > 1 and (field.keys in quoted or share is None or share >= 0.5):
                 self.fields.append(field)
                 self._openings.append(opening)
-                self._least_own.append(
-                    math.inf if field.keys in quoted else SURE if share == 1 else -math.inf
-                )
+                # Where every example copies, words of the model's own are mostly an example's value.
+                self._may_leave.append(field.keys not in quoted and share != 1)
         self.weigher = Weigher(self.fields, examples.all)
 
     def verdicts(self, text: str, prompt: Sequence[int], beginning: Context | None) -> Steps[Verdicts]:
@@ -68,28 +69,25 @@ class Survey:
         found = yield from self.findings(search, prompt, beginning)
         are_own = yield from together(self._is_own(number, each) for number, each in found.items())
         own = {number for number, is_own in zip(found, are_own, strict=True) if is_own}
-
-        def place(run: Run) -> Span:
-            return search.words[run[0]][0], search.words[run[1]][1]
-
-        def string(run: Run) -> str:
-            return " ".join(text[slice(*place(run))].split())
-
+        string = search.string
         tags, log_odds = self.weigher.tags(text), {}
         for number in found.keys() - own:
-            odds = self.weigher.log_odds(number, found[number], tags)
+            odds = self.weigher.log_odds(number, found[number], search, tags)
             mentions = Counter(string(run).casefold() for run in odds)
             log_odds[number] = {
                 run: score - math.log(mentions[string(run).casefold()])
                 for run, score in odds.items()
                 if len(string(run)) in self.fields[number].lengths and not _is_punctuation(string(run))
             }
-        least = [_LEAST_FOR_OPTIONAL if each.may_be_absent else _LEAST_FOR_REQUIRED for each in self.fields]
+        least = {
+            number: _LEAST_FOR_OPTIONAL if field.may_be_absent else _LEAST_FOR_REQUIRED
+            for number, field in enumerate(self.fields)
+        }
         verdicts: Verdicts = {self.fields[number]: None for number in own}
         for number, (run, chances) in choose(log_odds, least, self.weigher.may_overlap).items():
             if run is not None:
                 same = (chance for other, chance in chances.items() if string(other) == string(run))
-                verdicts[self.fields[number]] = Verdict(string(run), place(run), min(1.0, sum(same)))
+                verdicts[self.fields[number]] = Verdict(string(run), search.place(run), min(1.0, sum(same)))
             elif self.fields[number].may_be_absent:
                 verdicts[self.fields[number]] = Verdict(None, None, max(0.0, 1 - sum(chances.values())))
         return verdicts
@@ -105,19 +103,23 @@ class Survey:
         for start in range(0, len(self.fields), _FIELDS_AT_ONCE):
             group = slice(start, start + _FIELDS_AT_ONCE)
             found += yield from together(
-                search.search(stem.extended(opening[stem.length - len(prompt) : -1]), opening[-1], least)
-                for opening, least in zip(self._openings[group], self._least_own[group], strict=True)
+                search.search(stem.extended(opening[stem.length - len(prompt) : -1]), opening[-1], may_leave)
+                for opening, may_leave in zip(self._openings[group], self._may_leave[group], strict=True)
             )
         return {number: each for number, each in enumerate(found) if each is not None}
 
     def _is_own(self, number: int, findings: Findings) -> Steps[bool]:
-        if findings.own is None or findings.presence < math.log(0.5):
+        if findings.own is None or not self._may_leave[number] or findings.presence < math.log(0.5):
             return False
         spelling, score, is_whole = findings.own
-        if score < self._least_own[number]:
+        field, string = self.fields[number], spelling.decode(errors="ignore")
+        # A few unlikely words are mostly a span that the model has garbled, or a guess at an absent value.
+        least = max(findings.runs.values(), default=-math.inf) + _LEAD_OVER_SPANS
+        if field.may_be_absent:
+            least = max(least, _LEAST_OWN)
+        if score < least and not is_prose(string):
             return False
-        value = '"' + spelling.decode(errors="ignore")
-        return (yield from self._baseline.is_due_to_text(self.fields[number].keys, value, score, is_whole))
+        return (yield from self._baseline.is_due_to_text(field.keys, f'"{string}', score, is_whole))
 
 
 def pinning_schema(verdicts: Verdicts) -> dict[str, Any]:

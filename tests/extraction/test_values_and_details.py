@@ -1,0 +1,222 @@
+"""Which values `extract` chooses from a model's beliefs, and what it reports of them."""
+
+import pickle
+import subprocess
+import sys
+from datetime import date
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field
+from support.pages import ROOT
+from support.toy_models import Answerer, Believer, ragged
+
+from constrained import Sampler, extract, extract_stream
+from constrained.extraction import Details, ExtractionTask
+
+
+class Trip(BaseModel):
+    city: str | None = None
+    country: str | None = None
+    day: str | None = None
+
+
+TEXT = "Off to New York on Monday."
+
+
+def believing(words=None, blank=None, **beliefs):
+    """`blank` has the beliefs for any text but TEXT."""
+    model = Believer(
+        lambda text: beliefs if text == TEXT else beliefs | (blank or {}), *[words][: words is not None]
+    )
+    return ragged(model)
+
+
+@pytest.mark.parametrize("words", [None, []], ids=["merged tokens", "single bytes"])
+@pytest.mark.parametrize("is_ragged", [True, False])
+def test_fields_compete_for_spans_and_the_loser_is_absent(words, is_ragged):
+    beliefs = {
+        "city": {"New York": 0.8, "Monday": 0.2},
+        "country": {"New York": 0.3, "Peru": 0.25, "Chad": 0.25, "Mali": 0.2},
+        "day": {"monday": 0.7, "New York": 0.3},
+    }
+    model = Believer(lambda _: beliefs, *[words][: words is not None])
+    found = extract(Trip, TEXT, model=ragged(model) if is_ragged else model, details=True)
+    assert found.value == Trip(city="New York", day="Monday")
+    assert found.value.model_fields_set == {"city", "day"}
+    assert {pointer: field.place for pointer, field in found.fields.items()} == {
+        "/city": (7, 15),
+        "/day": (19, 25),
+    }
+
+
+def test_a_whole_value_beats_the_likeliest_first_token():
+    model = believing(city={"Monday": 0.4, "Off": 0.2, "Oslo": 0.2, "Oz": 0.2})
+    schema = {"properties": {"city": {"type": "string"}}, "required": ["city"], "type": "object"}
+    assert extract(schema, TEXT, model=model) == {"city": "Monday"}
+    assert extract(schema, TEXT, model=model, sampler=Sampler(top_k=1))["city"].startswith("O")
+
+
+def test_a_model_that_says_null_is_believed():
+    model = believing(city={"New York": 1}, country={None: 0.95, "Off": 0.05}, day={"": 0.95, "Monday": 0.05})
+    assert extract(Trip, TEXT, model=model) == Trip(city="New York")
+
+
+def test_a_model_that_is_sure_may_give_the_same_words_to_two_fields():
+    model = believing(city={"New York": 1}, country={"New York": 1}, day={None: 1})
+    assert extract(Trip, TEXT, model=model) == Trip(city="New York", country="New York")
+
+
+def test_a_value_that_follows_from_the_text_stays_and_one_that_is_made_up_goes():
+    others = {"Peru": 0.3, "Chad": 0.2}
+    beliefs = {"city": {"New York": 1}, "country": {"USA": 0.5, **others}, "day": {None: 1}}
+    assert extract(Trip, TEXT, model=believing(**beliefs)).country is None
+    assert (
+        extract(Trip, TEXT, model=believing(**beliefs, blank={"country": {"USA": 1e-3, **others}})).country
+        == "USA"
+    )
+
+
+def test_examples_can_show_that_a_field_is_not_copied():
+    model = believing(city={"New York": 1}, country={"USA": 0.5, "Peru": 0.3, "Chad": 0.2}, day={None: 1})
+    examples = [("To Oslo.", Trip(city="Oslo", country="Norway"))]
+    assert extract(Trip, TEXT, model=model, examples=examples).country == "USA"
+
+
+class Mail(BaseModel):
+    sent: date | None = None
+    count: int | None
+    mood: Literal["glad", "sad"] | None = None
+    stars: int | None = Field(None, ge=1, le=5)
+
+
+def test_made_up_dates_and_numbers_go_but_choices_and_scores_stay():
+    model = believing(
+        sent={"3012-01-01": 0.4, "2012-01-01": 0.3, "1012-01-01": 0.3},
+        count={7: 0.4, 8: 0.3, 9: 0.3},
+        mood={"glad": 0.55, "sad": 0.45},
+        stars={4: 0.4, 3: 0.3, 2: 0.3},
+    )
+    assert extract(Mail, TEXT, model=model) == Mail(count=None, mood="glad", stars=4)
+
+
+def test_a_drawn_value_has_the_probability_of_its_tokens():
+    model = believing(sent={None: 1}, count={12: 0.7, 34: 0.3}, mood={"sad": 0.8, "glad": 0.2}, stars={1: 1})
+    found = extract(Mail, TEXT, model=model, details=True)
+    confidences = {pointer: round(field.confidence, 3) for pointer, field in found.fields.items()}
+    assert confidences == {"/sent": 1, "/count": 0.7, "/mood": 0.8, "/stars": 1}
+    assert found.confidence == pytest.approx(0.7, abs=1e-3) and not found.closed
+    assert extract(Mail, TEXT, model=model, min_confidence=0.75) == Mail(count=None, mood="sad", stars=1)
+
+
+def test_min_confidence_leaves_what_the_schema_needs():
+    model = believing(a={1: 0.7, 2: 0.3}, b={1: 0.65, 2: 0.35}, c={1: 0.8, 2: 0.2})
+    schema = {
+        "type": "object",
+        "properties": {key: {"type": "integer"} for key in "abc"},
+        "required": ["a"],
+        "minProperties": 2,
+    }
+    assert extract(schema, TEXT, model=model, min_confidence=0.9) == {"a": 1, "c": 1}
+
+
+class Line(BaseModel):
+    name: str = Field(alias="a/b")
+    count: int
+
+
+ANSWER = '[{"a/b": "mug", "count": 2}, {"a/b": "Mug", "count": 12}, {"a/b": "urn", "count": 2}]'
+
+
+def test_details_have_pointers_and_places_and_survive_as_json():
+    text = "Two of the mug.  Then: 12.50 for a MUG x 12, or 2 vases"
+    found = extract(list[Line], text, model=Answerer({"": ANSWER}), details=True)
+    places = {pointer: text[slice(*field.place)] for pointer, field in found.fields.items() if field.place}
+    assert places == {
+        "/0/a~1b": "mug",
+        "/0/count": "Two",
+        "/1/a~1b": "MUG",
+        "/1/count": "12",
+        "/2/count": "2",
+    }
+    assert found.fields["/1/count"].place == (41, 43)
+    assert found.fields["/2"].confidence == min(
+        found.fields[f"/2/{key}"].confidence for key in ["a~1b", "count"]
+    )
+    assert Details.from_json(found.to_json(), list[Line]) == pickle.loads(pickle.dumps(found)) == found
+    assert Details.from_json(found.to_json()).value[2] == {"a/b": "urn", "count": 2}
+    assert list(extract_stream(list[Line], text, model=Answerer({"": ANSWER}), details=True))[-1] == found
+    with pytest.raises(ValueError, match=r"not what Details\.to_json writes"):
+        Details.from_json('{"value": 1}')
+
+
+def test_details_say_which_values_the_budget_closed():
+    model = Answerer({"": '[{"a/b": "mug", "count": 2}, {"a/b": "' + "la " * 99})
+    found = extract(list[Line], "text", model=model, details=True, on_limit="close", max_tokens=60)
+    assert found.closed
+    assert [pointer for pointer, field in found.fields.items() if field.closed] == [
+        "/1",
+        "/1/a~1b",
+        "/1/count",
+    ]
+
+
+@pytest.mark.parametrize(("label", "low", "high"), [(1, 0.85, 1), (2, 0, 0.3)])
+def test_examples_calibrate_the_confidence(label, low, high):
+    model = Believer(lambda _: {"a": {1: 0.7, 2: 0.3}})
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
+    examples = [(f"text {letter}", {"a": label}) for letter in "abcdefghijklmnop"]
+    assert low < extract(schema, TEXT, model=ragged(model), examples=examples, details=True).confidence < high
+
+
+def test_examples_teach_where_values_stand():
+    model = ragged(
+        Believer(lambda _: {key: {"Zzz": 0.3, "Yyy": 0.3, "Xxx": 0.3} for key in Trip.model_fields})
+    )
+    cities, days = ["Oslo", "Lima", "San Jose", "Cairo", "La Paz"], ["Friday", "Sunday", "Tuesday"]
+    examples = [(f"Off to {city} on {day}.", Trip(city=city, day=day)) for city in cities for day in days]
+    assert extract(Trip, TEXT, model=model, examples=examples) == Trip(city="New York", day="Monday")
+
+
+def test_of_many_examples_the_nearest_are_shown_without_their_absent_fields():
+    examples = [(f"Trip number {number}.", Trip(day=str(number))) for number in range(30)]
+    examples.insert(7, ("New York again.", Trip(city="New York")))
+    chat = ExtractionTask(Trip, examples=examples).messages(TEXT)
+    assert len(chat) == 22
+    assert [turn["content"] for turn in chat[-3:]] == ["New York again.", '{"city": "New York"}', TEXT]
+
+
+def test_what_all_prompts_share_is_read_once():
+    model = believing(city={"New York": 1}, country={None: 1}, day={"Monday": 1})
+    task = ExtractionTask(Trip, model=model, instructions="§", batch_size=2)
+    assert task([TEXT] * 5) + task([TEXT]) == [Trip(city="New York", day="Monday")] * 6
+    assert sum("§".encode() in model.spell(row) for feed in model.feeds for row in feed) == 1
+
+
+def test_mypy_knows_the_result(tmp_path):
+    (tmp_path / "use.py").write_text("""
+from typing import Any, assert_type
+from constrained.extraction import Details, ExtractionTask, extract, extract_stream
+
+class Person: ...
+
+assert_type(ExtractionTask(Person)("x"), Person)
+assert_type(ExtractionTask(Person, details=True)(["x"]), list[Details[Person]])
+assert_type(ExtractionTask(Person)("x", return_errors=True), Person | Exception)
+assert_type(ExtractionTask({"type": "object"})("x"), Any)
+assert_type(extract(Person, "x", details=True).value, Person)
+assert_type(next(extract_stream(Person, "x")), Person | dict[str, Any] | list[Any])
+""")
+    options = [
+        "--follow-imports=silent",
+        "--no-site-packages",
+        "--ignore-missing-imports",
+        "--cache-dir=/dev/null",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, tmp_path / "use.py"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
