@@ -8,6 +8,7 @@ PACKAGES := $(shell find constrained integrations grammars -name __init__.py)
 FUZZ_SECONDS ?= 600
 BENCH := OMP_NUM_THREADS=1 $(BIN)/python benchmarks
 DATA := $(if $(SCHEMAS),--data $(SCHEMAS))
+SLOT_DATA := $(if $(SLOTS),--data $(SLOTS))
 # $(call size,FULL,QUICK) is a benchmark's options for one form of `make bench` or the other.
 size = $(if $(QUICK),$(2),$(1))
 
@@ -45,7 +46,8 @@ fuzz: install
 	  fuzz/sanitized fuzzer fuzz/run.py $$target $(FUZZ_SECONDS) || exit; \
 	done
 
-# One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench.
+# One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench,
+# and SLOTS=PATH that of the Snips benchmark.
 # CALLS=PATH is a file of requests with their right tool calls, without which that benchmark is left out.
 # VLLM=PATH adds the benchmark of that `vllm` program.
 # QUICK=1 only shows that each one runs: its sizes are too small for figures.
@@ -68,6 +70,11 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/sampling_speed.py $(call size,,top-p masks)
 	$(BENCH)/generate_speed.py $(call size,,--rounds 1)
 	$(BENCH)/extraction_quality.py $(call size,,--texts 1 --no-example)
+	$(BENCH)/slot_values.py $(SLOT_DATA) $(call size,,--limit 1 --examples 0 5)
+	$(BENCH)/slot_values.py $(SLOT_DATA) --examples 5 --outlines --limit $(call size,8,1)
+	$(BENCH)/span_weights.py $(SLOT_DATA) $(call size,,--limit 1 --examples 0 5)
+	$(BENCH)/derived_values.py $(call size,,--limit 1)
+	$(BENCH)/long_document.py $(call size,,--characters 5000)
 	$(if $(CALLS),$(BENCH)/tool_calls.py $(CALLS) $(call size,,--rows 2))
 	$(if $(VLLM),$(BENCH)/vllm_serve.py $(DATA) $(call size,,--limit 8))
 

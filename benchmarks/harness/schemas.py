@@ -62,8 +62,8 @@ def clone(repository: str, commit: str, folder: Path) -> Path:
                 subprocess.run(["git", *arguments], check=True, env=os.environ | {"GIT_TERMINAL_PROMPT": "0"})
         except (OSError, subprocess.CalledProcessError):
             sys.exit(
-                f"git could not fetch {repository} at {commit}. To use schemas that you already have, "
-                "run `make bench SCHEMAS=PATH`, or give the script `--data PATH`."
+                f"git could not fetch {repository} at {commit}. To use data that you already have, "
+                "run `make bench SCHEMAS=PATH SLOTS=PATH`, or give the script `--data PATH`."
             )
         return partial.rename(folder)
 
