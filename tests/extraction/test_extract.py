@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from datetime import date
 from typing import Literal
 
@@ -214,3 +215,12 @@ def test_a_stream_starts_anew_for_a_retry():
 def test_bad_input_is_named(model, schema, text, options, error, message):
     with pytest.raises(error, match=message):
         extract(schema, text, **{"model": model, **options})
+
+
+@pytest.mark.parametrize(
+    "pattern", [re.compile(r"kx-\d{5}", re.IGNORECASE), re.compile(r'(?x) "[ab]" | \\c  # Escaped.')]
+)
+def test_a_compiled_regex_gives_a_string_that_it_matches_whole(pattern):
+    for seed in range(5):
+        found = extract(pattern, "A text.", model=babbler(), sampler=Sampler(temperature=3, seed=seed))
+        assert pattern.fullmatch(found)

@@ -1,5 +1,7 @@
 """The entry point: gives a type its schema, and the function that parses an output into that type."""
 
+import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +17,7 @@ from constrained.errors import SchemaError
 from constrained.frontends.python_types.finish import finish
 from constrained.frontends.python_types.generator import Generator
 from constrained.frontends.python_types.marks import Document, JsonSchema
+from constrained.frontends.python_types.strings import whole_match
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,12 @@ class Described:
 
 
 def describe(python_type: Any) -> Described:
-    """Describe a `TypeAdapter`, any type that one takes, or a schema from `constrained.schemas`."""
+    """Describe a `TypeAdapter`, any type that one takes, a regex, or a schema of `constrained.schemas`."""
+    if isinstance(python_type, re.Pattern):
+        schema = whole_match(python_type)
+        return Described(schema, finish(schema), json.loads, {"type": "string"}.copy)
+    if type(python_type) in (list, tuple, set, int, float):
+        raise SchemaError(f"expected a type, not {python_type!r:.60}; for fixed values, use Literal")
     if isinstance(python_type, BaseModel):
         raise SchemaError(f"expected a type, not an instance of {type(python_type).__name__}")
     is_schema = isinstance(python_type, type) or hasattr(python_type, "__get_pydantic_core_schema__")

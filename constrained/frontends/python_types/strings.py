@@ -40,14 +40,20 @@ def string(core: Core, config: Core) -> JsonSchema:
     return string_in(intersection(*languages), **keywords) if languages else {"type": "string", **keywords}
 
 
-def _matching(pattern: str | re.Pattern[str], engine: str | None) -> Node:
+def whole_match(pattern: re.Pattern[str]) -> JsonSchema:
+    if not isinstance(pattern.pattern, str):
+        raise SchemaError("a regex of bytes matches no JSON string")
+    return string_in(_matching(pattern, None, search=False))
+
+
+def _matching(pattern: str | re.Pattern[str], engine: str | None, *, search: bool = True) -> Node:
     """The strings in which the pattern is found, by the regex engine that pydantic will use."""
     is_python = engine == "python-re" or not isinstance(pattern, str)
     if not isinstance(pattern, str):
         flags = "".join(letter for flag, letter in _FLAGS.items() if pattern.flags & flag)
         pattern = f"(?{flags}){pattern.pattern}" if flags else pattern.pattern
     try:
-        language = parse_regex(pattern, dialect="python" if is_python else "rust", search=True)
+        language = parse_regex(pattern, dialect="python" if is_python else "rust", search=search)
     except GrammarError as error:
         raise SchemaError(f"this pattern cannot be enforced: {error}") from None
     except LimitError as error:
