@@ -10,6 +10,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 import jsonschema
+import numpy as np
 import pytest
 import tokenizers
 from pydantic import BaseModel, Field
@@ -179,6 +180,7 @@ def test_a_special_token_as_the_trigger_and_no_closing_tag(engine):
         ([LIGHT], SchemaError, "needs a name"),
         ({"name": "light", "parameters": LIGHT}, SchemaError, "goes in a list"),
         ([{"name": "light", "params": LIGHT}], SchemaError, "has 'params'; its schema goes under"),
+        ([{"type": "bash_20250124", "name": "bash"}], SchemaError, "parameters are not given"),
         ([lookup], SchemaError, "Connection.*\n*.*the tool 'lookup'"),
         ({"bad": {"properties": {"a": {"type": "text"}}}}, SchemaError, "#/properties/a.*the tool 'bad'"),
     ],
@@ -212,6 +214,22 @@ def test_definitions_as_they_arrive(tool):
 def test_a_listed_parameter_is_not_taken_for_a_wrapper(key):
     formatter = with_tools([{"name": "x", "parameters": {key: {"type": "string"}}}])
     assert matches(formatter, call("x", **{key: "a"})) and not matches(formatter, call("x", **{key: 1}))
+
+
+def test_an_object_among_listed_parameters_is_not_taken_for_their_schema():
+    formatter = with_tools([{"name": "f", "parameters": {"format": LIGHT, **DAYS}}])
+    assert matches(formatter, call("f", format={"on": True}, days=1))
+    assert not matches(formatter, call("f", on=True))
+
+
+def test_a_result_may_hold_arrays_or_be_an_error():
+    def content(result):
+        return json.loads(ToolCall("f", {}).to_message(result)["content"])
+
+    assert content({"mean": np.float32(1.5), "all": np.arange(2)}) == {"mean": 1.5, "all": [0, 1]}
+    assert content(ValueError("no such city")) == {"error": "ValueError: no such city"}
+    with pytest.raises(TypeError, match="the type object can't be written as JSON"):
+        content(object())
 
 
 def test_null_parameters_mean_no_arguments():

@@ -34,6 +34,11 @@ def taken(schema, values):
         {"toolSpec": {"name": "p", "inputSchema": {"json": SHAPE}}},
         {"generationConfig": {"responseMimeType": "application/json", "responseSchema": SHAPE}},
         {"name": "p", "schema": json.dumps(SHAPE)},
+        {"extra_body": {"guided_json": SHAPE}},
+        {"type": "json", "value": SHAPE},
+        {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": {"schema": json.dumps(SHAPE)}}}},
+        {"name": "p", "inputSchema": SHAPE, "outputSchema": {"type": "object"}},
+        {"outputSchema": SHAPE},
     ],
 )
 def test_a_wrapper_stands_for_its_schema(wrapped):
@@ -95,6 +100,9 @@ def test_what_is_plainly_meant_is_enforced(schema, right, wrong):
             [{}],
         ),
         ({"name": "anything", "description": "A value."}, [1, {}], []),
+        ({"value": SHAPE}, [1, {}], []),
+        ({"text": {"type": "string"}, "size": {"type": "integer"}}, [1, {}], []),
+        ({"name": "p", "schema": {"description": "A value."}}, [1, {}], []),
     ],
 )
 def test_what_is_valid_keeps_its_meaning(schema, right, wrong):
@@ -114,6 +122,11 @@ def test_what_is_valid_keeps_its_meaning(schema, right, wrong):
         ({"name": "p", "parameters": SHAPE, "required": ["a"]}, "/parameters"),
         ({"name": "p", "args_schema": SHAPE}, "/args_schema"),
         ({"tools": [{"name": "p", "parameters": SHAPE}]}, "/tools"),
+        ({"structured_outputs": {"choice": ["a"]}}, "/structured_outputs/choice"),
+        ({"name": "p", "schema": SHAPE["properties"]}, "/schema/a"),
+        ({"guided_regex": "a+"}, "/guided_regex"),
+        ({"a": int}, "/a"),
+        ({"a": list[int]}, "/a"),
     ],
 )
 def test_what_is_not_plain_is_refused(schema, pointer):

@@ -18,8 +18,16 @@ _ASSERT = frozenset([
 ])  # fmt: skip
 KEYWORDS = HOLD_BY_NAME | HOLD_SCHEMAS | _ASSERT
 CONSTRAINING = KEYWORDS - {"$defs", "definitions"}
+_ANNOTATE = frozenset([
+    "default", "definitions", "deprecated", "description", "example", "examples", "id", "title",
+])  # fmt: skip
 
 Path = tuple[str, ...]
+
+
+def is_annotation(key: Any) -> bool:
+    """Whether a key that constrains nothing is meant that way, and is no misplaced name of a field."""
+    return key in _ANNOTATE or str(key).startswith(("x-", "$"))
 
 
 def subschemas(root: Any) -> Iterator[tuple[Path, dict[Any, Any]]]:

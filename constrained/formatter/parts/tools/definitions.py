@@ -155,6 +155,8 @@ def _defined(tool: dict[str, Any]) -> Tool:
         raise SchemaError(f"the tool {name!r} has both {keys[0]!r} and {keys[1]!r}, and they differ")
     if not keys and (unknown := [key for key, value in given.items() if _may_be_schema(key, value)]):
         raise SchemaError(f"the tool {name!r} has {min(unknown)!r}; its schema goes under 'parameters'")
+    if not keys and re.search(r"_\d{8}$", kind := str(given.get("type"))):  # As Anthropic's `bash_20250124`.
+        raise SchemaError(f"the tool {name!r} is a provider's own {kind!r}, whose parameters are not given")
     schema = _parameters(name, given[keys[0]] if keys else None)
     if beside := {
         key: value for key, value in given.items() if key in CONSTRAINING - {"type"} or key == "$defs"

@@ -80,4 +80,13 @@ def reply_of(inner: list[Child], call: type, *, has_text: bool) -> Reply:
 def as_json(value: Any) -> str:
     from pydantic_core import to_jsonable_python
 
-    return json.dumps(to_jsonable_python(value, by_alias=True), ensure_ascii=False)
+    return json.dumps(to_jsonable_python(value, by_alias=True, fallback=_as_data), ensure_ascii=False)
+
+
+def _as_data(value: Any) -> Any:
+    """For what pydantic does not know: a tool's error, and the arrays and numbers of NumPy or torch."""
+    if isinstance(value, Exception):
+        return {"error": f"{type(value).__name__}: {value}"}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"the type {type(value).__name__} can't be written as JSON; pass a text or plain data")

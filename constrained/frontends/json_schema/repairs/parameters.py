@@ -5,12 +5,15 @@ from typing import Any
 from constrained.errors import SchemaError
 from constrained.frontends.json_schema.repairs.type_names import schema_of_type
 from constrained.frontends.json_schema.repairs.wrappers import inside_wrappers
-from constrained.frontends.json_schema.subschemas import CONSTRAINING, HOLD_BY_NAME, HOLD_SCHEMAS, KEYWORDS
+from constrained.frontends.json_schema.subschemas import (
+    CONSTRAINING,
+    HOLD_BY_NAME,
+    HOLD_SCHEMAS,
+    KEYWORDS,
+    is_annotation,
+)
 from constrained.json_pointers import json_pointer
 
-_ANNOTATIONS = frozenset(
-    ["default", "deprecated", "description", "example", "examples", "id", "strict", "title"]
-)
 _OF_OBJECTS = HOLD_BY_NAME | HOLD_SCHEMAS - {"items", "contains"} | {"dependencies", "dependentRequired"}
 _DESCRIBE_KEYS = _OF_OBJECTS - {"$defs", "definitions", "additionalProperties"} | {"$ref"}
 
@@ -36,7 +39,7 @@ def _with_properties(schema: Any) -> Any:
             and key not in ("default", "example")
         ):
             found[key] = value
-        elif key not in KEYWORDS and key not in _ANNOTATIONS:
+        elif not (key in KEYWORDS or key == "strict" or is_annotation(key)):
             if isinstance(value, str) and schema_of_type(value) is not None:
                 found[key] = value
             elif schema.keys().isdisjoint(CONSTRAINING):
