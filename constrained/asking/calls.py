@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, Literal, TypeVar, overload
 
 from constrained.asking.formats import format_of
@@ -23,6 +24,17 @@ _Prompt = str | Iterable[Any]
 _Tools = Iterable[Any] | Mapping[str, Any]
 
 _ANSWER_TOKENS = 1024
+_OTHER_APIS = {
+    "max_completion_tokens": "max_tokens",
+    "max_new_tokens": "max_tokens",
+    "parallel_tool_calls": "max_calls",
+    "reasoning_effort": "max_reasoning",
+    "response_format": "the first argument",
+    "stop": "a builder's text(until=...)",
+    "stream": "ask_stream",
+    "system": "a message of the role 'system'",
+}
+"""What takes the place of an option that callers know from elsewhere."""
 
 
 @overload
@@ -173,6 +185,9 @@ class Call:
 
 def _sampler(sampler: Any, settings: dict[str, Any]) -> Sampler | None:
     settings = {name: value for name, value in settings.items() if value is not None}
+    for name in settings:
+        if name in _OTHER_APIS or (near := get_close_matches(name, _OPTIONS, 1, cutoff=0.85)):
+            raise TypeError(f"there is no option {name!r}; use {_OTHER_APIS.get(name) or near[0]}")
     if not isinstance(sampler, Sampler | None):
         raise TypeError(f"sampler must be a Sampler, not a {type(sampler).__name__}")
     if sampler is not None and settings:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from constrained import grammars
+from constrained.errors import SchemaError
 from constrained.extraction.answering import CAPTURE
 from constrained.extraction.fields import Outline
 from constrained.extraction.formats import AnswerFormat
@@ -18,6 +19,8 @@ from constrained.extraction.partial import partial_values
 from constrained.extraction.prompt import paragraphs
 from constrained.formatter import FormatterBuilder
 from constrained.formatter.parts.extractor import Extractor
+from constrained.frontends.json_schema.subschemas import CONSTRAINING, is_annotation
+from constrained.json_pointers import json_pointer
 
 _SCHEMA_SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -52,6 +55,8 @@ def format_of(format: Any, registry: Any) -> Format:
             f"Schema, a compiled regex, a file's Path, a builder, or one of {', '.join(grammars.NAMES)}"
         )
     json = AnswerFormat(format, registry, quote=())
+    if isinstance(format, dict | os.PathLike):
+        _refuse_fields(json.json_schema)
     description = _description(Outline(json.json_schema))
     return Format(json.unquoted, lambda captures, _: captures[CAPTURE], partial_values, description)
 
@@ -75,6 +80,16 @@ def _is_grammar(format: Any) -> bool:
     if isinstance(format, os.PathLike):
         return Path(format).suffix.lower() not in _SCHEMA_SUFFIXES
     return isinstance(format, str) and format in grammars.NAMES
+
+
+def _refuse_fields(schema: Any) -> None:
+    """`{"name": "string"}` is a valid schema that allows any JSON, but no caller means it so."""
+    if not (isinstance(schema, dict) and CONSTRAINING.isdisjoint(schema)):
+        return
+    for key in schema:
+        if not is_annotation(key):
+            reason = f"{key!r} is no keyword, so any JSON would pass; list an object's fields in `properties`"
+            raise SchemaError(reason, pointer=json_pointer(key))
 
 
 def _description(outline: Outline) -> str:

@@ -26,11 +26,14 @@ class Layout:
         reasoning, rest = "", written.lstrip()
         if self.markup.reasoning:
             start, end = (marker.strip() for marker in self.markup.reasoning)
-            if start.startswith(rest):
+            skipped = self.markup.no_reasoning.strip()
+            if start.startswith(rest) or skipped.startswith(rest):
                 return "", ""
             if rest.startswith(start):
                 reasoning = _before(rest[len(start) :], [through_first_marker(end)])
                 rest = rest[len(start) :].partition(end)[2].lstrip()
+            else:
+                rest = rest.removeprefix(skipped).lstrip()
         return reasoning.strip(), self._text(rest)
 
     def _text(self, rest: str) -> str:

@@ -63,6 +63,8 @@ def _message(given: Any) -> Message:
         message["role"] = "system"
     if "function_call" in message:
         raise ValueError("function_call is OpenAI's old form; put the call in tool_calls")
+    if media := [key for key in ("images", "audio") if message.get(key)]:
+        raise ValueError(f"the field {media[0]!r} is not read; an image is a part of the content")
     if "tool_calls" in message:
         message["tool_calls"] = [_as_dict(call, "a tool call is a dict") for call in message["tool_calls"]]
     if "content" not in message and role not in ("assistant", "tool"):

@@ -60,6 +60,8 @@ def _checked_call(call: Any, place: str) -> dict[str, Any]:
             arguments = json.loads(arguments)
         except ValueError as error:
             raise ValueError(f"the arguments of {place} are not JSON: {error}") from None
+    if not isinstance(arguments, Mapping):
+        raise ValueError(f"the arguments of {place} must be an object, not {arguments!r:.80}")
     named = {"name": function["name"], "arguments": arguments}
     return {"id": call.get("id") or _short_id(place), "type": "function", "function": named}
 

@@ -50,12 +50,16 @@ class ChatTemplate:
         chat = checked(messages)
         if any(message["role"] == "assistant" for message in chat):
             chat = adapted(chat, self.probes.habits)
+        has_one_source = self._sources[0] == self._sources[1]
+        # Where a tokenizer has a template for tools, the other one can't show a past call.
+        is_for_tools = tools or (not has_one_source and any("tool_calls" in message for message in chat))
         try:
-            return self._render(chat, tools or None, add_generation_prompt)
+            return self._render(chat, (tools or []) if is_for_tools else None, add_generation_prompt)
         except GrammarError:
-            if not tools:
+            if not (tools or has_one_source):
                 raise
-        return self._render(chat, list(map(spelled_out, tools)), add_generation_prompt)
+        # Some templates need simple schemas, and some loop over the tools even if there are none.
+        return self._render(chat, list(map(spelled_out, tools or [])), add_generation_prompt)
 
     def with_variables(self, **variables: Any) -> ChatTemplate:
         """The same template with other values, such as `enable_thinking=True`."""

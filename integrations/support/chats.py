@@ -13,8 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from constrained.chat import ChatTemplate
-from constrained.chat.messages import as_parts, checked
-from constrained.errors import GrammarError
+from constrained.chat.fitting import prompt_for
+from constrained.chat.messages import checked
 from constrained.generation.model import Message
 from constrained.vocabulary import Vocabulary
 
@@ -70,7 +70,7 @@ class ChatEncoder(ABC):
         names = self.vocabulary.special_tokens
         if quoted := _pattern(names, "\0".join(_texts([chat, tools]))):
             chat, tools = _disguised([chat, tools], re.compile(f"(?=(?:{quoted})).", re.DOTALL))
-        prompt = _rendered(template, chat, tools) + prefix
+        prompt = prompt_for(template, chat, tools) + prefix
         return self._tokenize_with_images(prompt, images) if images else self._tokenize_prompt(prompt)
 
     def _tokenize_with_images(self, prompt: str, images: list[Any]) -> list[int]:
@@ -113,21 +113,6 @@ def _without_images(chat: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], l
         if isinstance(message["content"], list):
             message["content"] = list(map(bare, message["content"]))
     return chat, images
-
-
-def _rendered(template: ChatTemplate, chat: list[dict[str, Any]], tools: list[dict[str, Any]] | None) -> str:
-    try:
-        return template.render(chat, tools)
-    except GrammarError:
-        if len(chat) < 2 or chat[0]["role"] != "system":
-            raise
-    # Some templates refuse a system turn.
-    system, first, *rest = chat
-    if isinstance(system["content"], str) and isinstance(first["content"], str):
-        content: Any = f"{system['content']}\n\n{first['content']}"
-    else:
-        content = [*as_parts(system["content"]), *as_parts(first["content"])]
-    return template.render([first | {"content": content}, *rest], tools)
 
 
 def _transcript(messages: Sequence[Message]) -> str:

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Literal
 
 import pytest
@@ -133,6 +134,17 @@ def test_messages_as_clients_write_them_are_read_and_not_changed():
     [
         (("Well?", Advice), {}, TypeError, "the format comes before the prompt"),
         (({"type": "wibble"}, "Well?"), {}, SchemaError, "wibble"),
+        (({"name": "string"}, "Well?"), {}, SchemaError, "#/name: .* any JSON would pass"),
+        ((["yes", "no"], "Well?"), {}, SchemaError, "use Literal"),
+        ((int, [{"role": "user", "content": "a", "images": ["aGk="]}]), {}, ValueError, "'images' is not"),
+        (
+            (int, [{"role": "assistant", "tool_calls": [{"name": "f", "arguments": "[1]"}]}]),
+            {},
+            ValueError,
+            "an object",
+        ),
+        ((int, "a"), {"max_token": 9}, TypeError, "use max_tokens"),
+        ((int, "a"), {"parallel_tool_calls": False}, TypeError, "use max_calls"),
         ((int, " "), {}, ValueError, "the prompt is empty"),
         ((int, []), {}, ValueError, "the prompt is empty"),
         ((int, {"role": "user", "content": "a"}), {}, TypeError, "a list of messages, not a dict"),
@@ -155,6 +167,45 @@ def test_messages_as_clients_write_them_are_read_and_not_changed():
 def test_bad_arguments_are_refused_before_the_model_is_looked_at(arguments, options, error, message):
     with pytest.raises(error, match=message):
         ask(*arguments, model=object(), **options)
+
+
+_EACH = "{% for m in messages %}RULE[{{ m.role }}]{{ m.content | upper }}{% endfor %}"
+_REFUSE = "{{ raise_exception('no') }}"
+
+
+@pytest.mark.parametrize(
+    ("rule", "prompt"),
+    [
+        ("", "[system]A[system]B[user]C[system]D[user]E"),
+        ("{% if m.role == 'system' and not loop.first %}{% continue %}{% endif %}", "[system]A B D[user]C E"),
+        (
+            "{% if not loop.first and m.role == loop.previtem.role %}" + _REFUSE + "{% endif %}",
+            "[system]A B D[user]C E",
+        ),
+        ("{% if m.role == 'system' %}{% continue %}{% endif %}", "[user]A B D C E"),
+        ("{% if m.role == 'system' %}" + _REFUSE + "{% endif %}", "[user]A B D C E"),
+    ],
+    ids=["takes all", "drops later ones", "roles alternate", "drops all", "refuses all"],
+)
+def test_every_system_message_reaches_the_model(rule, prompt):
+    roles = ["system", "developer", "user", "system", "user"]
+    model = Actor(_EACH.replace("RULE", rule), "Yes.")
+    ask(
+        str, [{"role": role, "content": text} for role, text in zip(roles, "abcde", strict=True)], model=model
+    )
+    assert model.prompts == [prompt.replace(" ", "\n\n")]
+
+
+def test_a_template_that_always_loops_over_the_tools_needs_none():
+    model = Actor("{% for tool in tools %}{{ tool }}{% endfor %}" + PLAIN, "7")
+    assert ask(int, "Well?", model=model) == 7
+
+
+def test_a_past_call_is_shown_by_a_tokenizer_s_template_for_tools():
+    model = Actor(SimpleNamespace(chat_template={"default": PLAIN, "tool_use": XML}), "7")
+    call = ToolCall("clock", {})
+    ask(int, [{"role": "user", "content": "When?"}, Reply("", [call]), call.to_message("7")], model=model)
+    assert "<call=clock></call>" in model.prompts[0]
 
 
 def test_sampler_settings_go_by_name():
@@ -257,6 +308,14 @@ def test_a_stream_without_tools_yields_only_the_growing_answer():
     model = Actor(THINKER, '<think>\nHm.\n</think>\n\n["ab"]')
     assert list(ask_stream(list[str], "Well?", model=model, max_reasoning=9))[:4] == [[], [""], ["a"], ["ab"]]
     assert list(ask_stream(str, "Well?", model=Actor(PLAIN, " a b")))[:2] == ["a", "a b"]
+
+
+def test_markup_that_is_plain_text_stays_out_of_the_answer():
+    template = """{% for m in messages %}[{{ m.role }}]{% if m.role == "assistant" %}\
+{{ "<think>" + m.reasoning_content if m.reasoning_content }}</think>{% endif %}{{ m.content }}</turn>
+{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}"""
+    model = Actor(template, "</think>Yes</turn>\n")
+    assert set(ask_stream(str, "Well?", model=model, max_reasoning=9)) == {"Y", "Ye", "Yes"}
 
 
 CALLERS = {

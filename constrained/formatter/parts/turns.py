@@ -87,8 +87,9 @@ class TurnGrammar:
 
     def last_text(self, text: Node) -> Node:
         """Free text that ends the turn."""
-        end = self._before_end_token(self._turn.text_end).strip()
-        spelled = [end[: marker.end()] for marker in MARKER.finditer(end)]
+        whole_end = self._before_end_token(self._turn.text_end).lstrip()
+        end = whole_end.rstrip()
+        spelled = [whole_end, end, *(end[: marker.end()] for marker in MARKER.finditer(end))]
         node: Node = Terminal(text)
         plain, *tokens = self.markup.split(end)
         if tokens and not plain:  # The other spelling of the first marker is free text already.

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 from support.call_walks import QUESTION, assert_walks_round_trip
+from support.chat_models import Actor
 
-from constrained import GrammarError
+from constrained import GrammarError, ask
 from constrained.chat import ChatTemplate
 from constrained.formatter import Reply, ToolCall
 from constrained.formatter.parts.tools import definitions_of
@@ -44,6 +45,18 @@ def test_a_chat_with_a_call_and_its_result_is_rendered(name):
     chat = [QUESTION, Reply("", [call]).to_message(), call.to_message("Booked")]
     prompt = ChatTemplate(TEMPLATES[name]).with_tools().render(chat, definitions_of([plan]))
     assert "Arles" in prompt or "ASR" in name  # That template drops all but audio.
+
+
+@pytest.mark.parametrize("name", [name for name in CHATS if "ASR" not in name])
+def test_no_message_is_lost(name):
+    call = ToolCall("plan", {"stops": [{"at": "Arles"}]})
+    said = {"system": "Be brief.", "developer": "Use miles.", "user": "Get me there."}
+    chat = [{"role": role, "content": text} for role, text in said.items()]
+    chat += [Reply("", [call]), call.to_message("Booked")]
+    for tools in (None, [plan]):
+        model = Actor(TEMPLATES[name], "Done.")
+        ask(str, chat, model=model, tools=tools, tool_choice="none", max_tokens=60, on_limit="close")
+        assert all(text in model.prompts[0] for text in [*said.values(), "Arles", "Booked"])
 
 
 @pytest.mark.parametrize("name", sorted(TEMPLATES.keys() - CHATS))
