@@ -10,3 +10,10 @@ THINK_END = "<issue_closed>"
 class SmolReasoningParser(BaseThinkingReasoningParser):
     start_token = "<issue_start>"
     end_token = THINK_END
+
+
+@ReasoningParserManager.register_module("sentence")
+class SentenceReasoningParser(SmolReasoningParser):
+    """For the real model, which never writes those tags: its first sentence is its reasoning."""
+
+    end_token = "."

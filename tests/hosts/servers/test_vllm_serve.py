@@ -110,6 +110,10 @@ class TestClosingAnswers:
         for grammar in ("start ::= 'x' 'y';", 'root ::= "x" [y]', 'start: "x" /y/'):
             assert text_under(client, grammar=grammar) == "xy"
 
+    def test_a_format_in_vllm_xargs(self, client):
+        reply = ask(client, extra={"vllm_xargs": {"constrained_regex": "a{3}"}})
+        assert reply.choices[0].message.content == "aaa"
+
     def test_a_bad_format_or_budget_is_a_400(self, client):
         with pytest.raises(openai.BadRequestError, match="#/items/type"):
             ask(client, schema={"items": {"type": "nope"}})
@@ -121,7 +125,7 @@ class TestReasoningAndDrafts:
     @pytest.fixture(scope="class")
     def client(self):
         plugin = servers.__file__.replace("vllm_server", "vllm_reasoning")
-        options = ("--reasoning-parser", "smol", "--reasoning-parser-plugin", plugin)
+        options = ("--reasoning-parser", "sentence", "--reasoning-parser-plugin", plugin)
         drafts = json.dumps(
             {"method": "ngram", "num_speculative_tokens": 3, "prompt_lookup_min": 1, "prompt_lookup_max": 3}
         )
@@ -130,25 +134,18 @@ class TestReasoningAndDrafts:
         ) as server:
             yield server.client
 
+    def ask(self, client, **format):
+        return ask(client, 60, text="What is Oslo? one two one three", extra={"structured_outputs": format})
+
     def test_the_answer_is_in_the_content(self, client):
-        """The bias makes the model end its reasoning at once, with the token `<issue_closed>`."""
-        extra = {"structured_outputs": {"regex": "(one two ){3}end"}}
-        [choice] = ask(client, extra=extra, logit_bias={"10": 100}, text="one two one three one two").choices
+        [choice] = self.ask(client, regex="(one two ){3}end").choices
         assert (choice.message.content, choice.finish_reason) == ("one two " * 3 + "end", "stop")
+        assert "Oslo" in choice.message.reasoning
 
     def test_a_failure_in_mid_output_fails_that_request_alone(self, client):
-        def under(text):
-            return ask(client, extra={"structured_outputs": {"choice": [text]}}, logit_bias={"10": 100})
-
         with ThreadPoolExecutor(2) as pool:
-            bad, good = pool.submit(under, "lacks \x04"), pool.submit(under, "all is well here")
+            bad, good = (
+                pool.submit(self.ask, client, choice=[text]) for text in ("lacks \x04", "all is well")
+            )
         assert isinstance(bad.exception(), openai.InternalServerError)
-        assert good.result().choices[0].message.content == "all is well here"
-
-
-def test_the_logits_processor():
-    with servers.vllm_server(
-        "--logits-processors", "constrained.integrations.vllm:FormattersLogitsProcessor"
-    ) as server:
-        reply = ask(server.client, extra={"vllm_xargs": {"constrained_regex": "[0-9]{3}-[a-f]{2}"}})
-    assert re.fullmatch("[0-9]{3}-[a-f]{2}", reply.choices[0].message.content)
+        assert good.result().choices[0].message.content == "all is well"
