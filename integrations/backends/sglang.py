@@ -25,7 +25,7 @@ from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend as St
 from sglang.srt.managers.req import Req
 from sglang.srt.managers.req_types import FINISH_MATCHED_TOKEN
 from sglang.srt.parser.reasoning_parser import ReasoningParser
-from sglang.srt.runtime_context import get_serving
+from sglang.srt.runtime_context import get_disagg, get_serving
 
 from constrained.formatter import Formatter
 from constrained.integrations.backends.formats import CACHED_FORMATS, RequestFormat, served_vocabulary
@@ -120,7 +120,8 @@ class _Grammar(_StockMasks, BaseGrammarObject):  # type: ignore[misc]
             tokenizer and tokenizer.additional_stop_token_ids,
         ]
         self.output = ServedOutput(self._start, [token for group in stops for token in group or ()])
-        if closes_answers():
+        # A prefill server cuts `max_new_tokens` down to the one token that it hands to the decode server.
+        if closes_answers() and get_disagg().disaggregation_mode != "prefill":
             self._limit = params.max_new_tokens
             self._reasoner = None if request.grammar is self else weakref.proxy(request.grammar)
             self.output.limit_to(params.max_new_tokens)

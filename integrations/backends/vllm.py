@@ -128,6 +128,9 @@ def _start(manager: Any, request: Any) -> None:
 
 def _has_budget(params: Any) -> bool:
     """A builder, or a format with `constrained_max_tokens`, has its own say in that."""
+    transfer = (params.extra_args or {}).get("kv_transfer_params")
+    if isinstance(transfer, dict) and transfer.get("do_remote_decode"):
+        return False  # This server only reads the prompt, so it is asked for one token. Another answers.
     argument = format_argument(params.extra_args)
     return closes_answers() and not (argument and (argument[0] == "builder" or argument[2] is not None))
 

@@ -241,3 +241,19 @@ def test_closed_answers_are_whole_and_say_so(start, drafts, thought):
 def test_too_small_a_budget_is_a_400(start):
     [answer] = start("close").answers(schema(STORY, max_new_tokens=2))
     assert answer.finish_reason["status_code"] == 400 and "would do" in answer.finish_reason["message"]
+
+
+def test_a_prefill_server_draws_its_one_token_without_a_budget(start):
+    scheduler = start("close", disaggregation_mode="prefill")
+    [answer] = scheduler.answers(schema(STORY, max_new_tokens=1), script="{")
+    assert (answer.text, answer.outcome) == ("{", ("length", None))
+
+
+def test_the_grammar_that_the_host_writes_for_glm(start):
+    tools = [Tool(function={"name": "tell", "parameters": STORY})]
+    _, grammar = FunctionCallParser(tools, "glm47").get_structure_constraint("required")
+    script = "<tool_call>tell<arg_key>s</arg_key><arg_value>" + "so on " * 99
+    settings = {"ebnf": grammar, "ebnf_full_assistant": True, "max_new_tokens": 70}
+    [answer] = start("close").answers(settings, script=script)
+    _, [call] = FunctionCallParser(tools, "glm47").parse_non_stream(answer.text)
+    assert json.loads(call.parameters)["s"].startswith("so on") and answer.outcome == ("stop", -1)

@@ -291,6 +291,11 @@ def test_the_smallest_budgets(start):
         engine.add(asking(2, json=STORY), None)
 
 
+def test_a_request_for_a_prefill_has_no_budget(start):
+    settings = {"extra_args": {"kv_transfer_params": {"do_remote_decode": True}}}
+    assert answers(start("close"), asking(1, settings, json=STORY), script="{") == [Answer("{", "length")]
+
+
 def test_it_takes_the_formats_of_the_logits_processor(start):
     engine = start()
     built = create_formatters_logits_processor(engine, order()).sampling_params(SamplingParams(max_tokens=99))
