@@ -62,5 +62,6 @@ def test_a_wrong_escape_and_an_example_stand_out():
 def test_the_extension_s_files_exist():
     manifest = json.loads((EXTENSION / "package.json").read_text("utf-8"))
     parts = manifest["contributes"]
-    names = [manifest["main"], parts["grammars"][0]["path"], parts["languages"][0]["configuration"]]
+    names = [manifest["main"], parts["grammars"][0]["path"]]
+    names += [language["configuration"] for language in parts["languages"]]
     assert all((EXTENSION / name).is_file() for name in names)
