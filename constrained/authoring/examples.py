@@ -133,6 +133,7 @@ def run_schema_examples(document: FormatDocument) -> Report:
     report = Report(len(examples))
     for index, example in enumerate(examples):
         text = json.dumps(example, ensure_ascii=False, default=float)
+        text = text.encode(errors="backslashreplace").decode()  # A lone surrogate stays an escape.
         if mismatch := matcher.mismatch(text):
             reason = (
                 f"{abridged(text)} should be accepted; at character {mismatch.offset + 1}, {mismatch.reason}"

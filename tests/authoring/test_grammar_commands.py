@@ -85,7 +85,7 @@ def test_test_does_not_pass_a_grammar_without_examples(command):
 
 
 def test_test_runs_a_schema_s_examples(command):
-    files = {"s.json": json.dumps({"type": "integer", "examples": [1, "x"]})}
+    files = {"s.json": json.dumps({"type": "integer", "examples": [1, "x\ud800"]})}
     status, out, _ = command("test", "s.json", files=files)
     assert (status, out.split(":")[0]) == (1, "s.json#/examples/1")
     assert "1 of 2" in out
