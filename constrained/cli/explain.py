@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tokenizer",
         metavar="NAME",
-        help="a model on the Hub, its folder, or a tokenizer.json or .model file (default: single bytes)",
+        help="a model on the Hub, its folder, or a .json, .model or .gguf file (default: single bytes)",
     )
     parser.add_argument("--limit", type=count, default=30, metavar="N", help="tokens to list (default: 30)")
 
@@ -62,7 +62,8 @@ def _vocabulary(name: str | None) -> Vocabulary:
     try:
         return load_vocabulary(name)
     except ImportError as error:
-        raise Misuse(f"this tokenizer needs a package that is missing: pip install {error.name}") from None
+        package = "llama-cpp-python" if error.name == "llama_cpp" else error.name
+        raise Misuse(f"this tokenizer needs a package that is missing: pip install {package}") from None
     except Exception as error:  # The tokenizers package raises nothing narrower.
         raise Misuse(f"the tokenizer {name} can't be loaded: {error}") from None
 

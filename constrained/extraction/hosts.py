@@ -94,7 +94,7 @@ def _load(name: str) -> TextModel:
     """Only the latest model stays in memory."""
     if name.startswith(("http://", "https://")):
         raise ValueError("a server's address goes in model=(OpenAI(base_url=...), 'name'), or after --url")
-    if _is_gguf(name):
+    if is_gguf(name):
         from constrained.integrations.llama_cpp_model import LlamaCppModel
 
         return LlamaCppModel.from_file(name)
@@ -107,7 +107,7 @@ def _load(name: str) -> TextModel:
     return TransformersModel.from_pretrained(name)
 
 
-def _is_gguf(name: str) -> bool:
+def is_gguf(name: str) -> bool:
     """The files of Ollama and of the hub's cache have no suffix."""
     if name.lower().endswith(".gguf"):
         return not os.path.isdir(name)

@@ -41,7 +41,7 @@ class Playground:
     def __init__(self, file: EditedFile | None, *, model: str | None, tokenizer: str | None) -> None:
         self.file = file
         self.model = model or DEFAULT_MODEL
-        self.tokenizer = tokenizer or self.model
+        self.tokenizer = tokenizer or self.model.removeprefix("mlx:")
         self.may_download = bool(model or tokenizer)
         """Nothing is downloaded unless the user has named it, or has asked for it on the page."""
         self.loaded_tokenizer: str | None = None

@@ -278,6 +278,24 @@ def test_a_mask_holds_the_tokens_that_can_go_on(served):
     assert served.ask("mask", GRAMMAR, path=[10**9], position=1)["position"] == 0
 
 
+def test_forced_text_has_whole_characters_where_tokens_split_them(served):
+    mask = served.ask("mask", 'start ::= "漢字" #"[ab]";', path=[], position=0)
+    assert (mask["forced_text"], len(mask["forced"])) == ("漢字", 6)
+
+
+def test_a_token_s_name_in_a_text_is_that_token_where_the_format_allows_it(served):
+    assert served.client.post("api/tokenizer", json={}).json()["is_loaded"]
+    think, yes = map(served.tokenizer.token_to_id, ["<think>", "yes"])
+    source, text = f'root ::= <think> <[{yes}]> "<think>"', f"<think><[{yes}]><think>"
+    assert served.ask("try", source, "gbnf", text=text)["can_stop"]
+    mask = served.ask("mask", source, "gbnf", path=text, position=99)
+    ids = [token["id"] for token in mask["path"]]
+    assert mask["can_stop"] and ids[:2] == [think, yes] and served.tokenizer.decode(ids[2:]) == "<think>"
+    for position, kind in enumerate(["allowed", "forbidden"]):
+        found = served.ask("mask", source, "gbnf", path=ids, position=position, search="think")
+        assert [token["id"] for token in found[kind]] == [think]
+
+
 def test_a_model_that_is_missing_is_an_error_of_the_run(served):
     assert re.search("the model .*no-model can't be loaded", served.ask("run", GRAMMAR, prompt="Hi")["error"])
 

@@ -14,6 +14,7 @@ def train_tokenizer(texts, file):
     """A real tokenizer in which each word of the texts is a token."""
     tokenizer = ByteLevelBPETokenizer()
     tokenizer.train_from_iterator(texts * 5, 400, show_progress=False)
+    tokenizer.add_special_tokens(["<think>"])
     tokenizer.save(str(file))
     return tokenizer
 

@@ -199,7 +199,7 @@ class Playground {
       this.#change({ options });
     };
     addEventListener("keydown", (event) => {
-      if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+      if (event.key?.toLowerCase() !== "s" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
       if (!event.repeat) this.#save();
     });

@@ -115,11 +115,10 @@ export class MaskPane {
     byId("mask-clear").ariaDisabled = path.length === 0;
   }
 
-  #showFigures({ allowed_count, total, can_stop, has_ended, forced }) {
+  #showFigures({ allowed_count, total, can_stop, has_ended, forced, forced_text }) {
     const outOf = element("span", { className: "muted" }, ` of ${total.toLocaleString("en")}`);
     byId("mask-count").replaceChildren(allowed_count.toLocaleString("en"), outOf);
     setVerdict(byId("mask-stop"), can_stop ? "good" : "none", has_ended ? "ended" : can_stop ? "yes" : "no");
-    const text = forced.map((token) => token.text).join("");
     const onclick = () => {
       this.#allowedGroup.items[0]?.focus(); // This button is about to go.
       this.#take(forced);
@@ -127,7 +126,7 @@ export class MaskPane {
     const button = element(
       "button",
       { className: "chip forced", title: "Take all of it", onclick },
-      visible(text),
+      visible(forced_text),
     );
     byId("mask-forced").replaceChildren(forced.length ? button : "none");
   }
