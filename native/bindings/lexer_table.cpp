@@ -34,7 +34,7 @@ class LexerTable {
   bool may_end(size_t state) const { return states_.at(state)->guard->nullable; }
 
   // Each (lexeme, end, next state) for the text from `start` on. With `peeks`, an end is left out if its
-  // guard refuses the next byte.
+  // guard refuses the next byte. A lexeme that could go on after the text also has an end beyond it.
   std::vector<std::tuple<size_t, size_t, size_t>> scan(size_t state, const std::vector<size_t>& lexemes,
                                                        const nb::bytes& data, size_t start, bool peeks) {
     auto locked = parser_.lock();
@@ -49,6 +49,7 @@ class LexerTable {
           const auto next = static_cast<uint8_t>(is_last ? 0 : text[end]);
           if (at->accepting && (is_last || !peeks || dfa.after(dfa.of(to->guard), next)))
             found.emplace_back(lexeme, end, number(to));
+          if (is_last && !dfa.transitions(at).ranges.empty()) found.emplace_back(lexeme, end + 1, number(to));
           at = is_last ? nullptr : dfa.after(at, next);
         }
       }

@@ -104,7 +104,9 @@ bool Grammar::mark_productive_regions() {
   if (!crossings_ || !embedded_.empty()) crossings_.emplace(arena_.work, *this, pool_);
   bool found = false;
   for (Node* region : regions_) {
-    if (!region->productive && crossings_->of(region->body, lexer().start(region->lexical.gap)))
+    if (region->productive || !region->body->productive) continue;
+    const LexerState* start = lexer().start(region->lexical.gap);
+    if ((embedded_.empty() && separators_->is_safe(start)) || crossings_->of(region->body, start))
       found = region->productive = true;
   }
   return found;
@@ -112,6 +114,7 @@ bool Grammar::mark_productive_regions() {
 
 void Grammar::prune() {
   mark_productive();
+  if (has_lexer()) separators_.emplace(arena_.work, *this);
   while (has_lexer() && mark_productive_regions()) mark_productive();
   for (Node* node : declared_) {
     if (node->kind == Node::kMembers) members_.is_productive(node);  // Recounts its usable slots.

@@ -5,6 +5,7 @@
 #include "lexer/arena.hpp"
 #include "parser/crossings.hpp"
 #include "parser/members.hpp"
+#include "parser/separators.hpp"
 
 namespace constrained {
 
@@ -21,6 +22,7 @@ class Grammar {
   Members& members() { return members_; }
   bool has_lexer() const { return !regions_.empty(); }
   Crossings& crossings() { return *crossings_; }
+  Separators& separators() { return *separators_; }
   LexerLayer& lexer() { return lexer_ ? *lexer_ : lexer_.emplace(arena_, *this, pool_); }
   Node* leave() const { return leave_; }
   std::span<Node* const> embedded() const { return embedded_; }
@@ -63,6 +65,7 @@ class Grammar {
   Node* leave_ = pool_.make<Node>(Node::kLeave);
   std::optional<LexerLayer> lexer_;
   std::optional<Crossings> crossings_;
+  std::optional<Separators> separators_;
   std::vector<Node*> declared_, regions_, embedded_;
   Memo<Expr*, Node*> terminals_{pool_};
   Memo<TokenId, Node*> special_tokens_{pool_};

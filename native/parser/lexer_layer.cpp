@@ -19,7 +19,13 @@ void LexerLayer::define(Node* node, const Lexeme& lexeme) {
 
 const Gap* LexerLayer::gap(std::span<Node* const> ignored, std::span<Expr* const> classes,
                            std::span<const Gap::Exception> exceptions) {
-  return pool_.make<Gap>(pool_.copy(ignored), pool_.copy(classes), pool_.copy(exceptions));
+  const Gap*& plain = plain_gaps_[{{ignored.begin(), ignored.end()}, {classes.begin(), classes.end()}}];
+  if (!plain) {
+    Gap* fresh = pool_.make<Gap>(pool_.copy(ignored), pool_.copy(classes));
+    plain = fresh->without_exceptions = fresh;
+  }
+  return exceptions.empty() ? plain
+                            : pool_.make<Gap>(plain->ignored, plain->classes, pool_.copy(exceptions), plain);
 }
 
 const LexerState* LexerLayer::state(Expr* guard, const Gap* gap, uint64_t before) {

@@ -6,6 +6,8 @@
 // lexeme has one *variant* for each state that it can lead to, and a variant is an ordinary terminal.
 #pragma once
 
+#include <map>
+
 #include "lexer/arena.hpp"
 #include "parser/node.hpp"
 
@@ -22,7 +24,8 @@ struct Gap {
 
   std::span<Node* const> ignored;
   std::span<Expr* const> classes;  // The characters that lookbehinds tell apart, if they see earlier lexemes.
-  std::span<const Exception> exceptions;
+  std::span<const Exception> exceptions = {};
+  const Gap* without_exceptions = nullptr;
 };
 
 struct Lexeme {
@@ -38,6 +41,7 @@ struct LexerState {
   uint64_t before = kNoCharacter;  // A character of the same class as the last one.
   Node* node = nullptr;            // Stands for the state in a context.
   mutable const ByteSet* first_bytes = nullptr;
+  mutable std::optional<bool> is_safe = {};  // See separators.hpp.
 };
 
 struct Variant {
@@ -55,6 +59,10 @@ class LexerLayer {
   const Gap* gap(std::span<Node* const> ignored, std::span<Expr* const> classes,
                  std::span<const Gap::Exception> exceptions);
   const LexerState* state(Expr* guard, const Gap* gap, uint64_t before = LexerState::kNoCharacter);
+  const LexerState* without_exceptions(const LexerState* of) {
+    return of->gap->without_exceptions == of->gap ? of
+                                                  : state(of->guard, of->gap->without_exceptions, of->before);
+  }
   // At the start of a lexed region, and after a part that is embedded in it.
   const LexerState* start(const Gap* gap) { return state(arena_.exprs.anything(), gap); }
 
@@ -103,6 +111,7 @@ class LexerLayer {
   const LexerState outside_{nullptr, &no_gap_}, probe_{arena_.exprs.empty(), &no_gap_};
   std::vector<const Lexeme*> lexemes_;
   Expr* any_beginning_ = nullptr;
+  std::map<std::pair<std::vector<Node*>, std::vector<Expr*>>, const Gap*> plain_gaps_;
   Memo<StateKey, LexerState> states_{pool_};
   Memo<ReadingKey, std::span<const Reading>> readings_{pool_};
   Memo<Use, std::span<const Variant>> variants_{pool_};

@@ -65,13 +65,26 @@ void Lexing::go_on_in(Context* context) {
   if (std::ranges::find(contexts_, context) == contexts_.end()) contexts_.push_back(context);
 }
 
+// True if the state is safe, or if a lexeme that is already known to come next leaves a safe one.
+bool Lexing::is_live_at_a_glance(const LexerState* state, const Context* context) {
+  Separators& separators = grammar_.separators();
+  if (separators.is_safe(state)) return true;
+  if (!context->prediction || !separators.has_safe_states()) return false;
+  return std::ranges::any_of(context->prediction->expected, [&](Frame next) {
+    return next.node->kind == Node::kLexeme &&
+           std::ranges::any_of(grammar_.lexer().variants(next.node, state),
+                               [&](const Variant& variant) { return separators.is_safe(variant.to); });
+  });
+}
+
 // Whether some path of frames, each crossed in turn, leads out of the lexed region. The search is
 // depth-first, and mostly ends at the first parent, whose verdict an earlier one has left.
 bool Lexing::is_live(const LexerState* state, Context* context) {
+  const LexerLayer& lexer = grammar_.lexer();
+  if (state != lexer.probe() && is_live_at_a_glance(state, context)) return true;
   auto verdict_of = [&](Place place) { return &verdicts_.get(place, [] { return uint64_t{kFirstSearch}; }); };
   uint64_t* const first = verdict_of({state, context});
   if (*first < kFirstSearch) return *first == kLive;
-  const LexerLayer& lexer = grammar_.lexer();
   *first = ++search_;
   visits_.assign(1, {{state, context}, first, 0});
   for (unexplored_.assign(1, 0); !unexplored_.empty();) {
@@ -84,7 +97,8 @@ bool Lexing::is_live(const LexerState* state, Context* context) {
         const bool leaves = way->to == lexer.outside();
         if (leaves && place.state == lexer.probe() && parent == states_.top()) continue;
         uint64_t* verdict = leaves ? nullptr : verdict_of({way->to, parent});
-        if (leaves || *verdict == kLive) {
+        if (leaves || *verdict == kLive ||
+            (way->to != lexer.probe() && grammar_.separators().is_safe(way->to))) {
           for (; at; at = visits_[at].came_from) *visits_[at].verdict = kLive;
           *first = kLive;
           return true;

@@ -36,6 +36,7 @@ class Lexing {
 
   void add_variants(Node* lexeme, const LexerState* from, Context* then);
   void go_on_in(Context* context);
+  bool is_live_at_a_glance(const LexerState* state, const Context* context);
   bool is_live(const LexerState* state, Context* context);
 
   Arena& arena_;

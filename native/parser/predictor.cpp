@@ -29,7 +29,6 @@ void Predictor::predict(Context* context) {
   ++number_;
   can_stop_ = false;
   pending_.clear();
-  seen_again_.clear();
   seen_count_ = 0;
   calls_.clear();
   callers_.clear();
@@ -64,18 +63,18 @@ bool Predictor::is_new(Task task) {
   touch(task.node);
   if (!task.node->first_parent) return (task.node->first_parent = task.parent);
   if (task.node->first_parent == task.parent) return false;
-  auto slot_of = [&](Task sought) -> Task& {
+  auto slot_of = [&](Task sought) -> Seen& {
     for (size_t at = Hash().add(sought.node).add(sought.parent).value();; ++at) {
-      Task& slot = seen_again_[at & (seen_again_.size() - 1)];
-      if (!slot.node || slot == sought) return slot;
+      Seen& slot = seen_again_[at & (seen_again_.size() - 1)];
+      if (slot.number != number_ || slot.task == sought) return slot;
     }
   };
-  if (2 * seen_count_ >= seen_again_.size()) {
-    for (Task old : std::exchange(seen_again_, std::vector<Task>(std::max<size_t>(32, 4 * seen_count_)))) {
-      if (old.node) slot_of(old) = old;
+  if (4 * seen_count_ >= seen_again_.size()) {
+    for (Seen old : std::exchange(seen_again_, std::vector<Seen>(std::max<size_t>(32, 8 * seen_count_)))) {
+      if (old.number == number_) slot_of(old.task) = old;
     }
   }
-  if (std::exchange(slot_of(task), task).node) return false;
+  if (std::exchange(slot_of(task), {task, number_}).number == number_) return false;
   ++seen_count_;
   return true;
 }

@@ -70,7 +70,12 @@ class Predictor {
   uint64_t number_ = 0;
   bool can_stop_ = false;
   std::vector<Task> pending_;
-  std::vector<Task> seen_again_;  // A hash set of the tasks done, beside each node's first.
+  // A hash set of the tasks done, beside each node's first. A slot that an earlier closure filled is free.
+  struct Seen {
+    Task task;
+    uint64_t number;
+  };
+  std::vector<Seen> seen_again_;
   size_t seen_count_ = 0;
   std::vector<Call> calls_;
   std::vector<Caller> callers_;

@@ -142,6 +142,13 @@ def test_indentation_is_the_indenters():
     assert taken > 50
 
 
+def test_a_line_may_begin_as_a_part_of_the_newline_does():
+    formatter = ours(
+        'start: "if" _NL _INDENT "return" _NL _DEDENT\n_NL: (/\\n */ | /r".*?"/)+\n%declare _INDENT _DEDENT'
+    )
+    assert takes(formatter, 'if\n  r"doc"\n  return\n')
+
+
 def test_larks_python_takes_real_files_and_lark_parses_its_walks():
     formatter = ours(PYTHON, start="file_input")
     judge = lark.Lark.open(PYTHON, parser="lalr", postlex=PythonIndenter(), start="file_input")

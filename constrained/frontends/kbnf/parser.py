@@ -78,7 +78,10 @@ class KbnfParser:
             return
         words = []
         while self.next.kind in ("name", "string", "number", ","):
-            words.append(self.advance())
+            if directive.text == "%keywords" and self.next.text[0] in "\"'":
+                self.read_string(self.advance())  # Like any string of the grammar, it is then a keyword.
+            else:
+                words.append(self.advance())
         if self.next.kind != ";":
             raise self.unexpected(f"a semicolon to end {directive.text}")
         words = [word for word in words if word.kind != ","]

@@ -24,6 +24,7 @@ from constrained.grammar.nodes import (
 )
 
 _COUNTS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+_BEGINS_AN_ATOM = {"name", "string", "regex", "(", "[", "~", "json", "token"}
 _ENDS_A_SEQUENCE = {"end", "|", ")", "]", "->", "&"}
 
 
@@ -75,6 +76,7 @@ class Statement:
 
     def body(self, *, in_terminal: bool, arguments: Mapping[str, Node] | None = None) -> Node:
         """The rest of the statement."""
+        check_deadline()
         self._in_terminal, self._arguments = in_terminal, arguments or {}
         body = self._alternatives(0)
         if self.peek().kind in (")", "]"):
@@ -85,19 +87,21 @@ class Statement:
     def _alternatives(self, depth: int) -> Node:
         alternatives = []
         while True:
-            check_deadline()
             node = self._sequence(depth)
-            while mark := self.accept("&"):
-                self._require_terminal(mark)
-                node = Intersection((node, self._sequence(depth)))
-            if mark := self.accept("->"):
-                if self._in_terminal:
-                    raise self._source.error("only the alternatives of a rule can have an alias", mark.offset)
-                node = Sequence((node,))
-                self._rules.lexer.aliases[node] = self.expect("name", "a name after ->").text
-            alternatives.append(node)
+            alternatives.append(self._with_suffix(node, depth) if self.peek().kind in ("&", "->") else node)
             if not self.accept("|"):
                 return choice(alternatives)
+
+    def _with_suffix(self, node: Node, depth: int) -> Node:
+        while mark := self.accept("&"):
+            self._require_terminal(mark)
+            node = Intersection((node, self._sequence(depth)))
+        if mark := self.accept("->"):
+            if self._in_terminal:
+                raise self._source.error("only the alternatives of a rule can have an alias", mark.offset)
+            node = Sequence((node,))
+            self._rules.lexer.aliases[node] = self.expect("name", "a name after ->").text
+        return node
 
     def _sequence(self, depth: int) -> Node:
         items, lexemes = [], self.lexemes
@@ -131,7 +135,7 @@ class Statement:
     def _atom(self, depth: int) -> Node:
         lexeme = self.lexemes[self.at]
         kind = lexeme.kind
-        if kind not in ("name", "string", "regex", "(", "[", "~", "json", "token"):
+        if kind not in _BEGINS_AN_ATOM:
             raise self._no_atom()
         self.at += 1
         if kind == "name":
@@ -179,13 +183,14 @@ class Statement:
             while self.accept(",") or (not arguments and self.accept("{")):
                 arguments.append(self._atom(depth + 1))
             self.expect("}", "a comma or }")
-        elif depth and self.peek().kind in (",", "}"):
+        elif depth and self.lexemes[self.at].kind in (",", "}"):
             return node  # It may be a template that is passed to another.
         return self._instance(name, node, arguments)
 
     def _terminal(self, lexeme: Lexeme) -> Node:
         rules, span = self._rules, Span(lexeme.offset, lexeme.text)
         if lexeme.kind == "regex":
+            check_deadline()
             spelling = regex_spelling(lexeme, self._source, rules.limits, rules.lexer.lazy)
         elif self.accept(".."):
             last = self.expect("string", "the range's last character")

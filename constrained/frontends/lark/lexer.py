@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from typing import NamedTuple
 
 from constrained.frontends.source import CURLY_QUOTE, CURLY_QUOTES, UNCLOSED_QUOTE
@@ -40,6 +41,10 @@ class Lexeme(NamedTuple):
     offset: int
 
 
+_lexeme = partial(tuple.__new__, Lexeme)
+"""It takes half the time of a call of the class, which runs Python code."""
+
+
 def statements(text: str, comments: dict[int, str]) -> list[list[Lexeme]]:
     """Each ends with an `end`. The comments are added to `comments`, by their offsets."""
     found: list[list[Lexeme]] = []
@@ -49,10 +54,12 @@ def statements(text: str, comments: dict[int, str]) -> list[list[Lexeme]]:
         kind = match.lastgroup or ""
         start, at = match.span(kind)
         own = text[start:at]
-        if kind == "mark":
+        if kind in ("name", "string"):
+            line.append(_lexeme((kind, own, start)))
+        elif kind == "mark":
             if own == "|" and not line and found:
                 line = found.pop()[:-1]
-            line.append(Lexeme(own, own, start))
+            line.append(_lexeme((own, own, start)))
         elif kind == "end":
             check_deadline()
             if line:

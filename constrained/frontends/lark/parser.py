@@ -5,10 +5,10 @@ before its line. A template's body is read again for each list of arguments.
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVarTuple
 
 from constrained.errors import GrammarError, LimitError
 from constrained.frontends.lark.bodies import Statement, is_terminal
@@ -33,6 +33,7 @@ from constrained.grammar.nodes import (
 from constrained.grammar.walk import own_nodes
 from constrained.limits import DEFAULT_LIMITS, Limits
 
+_Arguments = TypeVarTuple("_Arguments")
 _LAZY_PRIORITY = 10**21
 """Above any that can be written: in llguidance, a lazy lexeme that matches ends all others."""
 _MOST_INSTANCES = 5000
@@ -94,25 +95,25 @@ class _Parser:
         ignored: list[Statement] = []
         for line in lines:
             statement = Statement(line, self._rules, self._instance)
-            with self._listing_errors():
-                self._read_head(statement, definitions, ignored)
+            self._attempt(self._read_head, statement, definitions, ignored)
         for definition in definitions:
             placeholders: list[Node] = [Rule(name, NOTHING) for name in definition.parameters]
             self._templates.placeholders.update(placeholders)
-            with self._listing_errors():
-                self._define(definition.rule, definition, placeholders)
+            self._attempt(self._define, definition.rule, definition, placeholders)
         for statement in ignored:
-            with self._listing_errors():
-                node = statement.body(in_terminal=True)
-                self._lexer.ignored += [node] * (not self._rules.importer)  # As in Lark.
+            self._attempt(self._ignore, statement)
 
-    @contextmanager
-    def _listing_errors(self) -> Iterator[None]:
+    def _attempt(self, read: Callable[[*_Arguments], None], *arguments: *_Arguments) -> None:
         try:
-            yield
+            read(*arguments)
         except GrammarError as error:
             if not self._rules.has_too_many_errors():
                 self._rules.errors.append(error)
+
+    def _ignore(self, statement: Statement) -> None:
+        node = statement.body(in_terminal=True)
+        if not self._rules.importer:  # As in Lark, an imported file's does not count.
+            self._lexer.ignored.append(node)
 
     def _read_head(
         self, statement: Statement, definitions: list[_Definition], ignored: list[Statement]
@@ -236,8 +237,7 @@ class _Parser:
             instance, template, arguments = self._templates.unread.pop()
             self._rules.instances.setdefault(template, []).append(instance)
             for definition in self._templates.definitions.get(template, ()):
-                with self._listing_errors():
-                    self._define(instance, definition, arguments)
+                self._attempt(self._define, instance, definition, arguments)
 
     def _read_import(self, statement: Statement) -> None:
         is_relative = bool(statement.accept("."))

@@ -6,11 +6,14 @@ After a lexeme, the lexer's *mode* is all that can follow one of those positions
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.lexed.lookahead import propagate
 from constrained.grammar.nodes import Capture, Choice, Node, Repeat, Rule, Sequence
+
+_Shape = tuple[int, list[int], bool]
+"""The positions that a node may begin with, those that it may end with, and whether it may have none."""
 
 
 class Contexts:
@@ -19,77 +22,88 @@ class Contexts:
 
     def __init__(self, root: Rule, kinds: Mapping[Node, Hashable]) -> None:
         self._kinds = kinds
-        self._nodes: list[Node] = []
+        self._symbols: list[Hashable] = []
         self._next: list[int] = []
         """For each position, those that may follow it in its rule."""
-        self._rules: list[Rule] = [root]
-        self._shapes: dict[Rule, tuple[int, int, bool]] = {root: (0, 0, False)}
+        self._rules: list[Rule] = []
+        self._uses: dict[Hashable, list[int]] = {}
+        self.position_of: dict[Node, int] = {}
+        """That of each leaf."""
         self.positions: dict[Hashable, int] = defaultdict(int)
         """Those of each kind, and of each rule."""
         self._visit(root)  # Position 0.
-        for rule in self._rules:
-            self._shapes[rule] = self._visit(rule.body)
+        self._shapes = {rule: self._visit(rule.body) for rule in self._rules}
         self._calls = sum(self.positions[rule] for rule in self._rules)
         self._skip_empty_rules()
         self._predicted = self._predictions()
+        closures = {targets: self._closure(targets) for targets in set(self._next)}
+        self._expected = [closures[targets] for targets in self._next]
 
         self.first_mode = self._closure(1) & ~self._calls
+        self.after = [0] * len(self._next)
+        """For the position of each leaf, those that the lexer may expect after it."""
+        self._modes = {self.first_mode}
+        self._met: dict[Hashable, int] = {}
         follows = self._follows()
-        after, together = [0] * len(self._nodes), [0] * len(self._nodes)
-        modes = {self.first_mode}
-        for state in self._states():
-            if not state & self._calls:
-                passed, mode = list(_members(state)), 0
-                for position in passed:
-                    mode |= follows[position]
-                for position in passed:
-                    after[position] |= mode
-                modes.add(mode & ~self._calls)
-        for mode in modes:
-            for position in _members(mode):
-                together[position] |= mode
-        self.bits = {node: 1 << position for position, node in enumerate(self._nodes)}
-        self.after = dict(zip(self._nodes, after, strict=True))
-        """For each leaf, the positions that the lexer may expect after it."""
-        self.together = dict(zip(self._nodes, together, strict=True))
-        """For each leaf, the positions that it may expect along with it."""
+        for passed in self._states_after_leaves():
+            mode = 0
+            for position in passed:
+                mode |= follows[position]
+            mode &= ~self._calls
+            for position in passed:
+                self.after[position] |= mode
+            self._modes.add(mode)
 
-    def _visit(self, node: Node) -> tuple[int, int, bool]:
-        """The positions that the node may begin and end with, and whether it may have none."""
-        if node in self._kinds or isinstance(node, Rule):
-            bit = 1 << len(self._nodes)
-            self._nodes.append(node)
-            self._next.append(0)
-            self.positions[self._kinds.get(node, node)] |= bit
-            if isinstance(node, Rule) and node not in self._shapes:
-                self._shapes[node] = 0, 0, False
-                self._rules.append(node)
-            return bit, bit, False
-        first = last = 0
-        if isinstance(node, Choice):
-            is_empty = False
+    def met_by(self, kind: Hashable) -> int:
+        """The positions that the lexer may expect along with a kind."""
+        if kind not in self._met:
+            own, met = self.positions[kind], 0
+            for mode in self._modes:
+                if mode & own:
+                    met |= mode
+            self._met[kind] = met
+        return self._met[kind]
+
+    def _visit(self, node: Node) -> _Shape:
+        if type(node) is Sequence:
+            first, last, is_empty = 0, list[int](), True
             for part in node.parts:
                 own_first, own_last, own_empty = self._visit(part)
-                first, last, is_empty = first | own_first, last | own_last, is_empty or own_empty
+                for position in last:
+                    self._next[position] |= own_first
+                first |= own_first if is_empty else 0
+                last, is_empty = last + own_last if own_empty else own_last, is_empty and own_empty
+                if own_empty:  # Only a run of optional parts takes more than linear time.
+                    check_deadline()
             return first, last, is_empty
-        if isinstance(node, Repeat):
+        if type(node) is Choice:
+            first, last, is_empty = 0, [], False
+            for part in node.parts:
+                own_first, own_last, own_empty = self._visit(part)
+                first, is_empty = first | own_first, is_empty or own_empty
+                last += own_last
+            return first, last, is_empty
+        if type(node) is Repeat:
             first, last, is_empty = self._visit(node.body)
-            self._link(last if node.most != 1 else 0, first)
+            for position in last if node.most != 1 else ():
+                self._next[position] |= first
             return first, last, is_empty or not node.least
-        if isinstance(node, Capture):
+        if type(node) is Capture:
             return self._visit(node.body)
-        is_empty = True
-        for part in node.parts if isinstance(node, Sequence) else ():
-            own_first, own_last, own_empty = self._visit(part)
-            self._link(last, own_first)
-            first |= own_first if is_empty else 0
-            last, is_empty = own_last | (last if own_empty else 0), is_empty and own_empty
-        return first, last, is_empty
-
-    def _link(self, sources: int, targets: int) -> None:
-        check_deadline()
-        for position in _members(sources):
-            self._next[position] |= targets
+        position = len(self._next)
+        if type(node) is Rule:
+            symbol: Hashable = node
+            if node not in self._uses:
+                self._rules.append(node)
+            self._uses.setdefault(node, []).append(position)
+        elif node in self._kinds:
+            symbol, self.position_of[node] = self._kinds[node], position
+        else:
+            return 0, [], True
+        self._symbols.append(symbol)
+        self._next.append(0)
+        self.positions[symbol] |= 1 << position
+        return 1 << position, [position], False
 
     def _skip_empty_rules(self) -> None:
         """Makes each use of a rule that can be empty optional."""
@@ -98,16 +112,20 @@ class Contexts:
             found = sum(
                 self.positions[rule]
                 for rule, (first, last, is_empty) in self._shapes.items()
-                if is_empty or (first & skippable and self._past(first, skippable) & last & skippable)
+                if is_empty
+                or (first & skippable and self._past(first, skippable) & skippable & _set_of(last))
             )
             if found == skippable:
                 break
             skippable = found
-        if skippable:
-            self._next = [self._past(targets, skippable) for targets in self._next]
-            for rule, (first, last, is_empty) in self._shapes.items():
-                self._shapes[rule] = self._past(first, skippable), last, is_empty
-        self._skippable = skippable
+        if not skippable:
+            return
+        self._next = [self._past(each, skippable) if each & skippable else each for each in self._next]
+        before_skippable = [at for at, targets in enumerate(self._next) if targets & skippable]
+        for rule, (first, last, is_empty) in self._shapes.items():
+            if ending := _set_of(last) & skippable:
+                last = [*last, *(at for at in before_skippable if self._next[at] & ending)]
+            self._shapes[rule] = self._past(first, skippable), last, is_empty
 
     def _past(self, positions: int, skippable: int) -> int:
         passed = 0
@@ -118,57 +136,65 @@ class Contexts:
                 positions |= self._next[position]
         return positions
 
-    def _predictions(self) -> dict[Node, int]:
+    def _predictions(self) -> dict[Hashable, int]:
         """For each rule, the positions that it may begin with, at any depth."""
-        predicted: dict[Node, int] = {rule: first for rule, (first, _, _) in self._shapes.items()}
-        uses = {
-            rule: [self._nodes[position] for position in _members(first & self._calls)]
+        predicted: dict[Hashable, int] = {rule: first for rule, (first, _, _) in self._shapes.items()}
+        called = {
+            rule: {self._symbols[position] for position in _members(first & self._calls)}
             for rule, first in predicted.items()
         }
-        propagate(predicted, uses)
+        propagate(predicted, called)
         return predicted
 
     def _closure(self, positions: int) -> int:
         for position in _members(positions & self._calls):
-            positions |= self._predicted[self._nodes[position]]
+            positions |= self._predicted[self._symbols[position]]
         return positions
 
     def _follows(self) -> list[int]:
         """For each position, all that can follow it, also once its rule has ended."""
-        closures = {targets: self._closure(targets) for targets in set(self._next)}
-        self._expected = [closures[targets] for targets in self._next]
-        follows: dict[Hashable, int] = dict(enumerate(self._expected))
-        sources: dict[Hashable, list[Hashable]] = {}
-        for rule, (_, last, _) in self._shapes.items():
-            follows[rule], sources[rule] = 0, list(_members(self.positions[rule]))
-            sources.update((position, [rule]) for position in _members(last))
-            if ending := last & self._skippable:
-                sources.update((at, [rule]) for at, targets in enumerate(self._next) if targets & ending)
-        propagate(follows, sources)
-        return [follows[position] for position in range(len(self._nodes))]
+        ended: dict[int, Hashable] = {at: rule for rule, (_, last, _) in self._shapes.items() for at in last}
+        after_rule = dict.fromkeys(self._uses, 0)
+        for rule, uses in self._uses.items():
+            for position in uses:
+                after_rule[rule] |= self._expected[position]
+        propagate(
+            after_rule, {rule: {ended[at] for at in uses if at in ended} for rule, uses in self._uses.items()}
+        )
+        return [own | after_rule[ended[at]] if at in ended else own for at, own in enumerate(self._expected)]
 
-    def _states(self) -> set[int]:
-        same_symbol = [self.positions[self._kinds.get(node, node)] for node in self._nodes]
-        closures, states = [self._closure(1)], set[int]()
+    def _states_after_leaves(self) -> list[list[int]]:
+        same_symbol = [self.positions[symbol] for symbol in self._symbols]
+        closures, states, found = [self._closure(1)], set[int](), []
         seen = set(closures)
         for expected in closures:
             check_deadline()
             while expected:
-                state = expected & same_symbol[expected.bit_length() - 1]
+                state = expected & same_symbol[highest := expected.bit_length() - 1]
                 expected ^= state
                 if state not in states:
                     states.add(state)
-                    following = 0
-                    for position in _members(state):
+                    passed, following = _members(state) if state & state - 1 else [highest], 0
+                    for position in passed:
                         following |= self._expected[position]
                     if following not in seen:
                         seen.add(following)
                         closures.append(following)
-        return states
+                    if not state & self._calls:
+                        found.append(passed)
+        return found
 
 
-def _members(positions: int) -> Iterator[int]:
+def _members(positions: int) -> list[int]:
+    members = []
     while positions:
-        highest = positions.bit_length() - 1
+        members.append(highest := positions.bit_length() - 1)
         positions ^= 1 << highest
-        yield highest
+    return members
+
+
+def _set_of(positions: list[int]) -> int:
+    found = 0
+    for position in positions:
+        found |= 1 << position
+    return found

@@ -44,6 +44,15 @@ class Start(NamedTuple):
         """Whether both may match at one place."""
         return self.may_be_empty or other.may_be_empty or charsets.overlap(self.first, other.first)
 
+    def bits(self) -> int:
+        """A quick test: two that meet have a bit in common. All characters beyond ASCII share the last."""
+        bits = -1 if self.may_be_empty else 0
+        for first, last in self.first:
+            bits |= (2 << min(last, 128)) - (1 << min(first, 128))
+            if last >= 128:
+                break
+        return bits
+
 
 _EMPTY_START = Start((), True, True)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from constrained.frontends.lexing.spec import ErrorAt, LexerSpec
 from constrained.frontends.lexing.terminals import TerminalKind
-from constrained.frontends.regex.assertions import not_before
+from constrained.frontends.regex.assertions import lookahead, not_before
 from constrained.grammar import charsets, queries
 from constrained.grammar.costs import least_costs, parser_children
 from constrained.grammar.deadline import check_deadline
@@ -32,7 +32,6 @@ from constrained.grammar.nodes import (
     Lexed,
     Lexeme,
     Node,
-    Ranges,
     Repeat,
     Role,
     Rule,
@@ -82,9 +81,9 @@ _MARGIN = Node()
 
 
 def indented(region: Lexed, layout: Layout, spec: LexerSpec, limits: Limits) -> Lexed:
-    blanks, more = _after_line_break(layout, limits)
+    blanks, end = _after_line_break(layout, limits)
     line_end = Lexeme(
-        Intersection((Terminal(layout.newline.regex), sequence(ANY_TEXT, Text("\n")))),
+        Intersection((Terminal(layout.newline.pattern), sequence(ANY_TEXT, Text("\n")))),
         gap=Gap((), region.gap.classes),
         source=layout.newline.source,
     )
@@ -96,18 +95,22 @@ def indented(region: Lexed, layout: Layout, spec: LexerSpec, limits: Limits) -> 
     lines = choice(_Lines(body, line_end).product.run(body, start).values())
     if not spec.follows_lark:  # Blank lines and comments may come first.
         lines = sequence(optional(replace(line_end, source=None)), lines)
-    return Lexed(_Columns(lines, blanks, more, layout.gap).root(), gap, region.source)
+    after_margin = layout.gap if spec.follows_lark else replace(layout.gap, ignored=())
+    return Lexed(_Columns(lines, blanks, end, after_margin).root(), gap, region.source)
 
 
-def _after_line_break(layout: Layout, limits: Limits) -> tuple[str, Ranges]:
-    """The blanks that the newline may end with, and all the characters that may go on with it there."""
-    states = queries.automaton(Terminal(layout.newline.regex), _MOST_STATES, limits) or []
+def _after_line_break(layout: Layout, limits: Limits) -> tuple[str, Node]:
+    """The blanks that the newline may end with, and the assertion that it does not go on after them."""
+    states = queries.automaton(Terminal(layout.newline.pattern), _MOST_STATES, limits) or []
 
     def after(state: int, char: str) -> int | None:
         return next((to for first, last, to in states[state][1] if first <= ord(char) <= last), None)
 
+    def is_end(state: int | None) -> bool:
+        return state is not None and states[state][0]
+
     ends = {end for state in range(len(states)) if (end := after(state, "\n")) is not None and states[end][0]}
-    blanks = "".join(char for char in _BLANKS if any(after(end, char) is not None for end in ends))
+    blanks = "".join(char for char in _BLANKS if any(is_end(after(end, char)) for end in ends))
     pending = list(ends)
     for state in pending:
         for char in blanks:
@@ -118,7 +121,22 @@ def _after_line_break(layout: Layout, limits: Limits) -> tuple[str, Ranges]:
     if not blanks:
         reason = r"for indentation, the newline must end with a line break and any blanks, as /\n[ \t]*/ does"
         raise layout.error_at(reason, layout.newline.source)
-    return blanks, charsets.normalize(edge[:2] for state in pending for edge in states[state][1])
+    more = charsets.normalize(edge[:2] for state in pending for edge in states[state][1])
+    # A lexeme may begin as a part of the newline does: `return` does so, if r"""...""" is a comment.
+    others = {
+        kind
+        for kind in layout.kinds.values()
+        if isinstance(kind, TerminalKind) and kind is not layout.newline
+    }
+    beginnings = charsets.normalize(span for kind in others for span in kind.start.first)
+    like_the_start = charsets.normalize(
+        edge[:2] for edge in states[0][1] if all(edge in states[at][1] for at in pending)
+    )
+    if shared := charsets.intersect(beginnings, like_the_start):
+        return blanks, sequence(
+            not_before(charsets.subtract(more, shared)), lookahead(layout.newline.regex, negated=True)
+        )
+    return blanks, not_before(more)
 
 
 class _Brackets:
@@ -256,7 +274,7 @@ class _Lines:
 
 
 class _Columns:
-    def __init__(self, root: Node, blanks: str, more: Ranges, gap: Gap) -> None:
+    def __init__(self, root: Node, blanks: str, end: Node, gap: Gap) -> None:
         self._root = root
         self._dependent = _ancestors(root, lambda node: node is _MARGIN or isinstance(node, _Block))
         self._known: dict[tuple[Node, int], Node] = {}
@@ -266,7 +284,6 @@ class _Columns:
         for column in range(1, LAST_COLUMN + 1):
             steps = [(char, column - _BLANKS[char]) for char in blanks if _BLANKS[char] <= column]
             runs.append(choice(sequence(Text(char), runs[rest]) for char, rest in steps))
-        end = not_before(more)
         self._margins = [Lexeme(sequence(run, end), gap=gap) for run in runs]
 
     def root(self) -> Node:

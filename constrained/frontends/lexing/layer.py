@@ -32,7 +32,6 @@ from constrained.grammar.nodes import (
     Role,
     Rule,
     Sequence,
-    Token,
     sequence,
 )
 from constrained.grammar.walk import reachable
@@ -62,8 +61,6 @@ class _Layer:
         self._leaves: dict[Node, Hashable] = {}
         """The kind of each lexeme. Other leaves stand for the rule that they were made from."""
         self._markers = spec.indentation[1:] if spec.indentation else ()
-        self._contested: dict[tuple[TerminalKind, Kinds], int] = defaultdict(int)
-        """The positions at which a kind has these rivals."""
         self._gaps: dict[object, Gap] = {}
         self._gap_of_mode: dict[int, Gap] = {}
         self._ignored_lexemes: dict[Kinds, tuple[Lexeme, ...]] = {}
@@ -94,33 +91,33 @@ class _Layer:
         self._threats = list(dict.fromkeys(rival for kind in self._ignored for rival in kind.rivals))
         self._contexts = Contexts(whole, self._leaves)
         self._assign_rivals()
-        for leaf in self._leaves:
-            assert isinstance(leaf, Lexeme | Embedded)
-            leaf.gap = self._gap(self._contexts.after[leaf])
+        for leaf, position in self._contexts.position_of.items():
+            assert isinstance(leaf, (Lexeme, Embedded))
+            mode = self._contexts.after[position]
+            leaf.gap = self._gap_of_mode.get(mode) or self._gap(mode)
         for loop in self._counted:
             loop.body, loop.least, loop.most = without_counts(loop.body, loop.least, loop.most), 1, 1
         region = Lexed(whole.body, self._gap(self._contexts.first_mode), root)
         return indented(region, self._layout(newline), spec, self._limits) if newline else region
 
     def _copy(self, node: Node) -> Node:
-        if node in self._spec.aliases:
-            return Rule(self._spec.aliases[node], self._copy_parts(node), Role.ALIAS)
-        return self._copy_parts(node)
-
-    def _copy_parts(self, node: Node) -> Node:
-        if isinstance(node, Sequence | Choice):
-            return type(node)(tuple([self._copy(part) for part in node.parts]))
-        if isinstance(node, Rule):
+        if type(node) is Rule:
             return self._copies.get(node) or self._first_copy(node)
-        if isinstance(node, Repeat):
+        if type(node) is Sequence:
+            copy = Sequence(tuple(map(self._copy, node.parts)))
+            return Rule(self._spec.aliases[node], copy, Role.ALIAS) if node in self._spec.aliases else copy
+        if type(node) is Choice:
+            return Choice(tuple(map(self._copy, node.parts)))
+        if type(node) is Repeat:
             loop = Repeat(self._copy(node.body), node.least, node.most)
-            self._counted += [loop] * (node.least > 1 or node.most not in (1, None))
+            if node.least > 1 or node.most not in (1, None):
+                self._counted.append(loop)
             return loop
-        if isinstance(node, Capture):
+        if type(node) is Capture:
             return Capture(self._copy(node.body), node.label)
-        if isinstance(node, Token):
-            return self._leaf(Embedded(node, Gap()), node)
-        return node if node is EMPTY else self._leaf(Lexeme(NOTHING, source=node), self._terminals.kind(node))
+        if node is EMPTY:
+            return node
+        return self._leaf(Lexeme(NOTHING, NOTHING, NOTHING, None, node), self._terminals.kind(node))
 
     def _first_copy(self, rule: Rule) -> Node:
         if rule in self._markers:
@@ -139,39 +136,46 @@ class _Layer:
         self._leaves[leaf] = kind
         return leaf
 
-    def _present(self, kinds: Iterable[TerminalKind], positions: int) -> Kinds:
+    def _present(self, kinds: Iterable[TerminalKind], mode: int) -> Kinds:
         of_kind = self._contexts.positions
-        return tuple([kind for kind in kinds if positions & of_kind[kind] or kind in self._everywhere])
+        return tuple([kind for kind in kinds if mode & of_kind[kind] or kind in self._everywhere])
 
     def _assign_rivals(self) -> None:
         """A lexeme gets all the rivals that it meets anywhere. Gaps say where it has fewer."""
+        contested: dict[tuple[TerminalKind, Kinds], int] = defaultdict(int)
+        met_by, everywhere = self._contexts.met_by, self._everywhere
         for leaf, kind in self._leaves.items():
-            if isinstance(leaf, Lexeme) and isinstance(kind, TerminalKind):
-                rivals = self._present(kind.rivals, self._contexts.together[leaf]) if kind.rivals else ()
+            if type(leaf) is Lexeme and type(kind) is TerminalKind:
+                rivals: Kinds = ()
+                if kind.rivals:
+                    bit = 1 << self._contexts.position_of[leaf]
+                    rivals = tuple([each for each in kind.rivals if met_by(each) & bit or each in everywhere])
+                    contested[kind, rivals] |= bit
                 leaf.pattern, leaf.rivals, leaf.excluded = self._terminals.contested(kind, rivals)
-                if rivals:
-                    self._contested[kind, rivals] |= self._contexts.bits[leaf]
+        of_kind = self._contexts.positions
+        self._contests = [
+            (positions, [of_kind[each] for each in rivals if each not in everywhere], kind, rivals)
+            for (kind, rivals), positions in contested.items()
+            if rivals
+        ]
 
     def _gap(self, mode: int) -> Gap:
         """Ignored text has rivals too, so it also depends on which lexemes are expected."""
-        if mode not in self._gap_of_mode:
-            threats = self._present(self._threats, mode)
-            fewer = tuple(
-                (kind, rivals, present)
-                for (kind, rivals), positions in self._contested.items()
-                if positions & mode and (present := self._present(rivals, mode)) != rivals
-            )
-            if (threats, fewer) not in self._gaps:
-                contested = self._terminals.contested
-                exceptions = (
-                    (Lexeme(*contested(kind, rivals)), Lexeme(*contested(kind, present)))
-                    for kind, rivals, present in fewer
-                )
-                self._gaps[threats, fewer] = Gap(
-                    self._ignored_with(threats), self._classes, tuple(exceptions)
-                )
-            self._gap_of_mode[mode] = self._gaps[threats, fewer]
-        return self._gap_of_mode[mode]
+        threats = self._present(self._threats, mode) if self._threats else ()
+        fewer = tuple(
+            [
+                (kind, rivals, self._present(rivals, mode))
+                for positions, of_rivals, kind, rivals in self._contests
+                if mode & positions and not all(map(mode.__and__, of_rivals))
+            ]
+        )
+        if (threats, fewer) not in self._gaps:
+            contested = self._terminals.contested
+            exceptions = [
+                (Lexeme(*contested(kind, usual)), Lexeme(*contested(kind, few))) for kind, usual, few in fewer
+            ]
+            self._gaps[threats, fewer] = Gap(self._ignored_with(threats), self._classes, tuple(exceptions))
+        return self._gap_of_mode.setdefault(mode, self._gaps[threats, fewer])
 
     def _ignored_with(self, threats: Kinds) -> tuple[Lexeme, ...]:
         if threats not in self._ignored_lexemes:
@@ -192,7 +196,7 @@ class _Layer:
 
     def _lookbehind_classes(self) -> tuple[Chars, ...]:
         lookbehinds = []
-        for kind in self._terminals.all():
+        for kind in (kind for kind in self._terminals.all() if kind.literal is None):
             for lookbehind, reach in outward_lookbehinds(kind.regex, self._terminals.width).items():
                 if reach > 1:
                     reason = "a lookbehind in this terminal may see only one character before the terminal"
@@ -205,8 +209,9 @@ class _Layer:
         contexts, (_, indent, dedent) = self._contexts, self._spec.indentation
         mode = 0
         for leaf, kind in self._leaves.items():
-            mode |= contexts.after[leaf] if kind in (newline, indent, dedent) else 0
-            if kind is dedent and contexts.after[leaf] & contexts.positions[indent]:
+            after = contexts.after[contexts.position_of[leaf]]
+            mode |= after if kind in (newline, indent, dedent) else 0
+            if kind is dedent and after & contexts.positions[indent]:
                 reason = f"`{indent.name}` can't directly follow `{dedent.name}`: a line has one column"
                 raise self._error_at(reason, indent)
         return Layout(newline, self._leaves, self._gap(mode), self._error_at)

@@ -88,6 +88,8 @@ class Terminals:
 
     def kind(self, node: Node) -> TerminalKind:
         """For a leaf, or for a rule that is one lexeme."""
+        if (spelling := self._spec.spellings.get(node)) and spelling.key in self._kinds:
+            return self._kinds[spelling.key]
         if node not in self._by_node:
             if (key := self._key(node)) not in self._kinds:
                 self._kinds[key] = self._new_kind(node, self._priorities.get(key, 0))
@@ -100,7 +102,7 @@ class Terminals:
     def _leaf(self, node: Node) -> Node:
         """The one string or regex that a rule is, if it is just that."""
         passed = set()
-        while isinstance(node, Rule | Capture) and node not in self._spec.foreign and node not in passed:
+        while isinstance(node, (Rule, Capture)) and node not in self._spec.foreign and node not in passed:
             passed.add(node)
             node = node.body
         return node
@@ -176,18 +178,13 @@ class Terminals:
 
     def find_rivals(self, names: list[TerminalKind]) -> None:
         """Call once all kinds are known. The `names` are rivals of their keywords everywhere."""
-        groups: dict[Start, list[TerminalKind]] = {}
+        groups: dict[int, list[TerminalKind]] = {}
         for kind in self._kinds.values():
-            groups.setdefault(kind.start, []).append(kind)
-        for start, kinds in groups.items():
-            check_deadline()
-            near = [
-                other
-                for theirs, others in groups.items()
-                if theirs is start or theirs.may_be_empty or charsets.overlap(start.first, theirs.first)
-                for other in others
-            ]
+            groups.setdefault(kind.start.bits(), []).append(kind)
+        for bits, kinds in groups.items():
+            near = [other for theirs, others in groups.items() if bits & theirs for other in others]
             for kind in kinds:
+                check_deadline()
                 kind.rivals = [other for other in near if other is not kind and _may_beat(other, kind)]
         for name in names:
             for kind in self._kinds.values():
@@ -198,9 +195,11 @@ class Terminals:
                     kind.constant_rivals.append(name)
 
     def _is_keyword(self, word: TerminalKind, name: TerminalKind) -> bool:
-        if word.literal is None or name.literal is not None or not word.start.meets(name.start):
+        if word.literal is None or name.literal is not None:
             return False
         if (word, name) not in self._keywords:
+            if not word.start.meets(name.start):
+                return False
             if name not in self._recognizers:
                 self._recognizers[name] = Recognizer(Terminal(name.pattern), self._limits)
             self._keywords[word, name] = self._recognizers[name].matches(word.literal)
@@ -228,7 +227,7 @@ def _may_beat(rival: TerminalKind, kind: TerminalKind) -> bool:
     if rival.priority < kind.priority or rival.is_foreign or kind.is_foreign or rival.regex is NOTHING:
         return False
     if rival.literal is None or kind.literal is None:
-        return True
+        return rival.start.may_be_empty or charsets.overlap(rival.start.first, kind.start.first)
     own, theirs = kind.literal.casefold(), rival.literal.casefold()
     return theirs.startswith(own) or (rival.priority > kind.priority and own.startswith(theirs))
 

@@ -41,6 +41,12 @@ _TURKISH_I = "İı"
 _FOLDS_TO_ASCII = ascii_letters + _TURKISH_I + "\N{LATIN SMALL LETTER LONG S}\N{KELVIN SIGN}"
 _CASED_PLANES = range(0x20000)
 _PLANES_IN_USE = [range(0x40000), range(0xE0000, 0xE1000)]  # The others are empty or private.
+_SPANS_OF_SHORTHANDS = {
+    "d": [range(0x2000), range(0xA600, 0xAC00), range(0xFF00, 0x20000)],
+    "s": [range(0x3001)],
+    "w": _PLANES_IN_USE,
+}
+"""Where each has its members. The rest is symbols, ideographs and syllables."""
 _UNICODE_SHORTHANDS = {
     "d": r"\p{Nd}",
     "s": r"\p{White_Space}",
@@ -51,7 +57,7 @@ _UNICODE_SHORTHANDS = {
 @cache
 def python_shorthand(letter: str) -> Ranges:
     """`\\d`, `\\s` or `\\w`, as this interpreter's `re` sees it."""
-    return _scan(re.compile(rf"\{letter}+"), _PLANES_IN_USE)
+    return _scan(re.compile(rf"\{letter}+"), _SPANS_OF_SHORTHANDS[letter])
 
 
 @cache
@@ -109,7 +115,7 @@ def _characters(span: range) -> str:
     codes = np.arange(span.start, span.stop, dtype="<u4")
     if not span.start:
         codes[charsets.SURROGATES.start : charsets.SURROGATES.stop] = 0  # They would slow the decoder.
-    return codes.tobytes().decode("utf-32-le")
+    return str(codes.data, "utf-32-le")
 
 
 def _scan(runs: Any, spans: Iterable[range]) -> Ranges:

@@ -61,7 +61,10 @@ class LexerTable:
         return self._native.automaton(variant, max_states)
 
     def scan(self, state: LexerState, data: bytes, start: int) -> list[Scanned]:
-        """Each lexeme that begins here. One whose guard fails on the next byte may be left out."""
+        """Each lexeme that begins here. One whose guard fails on the next byte may be left out.
+
+        One that could go on after the data also has an end beyond that.
+        """
         found = self._native.scan(state.number, self._lexemes, data, start, not self._has_embedded)
         return [
             Scanned(symbol, end, LexerState(number, self._leaves[symbol].gap or state.gap))
