@@ -7,7 +7,7 @@ from typing import Any
 
 import railroad
 
-from constrained.authoring.matching import abridged
+from constrained.authoring.expectations import abridged
 from constrained.frontends.rules import Rules
 from constrained.grammar.nodes import (
     Choice,

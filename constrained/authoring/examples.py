@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from constrained.authoring.document import FormatDocument
-from constrained.authoring.matching import Matcher, abridged
+from constrained.authoring.expectations import abridged
+from constrained.authoring.matching import Matcher
 from constrained.authoring.trees import BranchReader
 from constrained.errors import GrammarError
 from constrained.frontends.kbnf.lexer import Lexeme, unquote

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from functools import cache
 from random import Random
 
+from constrained.grammar import charsets
 from constrained.grammar.nodes import (
+    Chars,
     Complement,
     Gap,
     Intersection,
     Lexeme,
     Node,
+    Sequence,
     Terminal,
     Text,
 )
@@ -21,6 +24,7 @@ Sampler = Callable[[Node, Node], Callable[[], str]]
 
 _NO_SPACE_AFTER = frozenset("([{.")
 _NO_SPACE_BEFORE = frozenset(")]},;:.")
+_MOST_CASES = 4
 _TIGHT_SHARE = 0.97
 """Not all, since a grammar may need the space."""
 
@@ -51,6 +55,8 @@ class LexemeWriter:
         if isinstance(pattern, Text):
             return lambda: pattern.text
         shape = without_assertions(source or pattern)
+        if word := _word_of_either_case(shape):
+            return lambda: word
         regex = Terminal(Intersection((Terminal(pattern), Complement(Terminal(excluded)))))
         return self._sampler(shape if is_empty(regex) else regex, shape)  # It may need text around it.
 
@@ -64,6 +70,22 @@ class LexemeWriter:
             return " "
         may_join = last.isalnum() == first.isalnum()
         return self._text(self._rng.choice(self._gap.ignored)) if may_join else ""
+
+
+def _word_of_either_case(shape: Node) -> str | None:
+    """In capitals, if the shape is a keyword such as `"select"i`."""
+    letters = []
+    for part in shape.parts if isinstance(shape, Sequence) else ():
+        if isinstance(part, Text):
+            letters.append(part.text)
+        elif isinstance(part, Chars) and 1 < charsets.size(part.ranges) <= _MOST_CASES:
+            capital = chr(part.ranges[0][0])
+            if not (capital.isupper() and charsets.overlap(part.ranges, charsets.of(capital.lower()))):
+                return None
+            letters.append(capital)
+        else:
+            return None
+    return "".join(letters)
 
 
 def _takes_a_space(gap: Gap) -> bool:

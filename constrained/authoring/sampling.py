@@ -46,6 +46,8 @@ from constrained.printer.members import written_out
 
 _TRIES = 500
 _TRIES_FOR_A_NEW_ONE = 3
+_TRIES_FOR_A_RICH_ONE = 5
+_PLAIN_SHARE = 0.15
 _FREE_STEPS = 1500
 _MAX_STEPS = 3_000_000
 _USUAL_LENGTH = 80
@@ -71,13 +73,25 @@ class SentenceSampler:
         self._seen: set[int] = set()
         self._walk = lru_cache(maxsize=None)(RegularWalk)
         self._decay = 0.6
+        self._reached: set[str] = set()
+        self._enough_rules = min(
+            len({node.name for node in self._costs if isinstance(node, Rule)}) * 2 // 3, 6
+        )
 
     def sentence(self) -> str:
         """A sentence that has not come before, unless those are hard to find."""
         for _ in range(_TRIES_FOR_A_NEW_ONE):
-            if hash(text := self.any_sentence()) not in self._seen:
+            if hash(text := self._rich_sentence()) not in self._seen:
                 break
         self._seen.add(hash(text))
+        return text
+
+    def _rich_sentence(self) -> str:
+        """Where all is optional, many derivations stop before they reach the rules. Few of those are kept."""
+        for _ in range(_TRIES_FOR_A_RICH_ONE):
+            text = self.any_sentence()
+            if len(self._reached) >= self._enough_rules or self._rng.random() < _PLAIN_SHARE:
+                break
         return text
 
     def any_sentence(self) -> str:
@@ -97,6 +111,7 @@ class SentenceSampler:
     def _expand(self, decay: float) -> str | None:
         pieces: list[str] = []
         self._lexemes.restart()
+        self._reached.clear()
         pending: list[tuple[Node, float] | int] = [(self._root, 1.0)]  # An int is where a JSON string began.
         for step in range(_MAX_STEPS):
             if not pending:
@@ -120,7 +135,10 @@ class SentenceSampler:
                 pending += [task] * min(self._count(node, freedom), _MAX_STEPS)
             elif isinstance(node, Sequence):
                 pending += [(part, freedom) for part in reversed(node.parts)]
-            elif isinstance(node, Rule | Capture | Sealed):
+            elif isinstance(node, Rule):
+                self._reached.add(node.name)
+                pending.append((node.body, freedom))
+            elif isinstance(node, Capture | Sealed):
                 pending.append((node.body, freedom))
             elif isinstance(node, Lexeme):
                 pieces.append(self._lexemes.write(node))
@@ -171,7 +189,7 @@ def _relaxed(node: Node) -> Node | None:
     if isinstance(node, Lexed | Embedded):
         return Capture(node.body, node.gap)
     if isinstance(node, Rule) and node.role is Role.COLUMNS and isinstance(node.body, Choice):
-        return node.body.parts[0]
+        return next(iter(node.body.parts), NOTHING)
     if isinstance(node, Members):
         extras = tuple(replace(extra, capacity=None) for extra in node.extras)
         most = node.most if node.most is not None and node.most <= node.least + 20 else None

@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from constrained.authoring.matching import Matcher, abridged, mismatch_error
+from constrained.authoring.expectations import abridged
+from constrained.authoring.matching import Matcher, mismatch_error
 from constrained.authoring.trees import BranchReader
 from constrained.cli.grammar_arguments import add_grammar_arguments, documents, errors_as, write
 from constrained.cli.status import Misuse

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from constrained.authoring.drafts import language_of
-from constrained.authoring.matching import abridged
+from constrained.authoring.expectations import abridged
 from constrained.authoring.previews import samples
 from constrained.authoring.references import Project
 from constrained.authoring.symbols import Index, Mention

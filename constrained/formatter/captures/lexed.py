@@ -29,6 +29,8 @@ from constrained.grammar.nodes import (
 )
 from constrained.limits import Limits
 
+_UNNAMED = (Role.INLINE, Role.ALIAS, Role.COLUMNS)
+
 EmbeddedEnds = Callable[[Node, int], Iterable[int]]
 """Where a node that is not lexed can end, from a start."""
 
@@ -62,18 +64,29 @@ class _Place:
     lookahead: int = 0
     lexemes: dict[int, list[tuple[int, int, LexerState]]] = field(default_factory=lambda: defaultdict(list))
     """By symbol: the start, end and next state of each lexeme that follows, after any ignored text."""
+    beyond: int = 0
+    """The lexemes that may begin at the end of the text, if only ignored text lies before that."""
     edges: list[int] = field(default_factory=list)
     """The offsets at which the region may end or be interrupted."""
 
 
 @dataclass(slots=True, eq=False)
 class _Call:
+    rule: Rule
     end: _Rest
     waiting: list[tuple[_Item, _Rest]] = field(default_factory=list)
     finished: list[_Item] = field(default_factory=list)
 
 
 _Item = tuple[_Call, _Rest, _Place]
+
+
+class Expected(NamedTuple):
+    """A symbol in a rule, which may begin at the end of a text, or has begun at `start` and may go on."""
+
+    node: Node
+    rule: Rule
+    start: int
 
 
 class _Link(NamedTuple):
@@ -101,6 +114,10 @@ class LexedParser:
     def parse(self, data: bytes, start: int, end: int, embedded_ends: EmbeddedEnds) -> Derivation | None:
         """Of several parses, it prefers a rule's priority, an earlier alternative, and a longer left part."""
         return _Chart(self, data[start:end], start, embedded_ends).derivation()
+
+    def expected(self, data: bytes, embedded_ends: EmbeddedEnds) -> list[Expected]:
+        """What may follow the beginning of a sentence. A rule stands for the symbols that it begins with."""
+        return _Chart(self, data, 0, embedded_ends).expected()
 
     def bounds(self, rule: Rule | Capture) -> tuple[_Rest, _Rest]:
         """The rests at a rule's beginning and at its end."""
@@ -156,12 +173,33 @@ class _Chart:
         self._calls: dict[tuple[Node, _Place], _Call] = {}
         self._links: dict[_Item, list[_Link]] = {}
         self._pending: list[_Item] = []
+        self._unfinished: list[Expected] = []
 
-    def derivation(self) -> Derivation | None:
+    def _filled(self) -> _Call:
         whole = self._call(self._parser.whole, self._place(0, self._table.start(self._parser.region)))
         while self._pending:
             self._process(self._pending.pop())
-        item = next((item for item in whole.finished if len(self._data) in item[2].edges), None)
+        return whole
+
+    def expected(self) -> list[Expected]:
+        whole, end, parser = self._filled(), len(self._data), self._parser
+        found = []
+        for (call, rest, place), links in self._links.items():
+            if place.beyond and (call is whole or links[0].before != (call, rest, place)):
+                pending = [(call.rule, rest, call is whole)]
+                for rule, each, is_start in pending:
+                    for step in reversed(parser.steps(each, place.beyond)):
+                        node = step.node
+                        is_open = isinstance(node, Rule) and (is_start or node.role in _UNNAMED)
+                        if isinstance(node, Capture) or (is_open and isinstance(node, Rule)):
+                            inner = rule, parser.bounds(node)[0], False
+                            pending += [inner] * (inner not in pending)
+                        elif node and parser.sets.first[node] & place.beyond:
+                            found.append(Expected(node, rule, end))
+        return found + self._unfinished
+
+    def derivation(self) -> Derivation | None:
+        item = next((item for item in self._filled().finished if len(self._data) in item[2].edges), None)
         return item and self._unfolded(item)
 
     def _place(self, offset: int, state: LexerState) -> _Place:
@@ -174,13 +212,16 @@ class _Chart:
         for start, before in starts:
             if self._table.may_end(before):
                 place.edges.append(start)
+                place.beyond |= self._parser.sets.embedded * (start == len(self._data))
                 place.lookahead |= self._parser.sets.embedded | self._parser.sets.end * (
                     start == len(self._data)
                 )
             for symbol, end, after in self._table.scan(before, self._data, start):
                 place.lexemes[symbol].append((start, end, after))
                 place.lookahead |= 1 << symbol
-                if symbol in ignored and (end, after) not in seen:
+                if end > len(self._data):
+                    place.beyond |= (start == len(self._data)) << symbol
+                elif symbol in ignored and (end, after) not in seen:
                     seen.add((end, after))
                     starts.append((end, after))
         return place
@@ -188,7 +229,9 @@ class _Chart:
     def _call(self, rule: Rule | Capture, place: _Place) -> _Call:
         if (call := self._calls.get((rule, place))) is None:
             beginning, end = self._parser.bounds(rule)
-            call = self._calls[rule, place] = _Call(end)
+            call = self._calls[rule, place] = _Call(
+                rule if isinstance(rule, Rule) else self._parser.whole, end
+            )
             self._links[call, beginning, place] = [_Link((call, beginning, place), beginning)]
             self._pending.append((call, beginning, place))
         return call
@@ -219,7 +262,10 @@ class _Chart:
                     self._add(_Link(item, step, finished), finished[2])
             elif isinstance(node, Lexeme):
                 for start, end, state in place.lexemes[self._table.symbols[node]]:
-                    self._add(_Link(item, step, None, (start, end)), self._place(end, state))
+                    if end <= len(self._data):
+                        self._add(_Link(item, step, None, (start, end)), self._place(end, state))
+                    elif start < len(self._data):
+                        self._unfinished.append(Expected(node, call.rule, start))
             elif isinstance(node, Embedded):
                 for start in place.edges:
                     for end in self._embedded_ends(node.body, self._base + start):
