@@ -43,6 +43,8 @@ class FormatDocument:
     start: str | None = None
     schema_options: dict[str, Any] = field(default_factory=dict)
     syntax: Syntax | None = None
+    database: Path | None = None
+    """For the built-in `sql`: the schema to bind it to."""
 
     @property
     def is_schema(self) -> bool:
@@ -50,7 +52,7 @@ class FormatDocument:
 
     @cached_property
     def text(self) -> str:
-        return read_source(self.path)
+        return grammars.sql_for(self.database) if self.database else read_source(self.path)
 
     @cached_property
     def schema(self) -> dict[str, Any] | bool:
@@ -86,7 +88,8 @@ class FormatDocument:
             builder.append_str(f"{builder.json(self.path, **self.schema_options)}")
         else:
             self.rules.start_rule(self.start)
-            builder.append_str(f"{builder.grammar(self.path, self.start, syntax=self.syntax)}")
+            source = self.text if self.database else self.path
+            builder.append_str(f"{builder.grammar(source, self.start, syntax=self.syntax)}")
         return builder
 
 

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from constrained.authoring.document import FormatDocument, locate
 from constrained.cli.status import CommandError, Misuse
@@ -22,6 +23,9 @@ def add_grammar_arguments(
     )
     parser.add_argument("--start", metavar="RULE", help="the rule to begin with (default: start, or root)")
     parser.add_argument("--syntax", choices=SYNTAXES, help="of the grammar (default: by the file's suffix)")
+    parser.add_argument(
+        "--database", metavar="FILE", type=Path, help="bind sql to a SQLite file or a SQL script"
+    )
     schemas = parser.add_argument_group("for schemas")
     schemas.add_argument(
         "--whitespace",
@@ -41,13 +45,15 @@ def documents(arguments: argparse.Namespace) -> list[FormatDocument]:
     }
     try:
         found = [
-            FormatDocument(locate(name), arguments.start, options, arguments.syntax)
+            FormatDocument(locate(name), arguments.start, options, arguments.syntax, arguments.database)
             for name in arguments.files
         ]
     except FileNotFoundError as error:
         raise Misuse(error) from None
     if arguments.start and any(document.is_schema for document in found):
         raise Misuse("--start names a rule, and a schema has none")
+    if arguments.database and arguments.files != ["sql"]:
+        raise Misuse("--database is for the built-in grammar sql")
     return found
 
 

@@ -8,13 +8,14 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import yaml
 from markdown_it import MarkdownIt
 from support.texts import build, matches
 
-from constrained import grammars
+from constrained import GrammarError, grammars, parse
 from constrained.cli import main
 
 MARKDOWN = MarkdownIt().enable("table")
@@ -25,12 +26,12 @@ def read_csv(text):
 
 
 def read_sql(text):
-    """SQLite looks at names and meaning only once a statement has parsed."""
+    """SQLite looks at names and meaning only once a statement has parsed, and any name may stand here."""
     with closing(sqlite3.connect(":memory:")) as database:
         try:
             database.execute(text)
         except sqlite3.OperationalError as error:
-            assert str(error).startswith("no such table"), text
+            assert not re.search("syntax error|unrecognized|incomplete|should come", str(error)), text
 
 
 def read_call(text):
@@ -60,12 +61,14 @@ READERS = {
     "iso_datetime": read_iso,
     "json": json.loads,
     "markdown_table": read_table,
+    "python": ast.parse,
     "python_call": read_call,
     "sql": read_sql,
     "yaml_mapping": read_yaml,
 }
 
 
+@pytest.mark.filterwarnings("ignore:invalid .*escape")
 @pytest.mark.parametrize("name", grammars.NAMES)
 def test_500_samples_are_varied_and_parse(name, capsys):
     assert main(["sample", name, "-n", "500", "--seed", "1", "--json"]) == 0
@@ -110,3 +113,93 @@ def test_sql_takes_the_tables_and_columns_that_it_is_given():
     assert matches(formatter, "SELECT name FROM people WHERE age > 30 ORDER BY age DESC LIMIT 3;")
     assert not matches(formatter, "SELECT salary FROM people")
     assert not matches(formatter, "SELECT name FROM secrets")
+
+
+@pytest.mark.parametrize("module", [ast, csv, json.decoder, re, sqlite3.dbapi2])
+def test_python_takes_the_standard_library(module):
+    formatter = build(lambda f: f.grammar("python"))
+    formatter.accept_bytes(Path(module.__file__).read_bytes())
+    assert formatter.can_stop()
+
+
+def test_a_python_tree_has_the_functions_that_ast_finds():
+    text = Path(json.__file__).read_text("utf-8")
+    functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+    found = parse("python", text).find_all("function")
+    assert [(node.children[1].text, text.count("\n", 0, node.start) + 1) for node in found] == [
+        (node.name, node.lineno) for node in functions
+    ]
+
+
+SCHEMA = """
+    -- Two tables; and a view.
+    CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT DEFAULT ';', "full name", "order", first);
+    INSERT INTO people VALUES (1, 'no such; thing');
+    CREATE TABLE [pet "x"] (id, owner REFERENCES people, größe);
+    CREATE VIEW rows AS SELECT name AS who FROM people
+"""
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "a #1.db")) as connection:
+        connection.executescript(SCHEMA.replace("INSERT", "-- "))
+    return path
+
+
+@pytest.mark.parametrize(
+    "query, fits",
+    [
+        ('SELECT Name, people.id, "order", first FROM PEOPLE WHERE "full name" LIKE \'A%\';', True),
+        (
+            'SELECT p.name, count(*) n FROM people p JOIN "pet ""x""" x ON x.owner = p.id ORDER BY n',
+            True,
+        ),
+        ('SELECT p.*, x."größe" FROM "pet ""x""" x LEFT JOIN people AS p ON owner = p.id', True),
+        ("SELECT people.* FROM people, rows WHERE rows.who = name", True),
+        ("WITH cte AS (SELECT id FROM people) SELECT max(id) FROM cte", True),
+        ("SELECT salary FROM people", False),
+        ("SELECT name FROM people ORDER BY salary", False),
+        ("SELECT name FROM secrets", False),
+        ("SELECT people.owner FROM people", False),
+        ("SELECT p.salary FROM people p", False),
+        ("SELECT q.* FROM people p", False),
+        ("SELECT people.* FROM people p", False),
+        ("SELECT nameFROM people", False),
+        ("SELECT order FROM people", False),
+    ],
+)
+def test_sql_bound_to_a_schema(query, fits, database):
+    assert (grammar := grammars.sql_for(database)) == grammars.sql_for(SCHEMA)
+    assert matches(build(lambda f: f.grammar(grammar)), query) == fits
+    if fits:
+        with closing(sqlite3.connect(database)) as connection:
+            connection.execute(query)
+
+
+def test_sqlite_knows_every_table_in_500_samples(database, capsys):
+    assert main(["sample", "sql", "--database", str(database), "-n", "500", "--seed", "1", "--json"]) == 0
+    samples, valid = [json.loads(line) for line in capsys.readouterr().out.splitlines()], 0
+    with closing(sqlite3.connect(database)) as connection:
+        for sample in samples:
+            try:
+                connection.execute(f"EXPLAIN {sample}")
+                valid += 1
+            except sqlite3.OperationalError as error:
+                assert not re.search("no such table|syntax error|unrecognized|incomplete", str(error)), sample
+    assert valid > 10  # Most name a column whose table is not in FROM.
+    assert sum("from" in sample.lower() for sample in samples) > 200
+
+
+@pytest.mark.parametrize(
+    "schema, reason",
+    [
+        ("CREATE TABLE a (x);\nCREATE TABLE b (", "line 2, column 1: SQLite can't run"),
+        ("SELECT 1", "no tables"),
+        ("shop.db", r"pass Path\('shop.db'\)"),
+        (Path("missing.db"), "missing.db: can't be read"),
+    ],
+)
+def test_a_schema_that_cannot_be_read(schema, reason):
+    with pytest.raises(GrammarError, match=reason):
+        grammars.sql_for(schema)
