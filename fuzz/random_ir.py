@@ -78,12 +78,42 @@ def random_grammar(choices):
             lambda: nodes.Choice(choices.several(inner)),
             lambda: nodes.Repeat(inner(), choices.count(), choices.bound()),
             lambda: _members(choices, inner),
+            lambda: _region(choices, inner),
         ]
         return _maybe_spoiled(choices, choices.pick(leaves + branches * (depth < 4))())
 
     for rule in rules:
         rule.body = node(0)
     return rules[0]
+
+
+def _region(choices, embedded):
+    def lexeme(gap):
+        rivals, excluded = (
+            random_regular(choices, 4) if choices.below(2) else nodes.NOTHING for _ in range(2)
+        )
+        return _maybe_spoiled(choices, nodes.Lexeme(random_regular(choices, 3), rivals, excluded, gap))
+
+    def node(depth):
+        def inner():
+            return node(depth + 1)
+
+        leaves = [
+            lambda: lexeme(choices.pick([*gaps, None])),
+            lambda: rule,
+            lambda: nodes.Embedded(embedded(), gaps[0]),
+        ]
+        branches = [
+            lambda: nodes.Sequence(choices.several(inner)),
+            lambda: nodes.Choice(choices.several(inner)),
+            lambda: nodes.Repeat(inner(), choices.below(2), choices.pick([1, None])),
+        ]
+        return choices.pick(leaves + branches * (depth < 3))()
+
+    gaps = [_maybe_spoiled(choices, nodes.Gap(choices.several(lambda: lexeme(None)))) for _ in range(2)]
+    rule = nodes.Rule("rule", nodes.NOTHING)
+    rule.body = node(0)
+    return nodes.Lexed(rule, gaps[0])
 
 
 def _members(choices, inner):

@@ -10,11 +10,14 @@ import numpy as np
 from random_ir import Choices, random_grammar, random_regular
 from random_schema import random_schema
 
-from constrained import ConstrainedError, Limits, Vocabulary, _native
+from constrained import ConstrainedError, LimitError, Limits, Vocabulary, _native
 from constrained.engines.native import start_state
+from constrained.formatter.captures.parser import Output
+from constrained.formatter.captures.trees import TreeReader
 from constrained.frontends.gbnf import gbnf_rules
 from constrained.frontends.json_schema import compile_schema
 from constrained.frontends.kbnf import parse_kbnf
+from constrained.frontends.lark import lark_rules
 from constrained.frontends.regex import parse_regex
 from constrained.grammar.queries import symbols_of
 
@@ -36,12 +39,17 @@ def regex(data):
 
 def kbnf(data):
     with suppress(ConstrainedError):
-        _follow(parse_kbnf(_text(data), limits=LIMITS), data)
+        _follow_and_parse(parse_kbnf(_text(data), limits=LIMITS), data)
 
 
 def gbnf(data):
     with suppress(ConstrainedError):
         _follow(gbnf_rules(_text(data), limits=LIMITS).root(), data)
+
+
+def lark(data):
+    with suppress(ConstrainedError):
+        _follow_and_parse(lark_rules(_text(data), limits=LIMITS).root(), data)
 
 
 def schema(data):
@@ -80,7 +88,7 @@ def native(data):
                     _walk(budgeted, tokens, size, data)
 
 
-TARGETS = {target.__name__: target for target in (regex, kbnf, gbnf, schema, native)}
+TARGETS = {target.__name__: target for target in (regex, kbnf, gbnf, lark, schema, native)}
 
 
 def _text(data):
@@ -93,6 +101,16 @@ def _follow(grammar, data):
     sentence = _walk(start, VOCABULARY.tokens, VOCABULARY.size, data)
     assert sentence is not None or max_tokens is None, "the budget ran out before the end"
     return sentence
+
+
+def _follow_and_parse(grammar, data):
+    if (sentence := _follow(grammar, data)) is not None:
+        try:
+            TreeReader(grammar, LIMITS).tree(Output([sentence]))
+        except LimitError:
+            pass
+        except ConstrainedError as error:
+            raise AssertionError(f"{sentence!r} has no parse tree") from error
 
 
 def _walk(state, tokens, size, data):

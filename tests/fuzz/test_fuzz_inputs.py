@@ -14,7 +14,7 @@ def load(monkeypatch):
     return importlib.import_module
 
 
-@pytest.mark.parametrize("target", ["regex", "kbnf", "gbnf", "schema", "native"])
+@pytest.mark.parametrize("target", ["regex", "kbnf", "gbnf", "lark", "schema", "native"])
 def test_the_seeds(target, load):
     for seed in load("seeds").seeds(target):
         load("targets").TARGETS[target](seed)
