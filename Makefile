@@ -42,12 +42,13 @@ sanitize: dev
 
 fuzz: install
 	$(PIP) atheris
-	for target in regex kbnf gbnf schema native; do \
+	for target in regex kbnf gbnf lark schema native; do \
 	  fuzz/sanitized fuzzer fuzz/run.py $$target $(FUZZ_SECONDS) || exit; \
 	done
 
 # One at a time, on a quiet machine. SCHEMAS=PATH takes the place of a clone of MaskBench,
 # and SLOTS=PATH that of the Snips benchmark.
+# QUERIES=FILE gives SQL to measure on.
 # CALLS=PATH is a file of requests with their right tool calls, without which that benchmark is left out.
 # VLLM=PATH adds the benchmark of that `vllm` program.
 # QUICK=1 only shows that each one runs: its sizes are too small for figures.
@@ -59,6 +60,10 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/budget_speed.py $(DATA) $(call size,,--limit 10)
 	$(BENCH)/formats.py $(call size,,--timeout 1)
 	$(BENCH)/many_tools.py $(call size,,--tools 5 --rounds 1)
+	benchmarks/fetch_code
+	$(BENCH)/code_grammars.py speed $(QUERIES:%=--queries %) $(call size,,--texts 1 --runs 1)
+	$(BENCH)/code_grammars.py agreement $(QUERIES:%=--queries %) $(call size,--texts 250,--texts 1 --walks 2)
+	$(BENCH)/built_in_grammars.py $(QUERIES:%=--queries %) $(call size,,--every 300)
 	$(BENCH)/growth.py
 	$(BENCH)/captures.py $(call size,,--items 5 --runs 1)
 	$(BENCH)/long_outputs.py $(call size,,--tokens 100)

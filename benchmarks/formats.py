@@ -22,29 +22,21 @@ from constrained import grammars
 
 ENGINES = {
     "constrained": engines.constrained,
-    "llguidance": partial(engines.llguidance, step_max_items=10**7),  # SQL exceeds the default.
+    "llguidance": partial(engines.llguidance, step_max_items=10**7),
     "kbnf": engines.ENGINES["constrained_kbnf"],
 }
-QUERY = (
-    "SELECT u.name, COUNT(o.id) AS orders, SUM(o.total) * 1.25 FROM users u LEFT JOIN purchases AS o "
-    "ON u.id = o.user_id WHERE u.city LIKE 'Os%' AND u.age BETWEEN 18 AND 65 AND u.id NOT IN "
-    "(SELECT id FROM banned) GROUP BY u.name HAVING COUNT(o.id) > 3 ORDER BY orders DESC LIMIT 10;"
-)
 PROSE = "The ferry left Bergen at dusk, and by midnight the wind had turned. " * 73
 
 
 def as_lark(kbnf: str) -> str:
-    """Enough of a translation for the grammars here. Lark has no lookahead, so names may be keywords."""
+    """Enough of a translation for the grammars here."""
     kbnf = re.sub(r"(?ms)^\(\*.*?\*\)$", "", kbnf)
-    kbnf = re.sub(r'(?s)#"\(\?ix-u\).*?\{0,63\}"', '#"[a-zA-Z_][a-zA-Z0-9_]{0,63}"', kbnf)
     marks = {"::=": ":", ";": "\n", "{": "(", "}": ")*", "[": "(", "]": ")?", "\n": " "}
 
     def translated(found: re.Match[str]) -> str:
         piece = found[0]
         if piece[0] == "#":
             return "/" + piece[2:-1].replace("\\\\", "\\").replace("/", "\\/") + "/"
-        if piece.isupper() and piece.isalpha():
-            return f"word_{piece.lower()}"
         return marks.get(piece, piece)
 
     text = re.sub(r"""#?"(?:[^"\\]|\\.)*"|#'[^']*'|::=|\w+|[;{}[\]\n]""", translated, kbnf)
@@ -66,7 +58,6 @@ def workloads() -> dict[str, tuple[Format, str, str]]:
     shuffled = json.dumps({key: fields[key][1] for key in rng.sample(list(fields), len(fields))})
     sum_of_products = " + ".join(f"({n} * -{n}.5 - 7 / {n + 1}) ** 2" for n in range(20))
     return {
-        "SQL": (grammar(grammars.path("sql").read_text()), QUERY, "llama3"),
         "arithmetic": (grammar(grammars.path("arithmetic").read_text()), sum_of_products, "llama3"),
         "ambiguous, 100 terms": (
             grammar('start ::= e; e ::= e "+" e | e "*" e | "(" e ")" | #"[0-9]+";'),

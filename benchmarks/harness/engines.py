@@ -86,7 +86,10 @@ def constrained(tokens: Tokens, key_order: str | None = None, **options: Any) ->
 
     def compile_format(format: Format) -> Start:
         f, order = FormatterBuilder(), key_order or format.key_order
-        f.append_str(f"{f.grammar(format.kbnf) if format.kbnf else f.json(format.schema, key_order=order)}")
+        if format.kbnf or format.lark:
+            f.append_str(f"{f.grammar(format.kbnf or format.lark, syntax='kbnf' if format.kbnf else 'lark')}")
+        else:
+            f.append_str(f"{f.json(format.schema, key_order=order)}")
         pristine = f.build(vocabulary, **options)
 
         def start() -> Matcher:
