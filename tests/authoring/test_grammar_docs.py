@@ -36,7 +36,8 @@ def run_session(session, command, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["grammars.md", "grammar-syntax.md", "commands.md", "regex.md", "kbnf-engine.md"]
+    "page",
+    ["grammars.md", "grammar-syntax.md", "lark.md", "lexer.md", "commands.md", "regex.md", "kbnf-engine.md"],
 )
 def test_a_page_s_examples_give_what_it_shows(page, command, monkeypatch):
     blocks = BLOCK.findall((DOCS / page).read_text("utf-8"))
