@@ -136,7 +136,7 @@ def answer(
         except Exception as error:  # A validator may raise anything.
             if (attempts := attempts + 1) > question.settings.retries:
                 raise
-            chat = [*question.chat, *correction(reply.text, error)]
+            chat = [*question.chat, *correction(reply.text, error, question.turn)]
         question = retry = retry or question
         # Greedy, a small model would just repeat itself.
         sampler = question.sampler or Sampler(temperature=_RETRY_TEMPERATURE, seed=attempts)
@@ -144,16 +144,19 @@ def answer(
         on_text(None)
 
 
-def correction(answer: str, error: Exception) -> list[Message]:
+def correction(answer: str, error: Exception, turn: Turn | None) -> list[Message]:
     """The turns that tell the model why its answer was refused."""
     problems = getattr(error, "errors", None)
     if callable(problems):  # pydantic's own message repeats the input and links to its docs.
         reason = "; ".join(": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in problems())
     else:
         reason = str(error)
+    # Asked for JSON, a model whose call was refused would answer, and not call again.
+    may_call = turn is not None and turn.tool_choice != "none"
+    request = "Try again." if may_call else "Answer again with corrected JSON."
     return [
         {"role": "assistant", "content": answer},
-        {"role": "user", "content": f"That is wrong: {reason}\nAnswer again with corrected JSON."},
+        {"role": "user", "content": f"That is wrong: {reason}\n{request}"},
     ]
 
 

@@ -236,6 +236,14 @@ def test_a_validator_s_refusal_goes_back_to_the_model():
     assert ask(Annotated[int, AfterValidator(even)], "Well?", model=model, retries=1) == 4
 
 
+def test_a_refused_call_is_asked_for_again_as_a_call():
+    def book(room: Annotated[int, AfterValidator(lambda room: {4: "Blue"}[room])]): ...
+
+    model = Actor(XML, lambda prompt: f"<call=book><arg=room>{4 if 'wrong' in prompt else 3}</arg></call>")
+    assert ask(str, "A room.", model=model, tools=[book], retries=1).calls[0].arguments == {"room": "Blue"}
+    assert model.prompts[1].endswith("</call>\n[user]That is wrong: 3\nTry again.\n[assistant]")
+
+
 def test_a_validator_may_ask_the_same_model():
     model = Actor(PLAIN, lambda prompt: "10" if "Double" in prompt else "5")
     doubled = Annotated[int, AfterValidator(lambda number: ask(int, f"Double {number}.", model=model))]

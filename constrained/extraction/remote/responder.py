@@ -110,7 +110,7 @@ def _corrected(question: Question, completion: Completion, error: Exception) -> 
     if turn and turn.tool_choice == "auto" and not completion.calls:
         turn = replace(turn, tool_choice="none")  # It has chosen to answer, so the answer can be constrained.
     return replace(
-        question, chat=[*question.chat, *correction(written.strip() or "(nothing)", error)], turn=turn
+        question, chat=[*question.chat, *correction(written.strip() or "(nothing)", error, turn)], turn=turn
     )
 
 
