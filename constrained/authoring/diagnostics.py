@@ -16,6 +16,7 @@ from constrained.authoring.examples import Example, read_examples, run_examples,
 from constrained.authoring.findings import Finding
 from constrained.authoring.pointers import placed
 from constrained.errors import ConstrainedError, GrammarError, LimitError, SchemaError
+from constrained.frontends.rules import Rules
 from constrained.frontends.source import Source
 
 _LEXEME = re.compile(r"""(?:#\w*)?(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|%?[\w-]+|\\?\S""")
@@ -35,7 +36,7 @@ class Fix(NamedTuple):
 class Diagnostic(NamedTuple):
     start: int
     end: int
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "note"]
     code: str
     message: str
     fix: Fix | None = None
@@ -92,6 +93,8 @@ def diagnose(document: DraftDocument) -> Diagnosis:
     # A file that is imported along two paths has its errors listed twice.
     diagnostics = dict.fromkeys(_diagnostic(finding, document) for finding in findings)
     diagnosis = Diagnosis(list(diagnostics), start=document.start)
+    if document.start and not document.draft.start:
+        diagnosis.findings = _without_start(diagnosis.findings, document, document.start)
     diagnosis.compiles = all(finding.severity != "error" for finding in findings)
     if document.is_grammar and "rules" in vars(document):  # Else the file could not be parsed at all.
         diagnosis.rules = {name: offsets[0] for name, offsets in document.rules.definitions.items()}
@@ -120,11 +123,33 @@ def outcome_of_examples(document: DraftDocument) -> Outcome:
 
 def _as_a_whole(document: DraftDocument) -> DraftDocument:
     """To try one rule should not make the others unreachable, nor the examples of the whole fail."""
+    start = document.start
     with suppress(ConstrainedError):
-        if document.start and document.rules.has(document.rules.default_start):
-            document = copy(document)
-            document.start = None
+        if start and document.rules.has(document.rules.default_start):
+            start = None
+        elif not start and document.draft.may_lack_start and document.is_grammar:
+            start = _stand_in_for_start(document.rules)
+    if start != document.start:
+        document = copy(document)
+        document.start = start
     return document
+
+
+def _stand_in_for_start(rules: Rules) -> str | None:
+    """The first rule of a grammar that has no start rule, not even in other capitals."""
+    if rules.default_start in map(str.lower, [*rules.definitions, *rules.imports]):
+        return None
+    return next((name for name in rules.definitions if rules.rule(name) not in rules.instances), None)
+
+
+def _without_start(findings: list[Diagnostic], document: DraftDocument, first: str) -> list[Diagnostic]:
+    """A note takes the place of the warnings that only make sense for a whole grammar."""
+    rules = document.rules
+    at = rules.definitions[first][0]
+    reason = f"no rule is named `{rules.default_start}`, so whoever uses this file must name a rule of it"
+    note = Diagnostic(at, at + len(first), "note", "no-start", reason)
+    kept = [each for each in findings if each.code not in ("unreachable", "open-ending")]
+    return kept if rules.errors else [note, *kept]  # A syntax error may hide the start rule.
 
 
 def at_top(reason: str) -> Diagnostic:

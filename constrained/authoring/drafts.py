@@ -50,6 +50,8 @@ class Draft:
     """The texts of other open files, by their real paths."""
     refusal: Callable[[Path], str | None] | None = None
     """Gets the real path of an import, and says why it may not be read, if so."""
+    may_lack_start: bool = False
+    """Whether a grammar needs no start rule, since it may be there only to be imported."""
 
     def run(self, job: Callable[..., _Result], *arguments: object) -> _Result:
         """Calls `job(document, *arguments)`. The document stays compiled until it or an import changes."""

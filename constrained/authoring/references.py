@@ -38,7 +38,7 @@ class Project:
 
     def draft(self, path: Path) -> Draft:
         text = self.open_texts[path] if path in self.open_texts else read_source(path)
-        return Draft(path, text, unsaved=self.open_texts)
+        return Draft(path, text, unsaved=self.open_texts, may_lack_start=True)
 
     def index(self, path: Path) -> Index:
         return self.draft(path).run(index_of)

@@ -17,7 +17,11 @@ from constrained.authoring.symbols import Index
 from constrained.authoring.worker import Worker
 from constrained.lsp.positions import Positions, plain_text
 
-_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "note": types.DiagnosticSeverity.Information,
+}
 
 
 class Session(LanguageServer):

@@ -200,6 +200,15 @@ async def test_a_missing_start_rule_gets_no_fix_in_the_wrong_place(editor):
     assert "did you mean `Start`" in found.message and list(await file.fixes(found.range)) == []
 
 
+@every_language
+async def test_a_file_without_a_start_rule_gets_a_note_and_its_examples_run(editor, language):
+    source = re.sub("start|root", "first", SOURCES[language])
+    spare = {"kbnf": 'spare ::= "a";', "gbnf": 'spare ::= "a"', "lark": 'spare: "a"'}[language]
+    file = editor.open(f"a.{language}", source.replace('word: "yes"', 'word: "maybe"', 1) + spare)
+    found = [(file.within(each.range), each.code, each.severity) for each in await file.diagnostics()]
+    assert found == [('"maybe"', "example", 1), ("first", "no-start", 3)]
+
+
 async def test_a_burst_of_edits_ends_with_the_last_one_s_diagnostics(editor):
     file = editor.open("a.kbnf", "")
     for length in range(1, len(SOURCES["kbnf"])):
