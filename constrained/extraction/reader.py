@@ -35,6 +35,8 @@ from constrained.sampling import Sampler
 
 _ROOM_FOR_A_SURVEY = 96
 _ROWS_OF_A_FIELD = 4
+_LEAST_FOR_A_MENTION = 0.05
+"""A less likely value may stand in the text by chance, or because a quote's mask left nothing better."""
 
 OnText = Callable[[str | None], object]
 
@@ -165,7 +167,7 @@ class Reader:
         grounded: set[Path] = set()
         for path, leaf in root.leaves():
             if (
-                leaf.place
+                (leaf.place and leaf.confidence >= _LEAST_FOR_A_MENTION)
                 or path in settled
                 or ((leaf.string or leaf.is_number) and self._may_be_own(path, leaf))
             ):

@@ -192,7 +192,7 @@ class SpanSearch:
         return list({token, *self._index.closing.get(data.lower().partition(b'"')[0], ())})
 
     def _nulls(self, lead: bytes) -> Sequence[int]:
-        """The tokens with which null begins. A lone space may begin a number too, so it is the last resort."""
+        """The tokens with which null begins. A lone space, which may begin a number, is a last resort."""
         before = lead.removesuffix(b'"')
         starts = list(prefix_tokens(self._vocabulary, before + b"null"))
         return [token for token, length in starts if length > len(before)] or [token for token, _ in starts]
