@@ -242,6 +242,7 @@ def test_the_tutorial_leads_from_an_empty_page_to_a_model_s_answer(page, tmp_pat
     first_try, last_line, prompt = map(textwrap.dedent, blocks)
     with playground("animal.kbnf", cwd=tmp_path) as address:
         page.goto(address)
+        expect(page.locator("#try-verdict")).to_have_text("It matches.")
         editor(page).press("ControlOrMeta+a")
         page.keyboard.press("Delete")
         page.keyboard.type(first_try)
@@ -253,7 +254,7 @@ def test_the_tutorial_leads_from_an_empty_page_to_a_model_s_answer(page, tmp_pat
         page.keyboard.type(last_line)
         expect(page.locator("#summary")).to_have_text("No problems")
 
-        trial(page).click()
+        trial(page).press("ControlOrMeta+a")
         page.keyboard.type("Kind: bat")
         expect(page.locator(".fault")).to_have_text("a")
         page.get_by_text("ird↵Fact:·").click()
