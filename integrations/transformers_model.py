@@ -10,14 +10,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-try:
+from constrained.integrations.support.extras import needs_extra
+
+with needs_extra("hf"):
     import torch
     import transformers
     from transformers.models.auto import modeling_auto
-except ImportError as error:
-    raise ImportError(
-        f"transformers models need the 'hf' extra: pip install 'constrained-llm[hf]' ({error})"
-    ) from error
 
 from constrained.generation.model import Batch
 from constrained.integrations.support.probe import probe_tokens
