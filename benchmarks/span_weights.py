@@ -15,6 +15,7 @@ from constrained.extraction.answering import in_order
 from constrained.extraction.spans.choice import choose
 from constrained.extraction.spans.evidence import WEIGHTS, Evidence
 from constrained.extraction.spans.search import SpanSearch
+from constrained.grounding.source import Source
 
 ROUNDS = 6
 PRIOR = 0.5
@@ -23,7 +24,7 @@ PRIOR = 0.5
 def candidates(reader, text, label):
     """For each field: its runs of words, their features under both sets of weights, and which are right."""
     survey, search = reader.survey, SpanSearch(text, reader.local.model.vocabulary)
-    found = yield from survey.findings(search, *reader.local.encode(reader.question(text)))
+    found = yield from survey.findings(Source(text), search, *reader.local.encode(reader.question(text)))
     tags, fields = survey.weigher.tags(text), {}
     for number, findings in found.items():
         kind, evidence = survey.weigher.evidence(number, findings, search, tags)

@@ -22,6 +22,7 @@ from constrained.generation.context import Context, context_of
 from constrained.generation.jump import first_tokens
 from constrained.generation.probabilities import scores
 from constrained.generation.scheduler import Steps
+from constrained.vocabulary import Vocabulary
 from constrained.vocabulary.queries import tokens_starting_with
 
 BLANK_TEXT = "N/A"
@@ -68,9 +69,12 @@ class Baseline:
 
     @cached_property
     def _endings(self) -> list[int]:
-        return [
-            token for mark in b'",}]' for token in tokens_starting_with(self._model.vocabulary, bytes([mark]))
-        ]
+        return value_endings(self._model.vocabulary)
+
+
+def value_endings(vocabulary: Vocabulary) -> list[int]:
+    """The tokens that end a number, or the contents of a string."""
+    return [token for mark in b'",}]' for token in tokens_starting_with(vocabulary, bytes([mark]))]
 
 
 def is_prose(string: str) -> bool:

@@ -1,6 +1,6 @@
 """Read one text, or one piece of a long one, into a tree of values with their confidences and places.
 
-With a local model there are three steps. A survey settles the plain strings (see `spans`). The model then
+With a local model there are three steps. A survey settles the plain fields (see `spans`). The model then
 writes the answer around them, under masks. Last, optional values that it has made up are taken out.
 """
 
@@ -149,7 +149,7 @@ class Reader:
             return replace(question, encoded=EncodedChat(tokens, beginning)), {}
         head = context_of(tokens[:-1], beginning)  # The answer goes on from it too.
         question = replace(question, encoded=EncodedChat(tokens, head))
-        verdicts = yield from self.survey.verdicts(source.text, tokens, head)
+        verdicts = yield from self.survey.verdicts(source, tokens, head)
         if not verdicts:
             return question, {}
         try:
@@ -216,5 +216,5 @@ def _note_verdicts(root: Value, verdicts: Verdicts) -> None:
     """A retry is free to write other values, so a verdict counts only where the answer agrees with it."""
     by_keys = {field.keys: verdict for field, verdict in verdicts.items() if verdict}
     for path, leaf in root.leaves():
-        if (verdict := by_keys.get(keys_of(path))) and verdict.string == leaf.string:
+        if (verdict := by_keys.get(keys_of(path))) and verdict.agrees_with(leaf):
             leaf.confidence, leaf.place = verdict.confidence, verdict.place

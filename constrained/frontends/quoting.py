@@ -65,7 +65,7 @@ class QuotedField:
         values: list[Any] = []
         for kind in sorted(self.kinds & READ_KINDS):
             for reading in source.readings(kind):
-                values += self._as_json(reading)
+                values += json_values(reading, self.kinds)
         alternatives: list[Any] = [{"type": ["null", "boolean", "array", "object"]}]
         if values:
             alternatives.append({"enum": values})
@@ -88,14 +88,16 @@ class QuotedField:
                     return source.readings(candidate)[reading][places[0]][0]
         return value
 
-    def _as_json(self, reading: Any) -> Iterator[Any]:
-        if not isinstance(reading, Decimal) or "decimal" in self.kinds:
-            yield spelling_of(reading)
-        if isinstance(reading, Decimal):
-            if reading == int(reading):
-                yield int(reading)
-            elif "decimal" not in self.kinds or Decimal(repr(float(reading))) == reading:
-                yield reading  # pydantic reads a JSON number by way of a float.
+
+def json_values(reading: Any, kinds: frozenset[str]) -> Iterator[Any]:
+    """The ways in which a field of these kinds can hold a number, date or time."""
+    if not isinstance(reading, Decimal) or "decimal" in kinds:
+        yield spelling_of(reading)
+    if isinstance(reading, Decimal):
+        if reading == int(reading):
+            yield int(reading)
+        elif "decimal" not in kinds or Decimal(repr(float(reading))) == reading:
+            yield reading  # pydantic reads a JSON number by way of a float.
 
 
 def kinds_of(view: SchemaView) -> frozenset[str]:

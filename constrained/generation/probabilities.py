@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -32,12 +33,12 @@ def log_sum(log_probabilities: NDArray[np.float32]) -> float:
 
 
 def scores(
-    prompt: Context, spellings: Iterable[Spelling], endings: Sequence[int]
+    prompt: Context, spellings: Iterable[Spelling], endings: Sequence[int], least: float = -math.inf
 ) -> Steps[dict[Spelling, float]]:
     """For each spelling, the log-probability that the model writes it next, and then one of the `endings`.
 
     The spellings form a trie, so a beginning that several share is read once. With no `endings`, anything may
-    follow.
+    follow. A spelling that falls below `least` is read no further, and gets minus infinity.
     """
     totals = dict.fromkeys(spellings, 0.0)
     reading = {prompt: (0, list(totals))}
@@ -53,7 +54,10 @@ def scores(
                     totals[spelling] += log_sum(following[endings]) if endings else 0
                 else:
                     totals[spelling] += float(following[spelling[depth]])
-                    branches.setdefault(spelling[depth], []).append(spelling)
+                    if totals[spelling] < least:
+                        totals[spelling] = -math.inf
+                    else:
+                        branches.setdefault(spelling[depth], []).append(spelling)
             for token, branch in branches.items():
                 wanted.append(context.extended([token]))
                 reading[wanted[-1]] = depth + 1, branch

@@ -122,7 +122,7 @@ def test_a_retry_tells_the_model_what_was_wrong():
     model = Answerer({"age: Value error, too young": '{"name": "Bo", "age": 70}', **ANSWERS})
     assert [adult.age for adult in extract(Adult, ["Bo", "Ada"], model=model, retries=1)] == [70, 36]
     assert len(model.chats) == 3
-    assert model.chats[-1][-2] == {"role": "assistant", "content": ANSWERS["Bo"]}
+    assert max(model.chats, key=len)[-2] == {"role": "assistant", "content": ANSWERS["Bo"]}
 
 
 def test_retries_run_out():

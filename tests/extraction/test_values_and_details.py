@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from datetime import date
+from decimal import Decimal
 from typing import Literal
 
 import pytest
@@ -220,3 +221,37 @@ assert_type(next(extract_stream(Person, "x")), Person | dict[str, Any] | list[An
         text=True,
     )
     assert done.returncode == 0, done.stdout
+
+
+class Invoice(BaseModel):
+    items: int | None = Field(None, le=100)
+    total: Decimal | None = None
+    due: date | None = None
+
+
+BILL = "Bill 4711: 3 chairs, $1,249.90, due 3 March 2024."
+
+
+def billed(**beliefs):
+    return extract(Invoice, BILL, model=ragged(Believer(lambda _: beliefs)), details=True)
+
+
+def test_numbers_and_dates_compete_for_what_the_text_mentions():
+    found = billed(items={4711: 0.6, 3: 0.4}, total={3: 0.3, 1249.9: 0.7}, due={"3 March 2024": 1})
+    assert found.value == Invoice(items=3, total=Decimal("1249.90"), due=date(2024, 3, 3))
+    places = {pointer: field.place for pointer, field in found.fields.items()}
+    assert places == {"/items": (11, 12), "/total": (22, 30), "/due": (36, 48)}
+
+
+def test_a_number_that_the_model_works_out_is_not_replaced_by_one_in_the_text():
+    assert billed(items={3: 1}, total={3749.7: 0.9, 1249.9: 0.1}).value.total == Decimal("3749.7")
+
+
+def test_an_unlikely_number_is_left_out_though_a_quote_allows_it():
+    model = ragged(Believer(lambda _: {"items": {7: 0.6, 9: 0.38, 1: 0.02}}))
+    assert extract(Invoice, "Send me a new one.", model=model, quote="items") == Invoice()
+
+
+def test_a_number_of_any_size_in_the_text_does_no_harm():
+    model = ragged(Believer(lambda _: {"items": {3: 1}}))
+    assert extract(Invoice, f"3 of 1e999999999 or {'9' * 5000}", model=model).items == 3

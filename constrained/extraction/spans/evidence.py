@@ -59,10 +59,12 @@ class Weigher:
         numbers: dict[Path, int] = {field.keys: number for number, field in enumerate(fields)}
         self._known: set[tuple[int, str]] = set()
         self._outside = {word for example in examples for word in terms(example.text)}
-        for path, leaf in (pair for example in examples for pair in example.tree.leaves()):
-            self._outside.difference_update(terms(leaf.string or leaf.as_json()))
-            if path in numbers and leaf.string:
-                self._known.add((numbers[path], leaf.string.casefold()))
+        for example in examples:
+            for path, leaf in example.tree.leaves():
+                written = example.text[slice(*leaf.place)] if leaf.place else leaf.string or leaf.as_json()
+                self._outside.difference_update(terms(written))
+                if path in numbers and leaf.string:
+                    self._known.add((numbers[path], leaf.string.casefold()))
         self.may_overlap: set[tuple[int, int]] = set()
         """The pairs of fields that share words in some example."""
         lessons, unlearnable = [], set()

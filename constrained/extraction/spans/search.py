@@ -7,6 +7,7 @@ where it becomes unlikely, so a field costs about a dozen tokens however long th
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from constrained.extraction.tree import dumps
 from constrained.generation.context import Context
 from constrained.generation.probabilities import log_softmax, log_sum
 from constrained.generation.scheduler import Steps
+from constrained.grounding.source import Reading
 from constrained.grounding.words import Span, words
 from constrained.vocabulary import Vocabulary
 from constrained.vocabulary.queries import prefix_tokens, tokens_starting_with
@@ -47,6 +49,11 @@ class OwnValue(NamedTuple):
     is_whole: bool
 
 
+class Mention(NamedTuple):
+    place: Span
+    reading: Reading
+
+
 @dataclass
 class Findings:
     presence: float = 0.0
@@ -54,6 +61,8 @@ class Findings:
     runs: dict[Run, float] = field(default_factory=dict)
     """Log-probabilities, given that the value is a string."""
     own: OwnValue | None = None
+    mentions: dict[Run, Mention] = field(default_factory=dict)
+    """For a number or a date: what each of the runs means."""
 
 
 class _Branch(NamedTuple):
@@ -110,6 +119,11 @@ class SpanSearch:
 
     def place(self, run: Run) -> Span:
         return self._words[run[0]][0], self._words[run[1]][1]
+
+    def run_at(self, place: Span) -> Run:
+        """The words that a place touches."""
+        first = bisect_right(self._words, place[0], key=lambda word: word[1])
+        return first, bisect_left(self._words, place[1], key=lambda word: word[0]) - 1
 
     def string(self, run: Run) -> str:
         """With single spaces."""

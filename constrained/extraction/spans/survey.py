@@ -1,10 +1,10 @@
-"""Decide, for one text, what each plain string field holds: a span, nothing, or words of the model's own."""
+"""Decide, for one text, what each plain field holds: a span, nothing, or a value of the model's own."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,15 @@ from constrained.extraction.examples import Examples
 from constrained.extraction.spans.choice import choose
 from constrained.extraction.spans.evidence import Weigher
 from constrained.extraction.spans.fields import SpanField
-from constrained.extraction.spans.search import Findings, SpanSearch
+from constrained.extraction.spans.readings import ReadingSearch
+from constrained.extraction.spans.search import Findings, Run, SpanSearch
+from constrained.extraction.tree import Value
+from constrained.frontends.quoting import json_values
 from constrained.generation import TextModel
 from constrained.generation.context import Context, common_beginning, context_of
 from constrained.generation.jump import first_tokens
 from constrained.generation.scheduler import Steps, together
+from constrained.grounding.source import Source, reading_of
 from constrained.grounding.words import Span
 
 _FIELDS_AT_ONCE = 16
@@ -29,11 +33,15 @@ _LEAD_OVER_SPANS = 1.0
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a field holds. It is absent if there is no string."""
+    """What a field holds."""
 
-    string: str | None
+    values: tuple[Any, ...]
+    """The ways to write it in JSON, or None alone if it is absent."""
     place: Span | None
     confidence: float
+
+    def agrees_with(self, leaf: Value) -> bool:
+        return (reading_of("number", leaf.content) if leaf.is_number else leaf.string) in self.values
 
 
 Verdicts = dict[SpanField, Verdict | None]
@@ -53,31 +61,36 @@ class Survey:
         self.fields: list[SpanField] = []
         self._openings: list[list[int]] = []
         self._may_leave: list[bool] = []
+        self._reading_searches: dict[int, ReadingSearch] = {}
         for field in fields:
             share = examples.share_in_text(field.keys)
             opening = first_tokens(model, opening_of(field.keys) + ' "')
             if len(opening) > 1 and (field.keys in quoted or share is None or share >= 0.5):
+                if not field.is_string:
+                    self._reading_searches[len(self.fields)] = ReadingSearch(
+                        model, field, opening[:-1], is_taught=share == 1
+                    )
                 self.fields.append(field)
                 self._openings.append(opening)
                 # Where every example copies, words of the model's own are mostly an example's value.
                 self._may_leave.append(field.keys not in quoted and share != 1)
         self.weigher = Weigher(self.fields, examples.all)
 
-    def verdicts(self, text: str, prompt: Sequence[int], beginning: Context | None) -> Steps[Verdicts]:
+    def verdicts(self, source: Source, prompt: Sequence[int], beginning: Context | None) -> Steps[Verdicts]:
         """`beginning` is a part of the prompt that the model may have read."""
-        search = SpanSearch(text, self._model.vocabulary)
-        found = yield from self.findings(search, prompt, beginning)
+        search = SpanSearch(source.text, self._model.vocabulary)
+        found = yield from self.findings(source, search, prompt, beginning)
         are_own = yield from together(self._is_own(number, each) for number, each in found.items())
         own = {number for number, is_own in zip(found, are_own, strict=True) if is_own}
-        string = search.string
-        tags, log_odds = self.weigher.tags(text), {}
+        tags, log_odds, values = self.weigher.tags(source.text), {}, {}
         for number in found.keys() - own:
             odds = self.weigher.log_odds(number, found[number], search, tags)
-            mentions = Counter(string(run).casefold() for run in odds)
+            values[number] = _values(self.fields[number], odds, found[number], search)
+            # The model's probability is that of a value, and all its mentions share it.
+            mentions = Counter(str(value).casefold() for value in values[number].values())
             log_odds[number] = {
-                run: score - math.log(mentions[string(run).casefold()])
-                for run, score in odds.items()
-                if len(string(run)) in self.fields[number].lengths and not _is_punctuation(string(run))
+                run: odds[run] - math.log(mentions[str(value).casefold()])
+                for run, value in values[number].items()
             }
         least = {
             number: _LEAST_FOR_OPTIONAL if field.may_be_absent else _LEAST_FOR_REQUIRED
@@ -85,27 +98,35 @@ class Survey:
         }
         verdicts: Verdicts = {self.fields[number]: None for number in own}
         for number, (run, chances) in choose(log_odds, least, self.weigher.may_overlap).items():
+            field = self.fields[number]
             if run is not None:
-                same = (chance for other, chance in chances.items() if string(other) == string(run))
-                verdicts[self.fields[number]] = Verdict(string(run), search.place(run), min(1.0, sum(same)))
-            elif self.fields[number].may_be_absent:
-                verdicts[self.fields[number]] = Verdict(None, None, max(0.0, 1 - sum(chances.values())))
+                value = values[number][run]
+                same = sum(chance for other, chance in chances.items() if values[number][other] == value)
+                place = search.place(run) if field.is_string else found[number].mentions[run].place
+                verdicts[field] = Verdict(value, place, min(1.0, same))
+            elif field.may_be_absent:
+                verdicts[field] = Verdict((None,), None, max(0.0, 1 - sum(chances.values())))
         return verdicts
 
     def findings(
-        self, search: SpanSearch, prompt: Sequence[int], beginning: Context | None
+        self, source: Source, search: SpanSearch, prompt: Sequence[int], beginning: Context | None
     ) -> Steps[dict[int, Findings]]:
         """By the field's number, for the fields of which the model has some idea."""
         shared = common_beginning([opening[:-1] for opening in self._openings])
         stem = context_of([*prompt, *(shared.tokens if shared else ())], beginning)
         yield [stem]
+
+        def searched(number: int) -> Steps[Findings | None]:
+            *key, opening = self._openings[number]
+            after_key = stem.extended(key[stem.length - len(prompt) :])
+            if number in self._reading_searches:
+                return self._reading_searches[number].search(source, search, after_key)
+            return search.search(after_key, opening, self._may_leave[number])
+
+        numbers = range(len(self.fields))
         found: list[Findings | None] = []
-        for start in range(0, len(self.fields), _FIELDS_AT_ONCE):
-            group = slice(start, start + _FIELDS_AT_ONCE)
-            found += yield from together(
-                search.search(stem.extended(opening[stem.length - len(prompt) : -1]), opening[-1], may_leave)
-                for opening, may_leave in zip(self._openings[group], self._may_leave[group], strict=True)
-            )
+        for start in numbers[::_FIELDS_AT_ONCE]:
+            found += yield from together(map(searched, numbers[start : start + _FIELDS_AT_ONCE]))
         return {number: each for number, each in enumerate(found) if each is not None}
 
     def _is_own(self, number: int, findings: Findings) -> Steps[bool]:
@@ -129,12 +150,29 @@ def pinning_schema(verdicts: Verdicts) -> dict[str, Any]:
         schema = root
         for key in field.keys[:-1]:
             schema = schema.setdefault("properties", {}).setdefault(key, {})
-        is_left_out = verdict is not None and verdict.string is None and not field.is_required
-        pinned = {"type": "string"} if verdict is None else {"const": verdict.string}
+        is_left_out = verdict is not None and verdict.values == (None,) and not field.is_required
+        pinned = {"type": "string"} if verdict is None else {"enum": list(verdict.values)}
         schema.setdefault("properties", {})[field.keys[-1]] = False if is_left_out else pinned
         if not is_left_out:
             schema.setdefault("required", []).append(field.keys[-1])
     return root
+
+
+def _values(
+    field: SpanField, runs: Iterable[Run], findings: Findings, search: SpanSearch
+) -> dict[Run, tuple[Any, ...]]:
+    """The runs that the field can hold, each with the ways to write it in JSON."""
+    if not field.is_string:
+        mentions = findings.mentions
+        return {
+            run: tuple(json_values(mentions[run].reading, field.kinds)) for run in runs if run in mentions
+        }
+    strings = {run: search.string(run) for run in runs}
+    return {
+        run: (string,)
+        for run, string in strings.items()
+        if len(string) in field.lengths and not _is_punctuation(string)
+    }
 
 
 def _is_punctuation(string: str) -> bool:
