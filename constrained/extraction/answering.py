@@ -144,7 +144,7 @@ def answer(
         on_text(None)
 
 
-def correction(answer: str, error: Exception, turn: Turn | None) -> list[Message]:
+def correction(answer: str, error: Exception, turn: Turn | None, is_json: bool = True) -> list[Message]:
     """The turns that tell the model why its answer was refused."""
     problems = getattr(error, "errors", None)
     if callable(problems):  # pydantic's own message repeats the input and links to its docs.
@@ -153,7 +153,7 @@ def correction(answer: str, error: Exception, turn: Turn | None) -> list[Message
         reason = str(error)
     # Asked for JSON, a model whose call was refused would answer, and not call again.
     may_call = turn is not None and turn.tool_choice != "none"
-    request = "Try again." if may_call else "Answer again with corrected JSON."
+    request = "Try again." if may_call or not is_json else "Answer again with corrected JSON."
     return [
         {"role": "assistant", "content": answer},
         {"role": "user", "content": f"That is wrong: {reason}\n{request}"},

@@ -46,6 +46,19 @@ def test_a_regex_goes_as_a_grammar_and_is_judged_all_the_same(server):
     assert [request["grammar"] for request in server.requests] == ["root ::= [0-9]{4}\n"] * 2
 
 
+def test_a_text_that_does_not_fit_is_not_asked_for_again_as_json(server):
+    assert ask(re.compile("[0-9]{4}"), "When?", model=server.script("Long ago.", "1945")) == "1945"
+    assert "JSON" not in server.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "whole"), [(r"[^.]+\.", "It was."), (r"[^!]+(?:é|!{9})", "It wasé"), (r"(?s).{7}", 'It was"')]
+)
+def test_a_text_that_was_cut_off_gets_a_short_ending(server, pattern, whole):
+    model = server.script(Said("It was", "length"))
+    assert ask(re.compile(pattern), "Well?", model=model, on_limit="close") == whole
+
+
 def test_a_builder_gives_its_captures(server):
     f = FormatterBuilder()
     f.append_line(f"Mood: {f.choose('happy', 'sad', capture_name='mood')}")

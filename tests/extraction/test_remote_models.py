@@ -125,6 +125,7 @@ def test_any_spelling_of_a_valid_value_is_taken_at_once(server, said):
         ('{"name": "Ada Berg", "age": NaN}', "NaN"),
         ('{"name": "Ada Berg", "age": 36', "not JSON"),
         (f"Sure! {GOOD}", "not JSON"),
+        ('{"name": "Ada Berg", "age": 1e99999999999999999999}', "1e9"),
         ("", "not JSON"),
         pytest.param("[" * 100_000, "deeply", id="deep"),
     ],
@@ -188,7 +189,28 @@ def test_what_is_cut_off_is_never_returned_even_if_it_parses(server, said):
         extract(int, TEXT, model=server.script(said))
 
 
-@pytest.mark.parametrize("cut", ['{"name":"Ada Be', '{"name": "Ada Berg", "a', '{\n "name": "Ada\\u00'])
+def test_without_a_finish_reason_only_an_answer_that_cannot_go_on_is_whole(server):
+    assert extract(Person, TEXT, model=server.script(Said(GOOD, None))) == ADA
+    with pytest.raises(IncompleteOutput, match="gave no reason"):
+        extract(int, TEXT, model=server.script(Said("1111", None)))
+    assert extract(int, TEXT, model=server.script(Said("1111", None)), on_limit="close") == 1111
+
+
+def test_closing_does_not_join_two_numbers(server):
+    with pytest.raises(IncompleteOutput):
+        extract(list[int], TEXT, model=server.script(Said("[1,2 3", "length")), on_limit="close")
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        '{"name":"Ada Be',
+        '{"name": "Ada Berg", "a',
+        '{\n "name": "Ada\\u00',
+        '```json\n{"name": "Ada',
+        '<think>Hm.</think>\n{"name": "Ada',
+    ],
+)
 def test_on_request_a_cut_off_answer_is_closed(server, cut):
     assert extract(Person, TEXT, model=server.script(Said(cut, "length")), on_limit="close").name[:3] == "Ada"
 
@@ -279,6 +301,37 @@ def test_a_samplers_settings_are_sent_with_a_seed_for_each_text(server):
     first, second = server.requests
     assert (first["temperature"], first["top_k"]) == (0.5, 5)
     assert first["seed"] != second["seed"]
+
+
+@pytest.mark.parametrize(("kind", "top_k"), [("llamacpp", 0), ("vllm", 0), ("sglang", -1)])
+@pytest.mark.parametrize("settings", [{}, {"top_k": 0}, {"top_k": -1}])
+def test_a_server_does_not_add_truncations_of_its_own_to_a_sampler(server, kind, top_k, settings):
+    extract(Person, TEXT, model=server.script(GOOD, kind=kind), sampler=Sampler(**settings))
+    assert [server.requests[0][name] for name in ("top_k", "top_p", "min_p")] == [top_k, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "owner", "effort"),
+    [
+        ("qwen3:8b", "library", "none"),
+        ("hf.co/some/qwen3:Q8_0", "some", "none"),
+        ("some/qwen3", "some", None),
+        ("ft:small:some", "some", None),
+    ],
+)
+def test_ollama_is_known_whoever_owns_the_model_and_is_told_not_to_think(server, name, owner, effort):
+    client, _ = server.script(GOOD, kind=owner)
+    server.names = [name]
+    extract(Person, TEXT, model=(client, name))
+    assert server.requests[0].get("reasoning_effort") == effort
+
+
+def test_an_ollama_that_cannot_turn_thinking_off_still_gets_the_schema(server):
+    refusal = Status(400, {"message": 'invalid think value: "none"'})
+    model = server.script(lambda body: refusal if "reasoning_effort" in body else GOOD, kind="library")
+    with pytest.warns(UserWarning, match="refuses reasoning_effort"):
+        assert extract(Person, TEXT, model=model) == ADA
+    assert constraint_of(server.requests[-1]) == "strict"
 
 
 def test_seeds_go_on_from_call_to_call_and_can_be_repeated(server):

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 
+from constrained import _native
+from constrained.engines.native import budgeted
 from constrained.errors import IncompleteOutput, LimitError, TokenRejected
 from constrained.extraction.answering import Question, Reply
 from constrained.extraction.remote.constraints import json_part
@@ -19,9 +21,9 @@ from constrained.vocabulary import Vocabulary
 _BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=256)
 _THOUGHT = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 _FENCED = re.compile(r"\s*```[\w-]*\n(.*?)\n?```\s*", re.DOTALL)
-_CLOSING_BYTES = 1024
-_CLOSING_ORDER = b'"}],:n0'
-"""The bytes that end JSON soonest come first. The `n` is that of null."""
+_OPENING = re.compile(r"^\s*(```[\w-]*\n)?")
+_CLOSING_ORDER = bytes([*b'"}],:n0', *range(0x20, 0x100), *range(0x20)])
+"""The bytes that end JSON soonest come first, and control characters last. The `n` is that of null."""
 
 
 def answer_format(question: Question) -> FormatterBuilder | None:
@@ -30,30 +32,23 @@ def answer_format(question: Question) -> FormatterBuilder | None:
 
 
 def start_of(question: Question) -> Formatter:
-    return _built(question.format, question.settings.limits, None).clone()
+    return _built(question.format, question.settings.limits).clone()
 
 
 @lru_cache(maxsize=16)
-def _built(format: FormatterBuilder, limits: Limits | None, budget: int | None) -> Formatter:
-    return format.build(_BYTES, limits=limits, max_tokens=budget)
+def _built(format: FormatterBuilder, limits: Limits | None) -> Formatter:
+    return format.build(_BYTES, limits=limits)
 
 
-def _is_json(question: Question) -> bool:
+def is_json(question: Question) -> bool:
     format = answer_format(question)
     return format is not None and json_part(format) is not None
 
 
 def judged(question: Question, completion: Completion) -> Reply:
     """The reply, if the completion fits the format. If not, a `ValueError` says why."""
-    start, text, reasoning = start_of(question), completion.text, completion.reasoning
-    if thought := _THOUGHT.match(text):
-        readings = [(text[thought.end() :], thought[1].strip() or None), (text, reasoning)]
-    else:
-        readings = [(text, reasoning)]
-        if reasoning:  # The format may have a place of its own for what the server has set apart.
-            readings.append((f"<think>{reasoning}</think>{text}", None))
-    refusals = []
-    for text, reasoning in readings:
+    start, refusals = start_of(question), []
+    for text, reasoning in _readings(completion):
         try:
             formatter = _after_turn(start, question, text, completion.calls)
         except (ValueError, IncompleteOutput) as refusal:
@@ -65,6 +60,21 @@ def judged(question: Question, completion: Completion) -> Reply:
     raise refusals[0] if isinstance(refusals[0], LimitError) else TokenRejected(str(refusals[0]))
 
 
+def _readings(completion: Completion) -> list[tuple[str, str | None]]:
+    """The ways to part a completion into the format's text and the reasoning, the likeliest first."""
+    text, reasoning = completion.text, completion.reasoning
+    if thought := _THOUGHT.match(text):
+        return [(text[thought.end() :], thought[1].strip() or None), (text, reasoning)]
+    if reasoning:  # The format may have a place of its own for what the server has set apart.
+        return [(text, reasoning), (f"<think>{reasoning}</think>{text}", None)]
+    return [(text, None)]
+
+
+def could_go_on(question: Question, reply: Reply) -> bool:
+    """Whether the reply also begins a longer one, as `12` does and `{}` does not."""
+    return not after_text(start_of(question), reply.text).is_completed()
+
+
 def _after_turn(start: Formatter, question: Question, text: str, calls: list[tuple[str, str]]) -> Formatter:
     if calls:
         return _finished(_after_calls(start, text.strip(), calls))
@@ -73,7 +83,7 @@ def _after_turn(start: Formatter, question: Question, text: str, calls: list[tup
     for spelling in (text, bare, bare + "\n"):
         with suppress(TokenRejected, IncompleteOutput):
             return _finished(after_text(start, spelling))
-    if not _is_json(question):
+    if not is_json(question):
         return _finished(after_text(start, bare))
     value = parse_json(bare)
     with suppress(TokenRejected):  # Usually only the whitespace differs, and this is far quicker.
@@ -101,24 +111,37 @@ def _finished(formatter: Formatter) -> Formatter:
 
 def closed(question: Question, completion: Completion) -> Reply | None:
     """An answer that was cut off, with a short ending that makes it whole; None if it does not fit so far."""
-    text = completion.text.rstrip("\ufffd")
-    if completion.calls or not text.strip():
+    if completion.calls:
         return None
+    for text, reasoning in _readings(completion):
+        text = text.rstrip("\ufffd")
+        if not (bare := _OPENING.sub("", text)):
+            return None
+        with suppress(TokenRejected):
+            respaced = [Respacer()(bare)] if is_json(question) else []
+            formatter = after_text(start_of(question), text, bare, *respaced)
+            written = len(formatter.text)
+            formatter.accept_bytes(_short_ending(formatter))
+            return Reply(formatter.text, _finished(formatter), written, reasoning=reasoning)
+    return None
+
+
+def _short_ending(formatter: Formatter) -> bytes:
+    """Under the smallest token budget that will do, any allowed byte leads to the end."""
+    if formatter.can_stop():
+        return b""
+    assert isinstance(formatter._state, _native.State)
     try:
-        start = _built(question.format, question.settings.limits, _CLOSING_BYTES)
+        state = budgeted(formatter._state, 1, _BYTES)
     except LimitError as error:
         if error.enough is None:
-            return None
-        start = _built(question.format, question.settings.limits, error.enough + _CLOSING_BYTES)
-    try:  # Bytes take nothing from the budget, which is there so that the ending is sure to end.
-        formatter = after_text(start, text, *([Respacer()(text)] if _is_json(question) else []))
-    except TokenRejected:
-        return None
-    written = len(formatter.text)
-    while not formatter.can_stop():
-        allowed = formatter.get_allowed_tokens_since_last_computation()
-        formatter.accept_token(next((byte for byte in _CLOSING_ORDER if byte in allowed), allowed[0]))
-    return Reply(formatter.text, _finished(formatter), written, reasoning=completion.reasoning)
+            raise
+        state = budgeted(formatter._state, error.enough, _BYTES)
+    ending = bytearray()
+    while not state.can_stop:
+        byte, state = next((byte, after) for byte in _CLOSING_ORDER if (after := state.after_token(byte)))
+        ending.append(byte)
+    return bytes(ending)
 
 
 class StreamFilter:
@@ -127,7 +150,7 @@ class StreamFilter:
     def __init__(self, question: Question, on_text: Callable[[str | None], object]) -> None:
         self._on_text = on_text
         self._formatter: Formatter | None = start_of(question)
-        self._respaced: Callable[[str], str] = Respacer() if _is_json(question) else str
+        self._respaced: Callable[[str], str] = Respacer() if is_json(question) else str
         self._passed: list[str] = []
 
     def take(self, piece: str) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from constrained.errors import TokenRejected
@@ -61,7 +61,7 @@ def after_value(formatter: Formatter, value: Any) -> Formatter:
             formatter = after_value(after_text(formatter, ", ", ",") if number else formatter, item)
         return after_text(formatter, "]")
     if isinstance(value, _Number):
-        return after_text(formatter, value, *_plain_forms(Decimal(value)))
+        return after_text(formatter, value, *_plain_forms(value))
     return after_text(formatter, _quoted(value))
 
 
@@ -104,8 +104,12 @@ def _quoted(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _plain_forms(number: Decimal) -> list[str]:
+def _plain_forms(written: str) -> list[str]:
     """`1.50e1` is also `15.0` and `15`."""
+    try:
+        number = Decimal(written)
+    except InvalidOperation:  # The exponent has too many digits.
+        return []
     if abs(number.adjusted()) > 400:
         return []
     plain = f"{number:f}"
@@ -116,7 +120,7 @@ class Respacer:
     """Gives JSON that comes in pieces the whitespace of `json.dumps`."""
 
     def __init__(self) -> None:
-        self._is_in_string = self._is_escaped = False
+        self._is_in_string = self._is_escaped = self._is_in_word = self._is_after_word = False
 
     def __call__(self, piece: str) -> str:
         return "".join(map(self._respaced, piece))
@@ -126,5 +130,9 @@ class Respacer:
             self._is_in_string = self._is_escaped or character != '"'
             self._is_escaped = character == "\\" and not self._is_escaped
             return character
-        self._is_in_string = character == '"'
-        return "" if character in " \t\r\n" else f"{character} " if character in ",:" else character
+        if character in " \t\r\n":
+            self._is_after_word = self._is_in_word
+            return ""
+        self._is_in_string, self._is_in_word = character == '"', character not in '"{}[],:'
+        gap, self._is_after_word = " " * (self._is_after_word and self._is_in_word), False  # `1 2` is not 12.
+        return f"{character} " if character in ",:" else gap + character

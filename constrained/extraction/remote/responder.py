@@ -8,17 +8,25 @@ from functools import lru_cache
 from typing import Any
 
 from constrained.errors import IncompleteOutput, ServerError, TokenRejected
-from constrained.extraction.answering import Question, Reply, Turn, correction
+from constrained.extraction.answering import Question, Reply, Settings, Turn, correction
 from constrained.extraction.remote.constraints import Constraint, constraints_for
 from constrained.extraction.remote.jobs import Threads
-from constrained.extraction.remote.judging import StreamFilter, answer_format, closed, judged, start_of
+from constrained.extraction.remote.judging import (
+    StreamFilter,
+    answer_format,
+    closed,
+    could_go_on,
+    is_json,
+    judged,
+    start_of,
+)
 from constrained.extraction.remote.sampling import OPEN_SERVERS, sampling_fields
-from constrained.extraction.remote.server import Completion, RequestRefused, Server
+from constrained.extraction.remote.server import OLLAMA, Completion, RequestRefused, Server
 from constrained.generation.scheduler import Steps
 
 _ATTEMPTS = 3
 """How often a server may miss the format. `retries` is for validators, and adds to this."""
-_WHOLE = (None, "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn")
+_WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn")
 
 
 class RemoteResponder:
@@ -59,6 +67,8 @@ class RemoteResponder:
         may_reason = bool(turn and turn.max_reasoning)
         if kind in OPEN_SERVERS:
             fields["chat_template_kwargs"] = {"enable_thinking": may_reason}
+        elif kind == OLLAMA and (turn is None or turn.max_reasoning == 0):
+            fields["reasoning_effort"] = "none"  # Its models think if they can, and use up `max_tokens`.
         known = self._constraints(format, kind, question.settings.limits) if format else [Constraint("none")]
         usable = [each for each in known if each.key not in self._refused]
         if may_reason:  # Some servers hold the reasoning to a grammar too.
@@ -90,18 +100,31 @@ def _reply(question: Question, completion: Completion) -> Reply:
     """Raises `TokenRejected` if another attempt may help."""
     if completion.refusal:
         raise IncompleteOutput(f"the model declined to answer: {completion.refusal}", text=completion.text)
-    if completion.finish_reason in _WHOLE and not completion.was_closed:
-        return judged(question, completion)
-    settings, cause = question.settings, f"the server, for the reason {completion.finish_reason!r}"
-    if completion.was_closed and settings.on_limit == "close":
-        return replace(judged(question, completion), closed_from=0)
-    if completion.finish_reason == "length" or completion.was_closed:
-        if settings.on_limit == "close" and (reply := closed(question, completion)):
+    settings, reason = question.settings, completion.finish_reason
+    if completion.was_closed:
+        if settings.on_limit == "close":
+            return replace(judged(question, completion), closed_from=0)
+    elif reason in _WHOLE or not reason:
+        # Ollama gives no reason when it aborts an answer that repeats itself.
+        reply = judged(question, completion)
+        if reason or completion.calls or not could_go_on(question, reply):
             return reply
-        cause = f"max_tokens={settings.max_tokens} or the end of the server's context"
+    may_close = settings.on_limit == "close" and reason in (None, "", "length")
+    if may_close and (short := closed(question, completion)):
+        return short
     raise IncompleteOutput(
-        f"the answer was cut off after {completion.text[-60:]!r} by {cause}", text=completion.text
+        f"the answer was cut off after {completion.text[-60:]!r} by {_cause(completion, settings)}",
+        text=completion.text,
     )
+
+
+def _cause(completion: Completion, settings: Settings) -> str:
+    if completion.finish_reason == "length" or completion.was_closed:
+        remark = "; the model's reasoning counts too" if completion.reasoning else ""
+        return f"max_tokens={settings.max_tokens} or the end of the server's context{remark}"
+    if completion.finish_reason:
+        return f"the server, for the reason {completion.finish_reason!r}"
+    return "the server, which gave no reason"
 
 
 def _corrected(question: Question, completion: Completion, error: Exception) -> Question:
@@ -109,9 +132,8 @@ def _corrected(question: Question, completion: Completion, error: Exception) -> 
     turn = question.turn
     if turn and turn.tool_choice == "auto" and not completion.calls:
         turn = replace(turn, tool_choice="none")  # It has chosen to answer, so the answer can be constrained.
-    return replace(
-        question, chat=[*question.chat, *correction(written.strip() or "(nothing)", error, turn)], turn=turn
-    )
+    turns = correction(written.strip() or "(nothing)", error, turn, is_json(question))
+    return replace(question, chat=[*question.chat, *turns], turn=turn)
 
 
 def _tool_fields(turn: Turn) -> dict[str, Any]:

@@ -19,14 +19,20 @@ from constrained.extraction.remote.jobs import stop_if_cancelled
 
 _REFUSALS = (400, 413, 422)
 """These statuses are about one request. Any other is about the server, the key or the model's name."""
-_OLLAMA = "library"
-"""Its list of models has this where other servers have their own name."""
+OLLAMA = "ollama"
 _CLOSED = {"stop_reason": "token_budget", "matched_stop": -1}
 """How our back ends for vLLM and SGLang mark an answer that they have closed."""
 _LONGEST_REASON = 500
 """A proxy may answer with a whole web page."""
-_SUBSTITUTES = {"max_tokens": "max_completion_tokens", "temperature": None, "seed": None}
-"""Fields that some hosted models refuse, each with the one that takes its place."""
+_SUBSTITUTES = {
+    "max_tokens": "max_completion_tokens",
+    "temperature": None,
+    "seed": None,
+    "reasoning_effort": None,
+}
+"""Fields that some models refuse, each with the one that takes its place."""
+_MENTIONS = {"seed": r"\bseed\b", "reasoning_effort": r"\b(think|thinking|reasoning)\b"}
+"""Each API that lacks one of these fields says so in a way of its own."""
 
 
 class RequestRefused(ValueError):
@@ -59,12 +65,12 @@ class Server:
 
     @property
     def kind(self) -> str:
-        """What the server calls itself in its list of models, such as "llamacpp" or "vllm"; else ""."""
+        """What its list of models shows the server to be, such as "llamacpp", "vllm" or "ollama"; else ""."""
         with self._asking_kind:
             if self._kind is None:
                 try:
                     models = self._client.with_options(max_retries=0, timeout=10).models.list().data
-                    self._kind = str(models[0].owned_by)
+                    self._kind = _kind_of(next((each for each in models if each.id == self._name), models[0]))
                 except Exception as error:  # Not every server has the list. A chat will show any real fault.
                     status = getattr(error, "status_code", 200)
                     is_unreached = status == 200 and hasattr(error, "request")
@@ -101,7 +107,7 @@ class Server:
                 raise ServerError(f"{_place(self._client)} did not answer with a chat completion")
             self._require_whole_prompt(response)
             return _collected([(response.choices[0], response.choices[0].message)], lambda _: None)
-        usage = {"stream_options": {"include_usage": True}} if self._kind == _OLLAMA else {}
+        usage = {"stream_options": {"include_usage": True}} if self._kind == OLLAMA else {}
         with create(extra_body=fields | usage, stream=True) as chunks:
             completion = _collected(self._deltas(chunks), on_text)
         if completion.finish_reason is None:
@@ -147,6 +153,12 @@ def model_names(client: Any) -> list[str]:
         ) from None
 
 
+def _kind_of(model: Any) -> str:
+    """As a model's owner, most servers name themselves. Ollama has the `user` of `user/name:tag`."""
+    owner, (path, _, tag) = str(model.owned_by), str(model.id).rpartition(":")
+    return OLLAMA if owner == "library" or (tag and owner in path.split("/")[:-1]) else owner
+
+
 def _ollama_context(client: Any, name: str) -> int:
     """That of a loaded model, from Ollama's own API beside `/v1`; 0 if it does not say."""
     try:
@@ -189,8 +201,9 @@ def _reason(client: Any, error: Exception) -> str:
 
 def _unsupported(error: Exception, fields: dict[str, Any]) -> str | None:
     """The optional field that a refusal is about."""
-    if "seed" in fields and re.search(r"\bseed\b", str(getattr(error, "body", ""))):
-        return "seed"  # Each API that lacks it says so in a way of its own.
+    for field_name, mention in _MENTIONS.items():
+        if field_name in fields and re.search(mention, str(getattr(error, "body", ""))):
+            return field_name
     name = getattr(error, "param", None)
     is_unsupported = str(getattr(error, "code", "")).startswith(("unsupported_", "unknown_"))
     return name if is_unsupported and name in _SUBSTITUTES and name in fields else None

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from support.processes import free_port, serving
 from support.smol_gguf import smol_gguf
 
-from constrained import IncompleteOutput, ask, extract, extract_stream
+from constrained import IncompleteOutput, Sampler, ask, extract, extract_stream
 from constrained.cli import main
 
 
@@ -82,6 +82,14 @@ def test_a_cut_off_answer_raises_or_is_closed(model):
 
 def test_ask_for_a_choice(model):
     assert ask(Literal["Paris", "Rome"], "What is the capital of France?", model=model) in ("Paris", "Rome")
+
+
+def test_a_sampler_repeats_itself_for_a_seed(model):
+    other, first, again = (  # Rounding differs once the server has the prompt in its cache.
+        ask(str, "Tell a story.", model=model, sampler=Sampler(seed=seed), max_tokens=12, on_limit="close")
+        for seed in (2, 1, 1)
+    )
+    assert first == again != other
 
 
 def test_a_regex_is_enforced_where_the_server_takes_a_grammar(model):
