@@ -1,12 +1,14 @@
-"""A ragged batch on llama.cpp, whose rows are sequences in one unified key-value cache.
+"""A ragged batch on llama.cpp, whose rows lie in the sequences of one unified key-value cache.
 
-A copy of a sequence shares its cells, so it costs next to nothing. But a context has a fixed number of
-sequences and of cells. So a row also knows its own tokens, and can be read again: when sequences run out,
-the row that has waited longest gives up its own; when cells run out, a context of twice the size takes over.
+Rows form a tree. A row's first child goes on in its sequence, and another child gets a copy, which shares
+the cells. So a tree needs one sequence for each leaf. But a context has a fixed number of sequences and of
+cells. When cells run out, the cache moves to a context of twice the size. When sequences run out, the one
+that has waited longest is given up; its rows know their own tokens, and can be read again.
 """
 
 from __future__ import annotations
 
+import ctypes
 import threading
 import weakref
 from collections import OrderedDict
@@ -19,6 +21,7 @@ from numpy.typing import NDArray
 
 _FIRST_CELLS = 4096
 _TOKENS_IN_A_PASS = 512
+"""No more than the cells, or llama.cpp would abort the process."""
 _SEQUENCES = 256
 _RECURRENT_SEQUENCES = 48
 """Each has a state of its own, of up to 100 MB."""
@@ -38,10 +41,6 @@ class _Row:
 
 
 _EMPTY = _Row(np.zeros(0, np.int32))
-
-
-class _OutOfCells(Exception):
-    pass
 
 
 class LlamaBatch:
@@ -68,10 +67,14 @@ class LlamaBatch:
 class _Context:
     """A context of llama.cpp with the settings and weights of a `Llama`, whose own context stays as it is."""
 
-    def __init__(self, llama: Any, cells: int, sequences: int) -> None:
-        self.cells, self._width = cells, llama.n_vocab()
+    def __init__(self, llama: Any, sequences: int) -> None:
+        self._llama, self._sequences, self._width = weakref.proxy(llama), sequences, llama.n_vocab()
+        self._open(_FIRST_CELLS)
+
+    def _open(self, cells: int) -> None:
+        llama, self.cells = self._llama, cells
         settings = type(llama.context_params).from_buffer_copy(llama.context_params)
-        settings.n_ctx, settings.n_seq_max = cells, sequences
+        settings.n_ctx, settings.n_seq_max = cells, self._sequences
         settings.n_batch = settings.n_ubatch = _TOKENS_IN_A_PASS
         settings.kv_unified = settings.swa_full = True
         settings.embeddings = False
@@ -90,27 +93,40 @@ class _Context:
             if llama_cpp.llama_set_adapters_lora(self._pointer, adapters, 1, scales):
                 raise RuntimeError(f"llama.cpp could not apply the adapter {llama.lora_path}")
 
+    def _grow(self) -> None:
+        """Move the cache to a context of twice the size. That takes far less time than to read it again."""
+        state = (ctypes.c_uint8 * llama_cpp.llama_state_get_size(self._pointer))()
+        size = llama_cpp.llama_state_get_data(self._pointer, state, len(state))
+        self.free()
+        self._open(2 * self.cells)
+        if not size or llama_cpp.llama_state_set_data(self._pointer, state, size) != size:
+            raise RuntimeError(f"llama.cpp could not move its cache to one of {self.cells} tokens")
+
     def decode(self, reads: Sequence[tuple[_Row, int]]) -> list[NDArray[np.float32]]:
         """Read each row's tokens from a position on, into its sequence. Returns the logits after each."""
         entries = [(row, position) for row, start in reads for position in range(start, len(row.tokens))]
-        batch, logits = self._batch, []
-        token, pos, n_seq_id, seq_id = batch.token, batch.pos, batch.n_seq_id, batch.seq_id
+        logits = []
         for start in range(0, len(entries), _TOKENS_IN_A_PASS):
             part = entries[start : start + _TOKENS_IN_A_PASS]
-            batch.n_tokens, ends = len(part), []
-            for place, (row, position) in enumerate(part):
-                token[place], pos[place] = row.tokens[position], position
-                n_seq_id[place], seq_id[place][0] = 1, row.sequence
-                batch.logits[place] = is_last = position == len(row.tokens) - 1
-                ends += [place] * is_last
-            if (status := llama_cpp.llama_decode(self._pointer, batch)) == _NO_ROOM:
-                raise _OutOfCells
+            ends = [place for place, (row, position) in enumerate(part) if position == len(row.tokens) - 1]
+            while (status := self._pass(part)) == _NO_ROOM:
+                self._grow()
             if status:
                 raise RuntimeError(f"llama.cpp could not read the tokens: llama_decode returned {status}")
             for place in ends:
                 own = llama_cpp.llama_get_logits_ith(self._pointer, place)
                 logits.append(np.ctypeslib.as_array(own, (self._width,)).copy())
         return logits
+
+    def _pass(self, entries: Sequence[tuple[_Row, int]]) -> int:
+        batch = self._batch
+        token, pos, n_seq_id, seq_id = batch.token, batch.pos, batch.n_seq_id, batch.seq_id
+        batch.n_tokens = len(entries)
+        for place, (row, position) in enumerate(entries):
+            token[place], pos[place] = row.tokens[position], position
+            n_seq_id[place], seq_id[place][0] = 1, row.sequence
+            batch.logits[place] = position == len(row.tokens) - 1
+        return int(llama_cpp.llama_decode(self._pointer, batch))
 
 
 def _free(context: Any, batch: Any) -> None:
@@ -125,8 +141,8 @@ class _Cache:
         self._count = _RECURRENT_SEQUENCES if _is_recurrent(llama) else _SEQUENCES
         self._can_cut = can_cut(llama)
         self._context: _Context | None = None
-        self._held: OrderedDict[int, weakref.ref[_Row]] = OrderedDict()
-        """The row of each sequence, the one that was used longest ago first."""
+        self._held: OrderedDict[int, list[weakref.ref[_Row]]] = OrderedDict()
+        """Each sequence's rows, of which each begins the next. The one used longest ago comes first."""
         self._lock = threading.Lock()
 
     def read(self, llama: Any, steps: Sequence[tuple[_Row, _Row]]) -> NDArray[np.float32]:
@@ -135,52 +151,56 @@ class _Cache:
             return np.zeros((0, llama.n_vocab()), np.float32)
         with self._lock:
             require_open(llama)
-            self._drop_dead_rows()
-            cells = self._context.cells if self._context and self._held else _FIRST_CELLS
-            while cells < max(len(row.tokens) for _, row in steps):
-                cells *= 2
-            while True:
-                try:
-                    return np.stack(self._read(self._context_of(llama, cells), steps))
-                except _OutOfCells:
-                    cells *= 2
-                except BaseException:
-                    self._held.clear()  # The sequences are in doubt.
-                    raise
+            try:
+                self._drop_dead_rows()
+                return np.stack(self._read(self._context_of(llama), steps))
+            except BaseException:
+                self._close()  # The sequences are in doubt.
+                raise
 
-    def _context_of(self, llama: Any, cells: int) -> _Context:
-        if self._context is None or self._context.cells != cells:
-            if self._context is not None:
-                self._context.free()
-            self._context = None
-            self._held.clear()
-            self._context = _Context(llama, cells, self._count)
-        elif not self._held:  # Rounding depends on where the cells lie, so each run starts from the same.
-            llama_cpp.llama_memory_clear(self._context.memory, False)
+    def _close(self) -> None:
+        context, self._context = self._context, None
+        self._held.clear()
+        if context is not None:
+            context.free()
+
+    def _context_of(self, llama: Any) -> _Context:
+        if self._context is not None and not self._held:
+            if self._context.cells > _FIRST_CELLS:
+                self._close()
+            else:  # Rounding depends on where the cells lie, so each run starts from the same.
+                llama_cpp.llama_memory_clear(self._context.memory, False)
+        self._context = self._context or _Context(llama, self._count)
         return self._context
 
     def _read(self, context: _Context, steps: Sequence[tuple[_Row, _Row]]) -> list[NDArray[np.float32]]:
         logits = []
-        # A part uses at most half of the sequences, so none of its own is the one that was used longest ago.
-        size = self._count // 4
+        for source, _ in steps:
+            self._touch(source)
+        # Each loop over a part uses at most two sequences a step, so it never gives up one of its own.
+        size = self._count // 2
         for start in range(0, len(steps), size):
             part = steps[start : start + size]
-            for source in sorted({source: None for source, _ in part}, key=lambda row: len(row.tokens)):
-                if self._holds(source):
-                    self._held.move_to_end(source.sequence)
-                elif source is not _EMPTY:
-                    context.decode([self._place(context, source, *self._nearest(source))])
+            sources = sorted({source: None for source, _ in part}, key=lambda row: len(row.tokens))
+            for source in [each for each in sources if not self._touch(each) and each is not _EMPTY]:
+                context.decode([self._place(context, source, *self._nearest(source))])
+            for source in sources:
+                self._touch(source)
             reads = [self._place(context, row, source, len(source.tokens)) for source, row in part]
             logits += context.decode(reads)
         return logits
 
-    def _holds(self, row: _Row) -> bool:
-        return row.sequence in self._held and self._held[row.sequence]() is row
+    def _touch(self, row: _Row) -> bool:
+        """Whether a sequence holds the row. If so, it counts as just used."""
+        is_held = any(reference() is row for reference in reversed(self._held.get(row.sequence, ())))
+        if is_held:
+            self._held.move_to_end(row.sequence)
+        return is_held
 
     def _nearest(self, row: _Row) -> tuple[_Row, int]:
         """The held row from which the most of this row's tokens can be copied, and how many that is."""
         nearest, most = _EMPTY, 0
-        for other in filter(None, [reference() for reference in self._held.values()]):
+        for other in filter(None, [rows[-1]() for rows in self._held.values()]):
             width = min(len(row.tokens), len(other.tokens))
             differences = np.flatnonzero(row.tokens[:width] != other.tokens[:width])
             shared = int(differences[0]) if len(differences) else width
@@ -189,25 +209,37 @@ class _Cache:
         return nearest, most
 
     def _place(self, context: _Context, row: _Row, source: _Row, shared: int) -> tuple[_Row, int]:
-        """Give a row a sequence that holds its first `shared` tokens, copied from the source's."""
+        """Give a row a sequence that holds its first `shared` tokens, which are also the source's."""
         if shared:
             self._held.move_to_end(source.sequence)
+            rows = self._held[source.sequence]
+            if self._can_cut and shared == len(source.tokens) and rows[-1]() is source:
+                row.sequence = source.sequence
+                rows.append(weakref.ref(row))
+                return row, shared
         if len(self._held) < self._count:
             row.sequence = next(number for number in range(self._count) if number not in self._held)
         else:
             row.sequence, _ = self._held.popitem(last=False)
             llama_cpp.llama_memory_seq_rm(context.memory, row.sequence, -1, -1)
         if shared:
-            end = shared if shared < len(source.tokens) else -1
+            end = shared if self._can_cut else -1
             llama_cpp.llama_memory_seq_cp(context.memory, source.sequence, row.sequence, -1, end)
-        self._held[row.sequence] = weakref.ref(row)
+        self._held[row.sequence] = [weakref.ref(row)]
         return row, shared
 
     def _drop_dead_rows(self) -> None:
-        for sequence in [sequence for sequence, row in self._held.items() if row() is None]:
+        """Cut each sequence back to its longest living row."""
+        for sequence, references in list(self._held.items()):
             assert self._context is not None
-            llama_cpp.llama_memory_seq_rm(self._context.memory, sequence, -1, -1)
-            del self._held[sequence]
+            rows = list(filter(None, [reference() for reference in references]))
+            if not rows or rows[-1] is not references[-1]():
+                start = len(rows[-1].tokens) if rows else -1
+                llama_cpp.llama_memory_seq_rm(self._context.memory, sequence, start, -1)
+            if rows:
+                self._held[sequence] = list(map(weakref.ref, rows))
+            else:
+                del self._held[sequence]
 
 
 def _is_recurrent(llama: Any) -> bool:

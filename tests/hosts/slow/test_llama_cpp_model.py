@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import jsonschema
+import llama_cpp
 import numpy as np
 import pytest
 from llama_cpp import GGML_TYPE_F32, Llama
@@ -61,14 +62,62 @@ def test_more_rows_than_llama_cpp_has_sequences(llama):
         np.testing.assert_allclose(logits[number], plain_logits(llama, rows[number], [30, 31]), atol=1e-3)
 
 
-def test_the_cache_grows_past_the_context_of_the_llama(path):
-    llama = Llama(path, n_ctx=256, logits_all=True, verbose=False, **EXACT)
-    rows = np.random.default_rng(0).integers(10, 250, (24, 200)).tolist()
+@pytest.fixture
+def passes(monkeypatch):
+    """The number of tokens in each pass that llama.cpp has made."""
+    sizes, decode = [], llama_cpp.llama_decode
+
+    def counted(context, batch):
+        if not (status := decode(context, batch)):
+            sizes.append(batch.n_tokens)
+        return status
+
+    monkeypatch.setattr(llama_cpp, "llama_decode", counted)
+    return sizes
+
+
+def test_the_cache_grows_and_nothing_is_read_twice(llama, passes, monkeypatch):
+    monkeypatch.setattr("constrained.integrations.support.llama_cpp_batch._FIRST_CELLS", 512)
+    llama = Llama(
+        llama.model_path, n_ctx=256, logits_all=True, verbose=False, **EXACT
+    )  # Without a cache yet.
+    rows = np.random.default_rng(0).integers(10, 250, (6, 200)).tolist()
     batch = LlamaCppModel(llama).start()
-    batch.feed([row[:100] for row in rows])
-    logits = batch.feed([row[100:] for row in rows])
-    for number in (0, 23):
-        np.testing.assert_allclose(logits[number], plain_logits(llama, rows[number]), atol=1e-3)
+    batch.feed([[7, 8]])
+    batch.keep([0] * len(rows))
+    batch.feed([row[:50] for row in rows])
+    logits = batch.feed([row[50:] for row in rows])
+    assert sum(passes) == 2 + 6 * 200
+    for number in (0, 3, 5):
+        np.testing.assert_allclose(logits[number], plain_logits(llama, [7, 8], rows[number]), atol=1e-3)
+
+
+def test_a_tree_needs_a_sequence_only_for_each_leaf(path, passes):
+    batch = LlamaCppModel.from_file(path).start()
+    batch.feed([list(range(10, 110))])
+    batch.keep([0] * 201)
+    batch.feed([[], *([20 + number] for number in range(200))])
+    for depth in range(1, 4):  # Every inner row stays.
+        count = 1 + 200 * depth
+        batch.keep([*range(count), *range(count - 200, count)])
+        batch.feed([[]] * count + [[30]] * 200)
+    batch.keep([0])
+    batch.feed([[40]])
+    assert sum(passes) == 100 + 4 * 200 + 1
+
+
+@pytest.mark.parametrize("most", [12, 700])
+def test_rows_that_branch_wait_and_die_at_random_give_the_plain_logits(llama, most):
+    chance, batch, rows = np.random.default_rng(most), LlamaCppModel(llama).start(), [[10, 11]]
+    batch.feed(rows)
+    for _ in range(5):
+        kept = chance.integers(len(rows), size=chance.integers(most // 3, most)).tolist()
+        new = [chance.integers(10, 13, chance.integers(3)).tolist() for _ in kept]
+        batch.keep(kept)
+        rows = [rows[row] + tokens for row, tokens in zip(kept, new, strict=True)]
+        fed = [row for row, tokens in zip(rows, new, strict=True) if tokens]
+        for row, logits in list(zip(fed, batch.feed(new), strict=True))[:: 1 + most // 20]:
+            np.testing.assert_allclose(logits, plain_logits(llama, row), atol=1e-3)
 
 
 def test_greedy_output_is_that_of_the_host_whose_own_state_is_left_alone(llama):
