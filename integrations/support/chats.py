@@ -61,6 +61,10 @@ class ChatEncoder(ABC):
         with which the turn begins. Names of special tokens in the messages and tools stay text. A part of a
         content may be `{"type": "image", "image": a Pillow image}`, if the model reads images.
         """
+        if (
+            tokens := self._encode_in_code(messages, tools, template is not None or bool(prefix))
+        ) is not None:
+            return tokens
         template = template or self.chat_template
         chat, images = _without_images(checked(messages))
         if template is None:
@@ -72,6 +76,12 @@ class ChatEncoder(ABC):
             chat, tools = _disguised([chat, tools], re.compile(f"(?=(?:{quoted})).", re.DOTALL))
         prompt = prompt_for(template, chat, tools) + prefix
         return self._tokenize_with_images(prompt, images) if images else self._tokenize_prompt(prompt)
+
+    def _encode_in_code(
+        self, messages: Sequence[Message], tools: list[dict[str, Any]] | None, needs_template: bool
+    ) -> list[int] | None:
+        """The prompt, if the tokenizer lays out a chat by itself. Then `needs_template` is an error."""
+        return None
 
     def _tokenize_with_images(self, prompt: str, images: list[Any]) -> list[int]:
         raise ValueError(

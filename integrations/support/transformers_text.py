@@ -33,24 +33,12 @@ class TokenizerEncoder(ChatEncoder):
         """The tokens of a text. Names of special tokens in it stay text."""
         return self._encode(text, special=False, add_special_tokens=True)
 
-    def encode_chat(
-        self,
-        messages: Sequence[Message],
-        /,
-        *,
-        template: ChatTemplate | None = None,
-        tools: list[dict[str, Any]] | None = None,
-        prefix: str = "",
-    ) -> list[int]:
-        """The prompt for the assistant's next turn, by the chat template or else as plain text.
-
-        `template` replaces the model's own, and `tools` are OpenAI's definitions. `prefix` is markup
-        with which the turn begins. Names of special tokens in the messages and tools stay text. A part of a
-        content may be `{"type": "image", "image": a Pillow image}`, if the model reads images.
-        """
+    def _encode_in_code(
+        self, messages: Sequence[Message], tools: list[dict[str, Any]] | None, needs_template: bool
+    ) -> list[int] | None:
         if not self._is_mistral_common:
-            return super().encode_chat(messages, template=template, tools=tools, prefix=prefix)
-        if template is not None or prefix:
+            return None
+        if needs_template:
             raise ValueError(
                 "a tokenizer of mistral-common has a chat format of its own, and takes no template"
             )
