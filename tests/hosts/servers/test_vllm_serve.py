@@ -53,7 +53,8 @@ def text_under(client, **format):
 
 class TestClosingAnswers:
     @pytest.fixture(scope="class")
-    def client(self):
+    @classmethod
+    def client(cls):
         options = ("--enable-auto-tool-choice", "--tool-call-parser", "hermes")
         with servers.vllm_server(
             *options, CONSTRAINED_VLLM_BACKEND="1", CONSTRAINED_ON_LIMIT="close"
@@ -123,7 +124,8 @@ class TestClosingAnswers:
 
 class TestReasoningAndDrafts:
     @pytest.fixture(scope="class")
-    def client(self):
+    @classmethod
+    def client(cls):
         plugin = servers.__file__.replace("vllm_server", "vllm_reasoning")
         options = ("--reasoning-parser", "sentence", "--reasoning-parser-plugin", plugin)
         drafts = json.dumps(
