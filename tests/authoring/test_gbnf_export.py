@@ -16,6 +16,17 @@ UNIQUE_TAGS = {
     "required": ["tags"],
     "additionalProperties": False,
 }
+LOOSE_LEXER = "the longest match and the lookaround of a large grammar's lexemes (in the rule start)"
+SUMS = """
+start: start "or" sum | sum
+sum: sum ("+" | "-") term | term
+term: term "*" atom | atom
+atom: NAME | INT | "-" atom | "(" start ")"
+NAME: /[a-z]+/
+%import common.INT
+%ignore " "
+%ignore /--[^\\n]*/
+"""
 
 
 def llama_grammars():
@@ -57,12 +68,87 @@ def assert_same_verdicts(builder, read, texts=(), walks=10):
     return gbnf
 
 
-@pytest.mark.parametrize("name", grammars.NAMES)
+@pytest.mark.parametrize("name", [name for name in grammars.NAMES if name != "python"])
 def test_built_in_grammars(name, read, command):
     sentences = command("sample", name, "-n", "15", "--seed", "1", "--json").out.splitlines()
     assert len(sentences) == 15
-    texts = with_edits(list(map(json.loads, sentences)), Random(0))
+    shortest = sorted(map(json.loads, sentences), key=len)
+    count = sum(total < 600 for total in itertools.accumulate(map(len, shortest)))  # llama.cpp is slow.
+    texts = with_edits(shortest[: count + 1], Random(0))
     assert not assert_same_verdicts(builder_of(lambda f: f.grammar(name)), read, texts, walks=0).lost
+
+
+def test_sql_keeps_its_keywords_and_word_boundaries(read):
+    judge = read(builder_of(lambda f: f.grammar("sql")).to_gbnf().text)
+    for text in (
+        "SELECT(1)FROM t--x",
+        "select a from t where 'x'in(b)",
+        "SELECT " + "(-" * 30 + "a" + ")" * 30,
+    ):
+        assert judge(text), text
+    for text in (
+        "SELECTa FROM t",
+        "SELECT FROM t",
+        "SELECT 1FROM t",
+        "SELECT a FROM order",
+        "SELECT 1--2 x\n.",
+    ):
+        assert not judge(text), text
+
+
+def test_python_is_loosened_but_keeps_its_keywords_lines_and_indentation():
+    grammar_class = llama_grammars().LlamaGrammar
+    gbnf = builder_of(lambda f: f.grammar("python")).to_gbnf(loosen=True)
+    assert gbnf.lost == (LOOSE_LEXER,)
+    judge = grammar_class(gbnf.text).matches
+    for text in ("x = 1", "match = (\n  1)  # Soft.\n", "if x:\n  del y\nelse: f'{y}'\n"):
+        assert judge(text), text
+    for text in ("class = 1\n", "x = 1 y = 2", "if x:\npass\n", "if x:\n    a\n  b\n"):
+        assert not judge(text), text
+
+
+def test_a_lexer_with_too_many_states_is_refused_or_loosened(read):
+    grammar = """%ignore " "; %keywords name; %token end; name ::= #"[a-z]+"; end ::= #r"\\z";
+        start ::= ("let" name "=" #"1(0{6000})?" (";" | end))+;"""
+    builder = builder_of(lambda f: f.grammar(grammar))
+    with pytest.raises(GrammarError, match="loosen"):
+        builder.to_gbnf()
+    gbnf = assert_same_verdicts(builder, read, ["let a = 1; let lets=1", " let a=1; "], walks=0)
+    judge = read(gbnf.text)
+    assert gbnf.lost == (LOOSE_LEXER,)
+    assert judge("let a=1") and not judge("let let=1") and not judge("let a=1 let b=1")
+
+
+@pytest.mark.parametrize(
+    ("grammar", "texts"),
+    [
+        (SUMS, ["(" * 40 + "a or 1" + " * b) + 2" * 40, "a or b", "aor b", "1or b", "or", "a--b", "a - -b"]),
+        (
+            '%ignore " "; %keywords name; name ::= #"[a-z]+";'
+            'start ::= name | "if" name "then" start ["else" start] | start ";" | "do" {start} "od";',
+            [
+                "if a then if b then c else d else e",
+                "if a then b;else c",
+                "if a then belse c",
+                "do a b od",
+                "do",
+            ],
+        ),
+        (
+            'start: "(" (WORD | %json {"type": "integer"})* ")"\nWORD: /[a-z]+/\n%ignore " "',
+            ["( a 1 b2)", "(01)"],
+        ),
+        (
+            '%ignore " "; %indent newline indent dedent; newline ::= #r"(\\n *)+";'
+            'start ::= line+; line ::= "a" newline | "b" newline indent line+ dedent;',
+            ["b\n a\n b\n   a\na\n", "b\n  a\n a\n", "b\na\n", "b\n\n    a\n"],
+        ),
+    ],
+    ids=["sums", "dangling else", "embedded", "indentation"],
+)
+def test_a_grammar_with_a_lexer_is_exact(grammar, texts, read):
+    """llama.cpp gets through the 40 brackets only if it need not guess how each operand ends."""
+    assert not assert_same_verdicts(builder_of(lambda f: f.grammar(grammar)), read, texts, walks=4).lost
 
 
 def test_grammars_with_left_recursion_cycles_and_empty_rules(read):

@@ -11,6 +11,8 @@ from constrained.engines.native import start_state
 from constrained.formatter.captures.lexed import LexedParser
 from constrained.grammar.lexed.plain import without_lexer
 from constrained.grammar.queries import Recognizer, is_empty
+from constrained.printer.gbnf.exact_lexer import with_exact_lexer
+from constrained.printer.gbnf.loose_lexer import with_loose_lexer
 
 TEXTS = ["".join(letters) for length in range(5) for letters in product(ALPHABET, repeat=length)]
 TOKENS = [*(bytes([byte]) for byte in range(256)), *(text.encode() for text in TEXTS if len(text) in (2, 3))]
@@ -49,8 +51,9 @@ def test_sentences_masks_budgets_and_trees(seed):
         with pytest.raises(GrammarError):
             start_state(region, VOCABULARY, Limits())
         return
-    for grammar in (region, without_lexer(region, Limits())):
+    for grammar in (region, without_lexer(region, Limits()), with_exact_lexer(region, Limits())):
         assert set(filter(Recognizer(grammar).matches, TEXTS)) == sentences
+    assert all(map(Recognizer(with_loose_lexer(region)).matches, sentences))
     parser = LexedParser(region, Limits())
     for text in rng.sample(TEXTS, 30) + sorted(sentences)[:30]:
         data = text.encode()

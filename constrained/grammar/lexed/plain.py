@@ -60,9 +60,8 @@ class _Writer:
         self._table = LexerTable(region, limits)
         self._product = Product(self._cross)
         self._crossings: set[tuple[Node, LexerState]] = set()
-        self._variant = cache(self._write_variant)
+        self._variants = Variants(self._table)
         self._skipped = cache(self._write_skipped)
-        self._regexes = cache(_regex)
 
     def root(self) -> Node:
         ends = self._product.run(self._region.body, self._table.start(self._region))
@@ -81,9 +80,11 @@ class _Writer:
         for middle, skipped in self._skipped(state).items():
             for move in self._table.moves(middle, node):
                 ways[move].append(skipped)
-        name = node.source.name if isinstance(node.source, Rule) else "word"
         return united(
-            [(end, sequence(choice(gaps), self._variant(each, name))) for (each, end), gaps in ways.items()]
+            [
+                (end, sequence(choice(gaps), self._variants.of(node, each)))
+                for (each, end), gaps in ways.items()
+            ]
         )
 
     def _up_to_edge(self, state: LexerState) -> Node:
@@ -98,11 +99,23 @@ class _Writer:
                 if end not in rules:
                     rules[end] = Rule("gap", NOTHING)
                     states.append(end)
-                way = Sequence((rules[state], self._variant(variant, "ignored")))
+                way = Sequence((rules[state], self._variants.named(variant, "ignored")))
                 rules[end].body = choice([rules[end].body, way])
         return {state: EMPTY if rule.body is EMPTY else rule for state, rule in rules.items()}
 
-    def _write_variant(self, variant: int, name: str) -> Node:
+
+class Variants:
+    """The texts of the lexemes' variants, as plain rules. Equal ones share a node."""
+
+    def __init__(self, table: LexerTable) -> None:
+        self._table = table
+        self._regexes = cache(_regex)
+        self.named = cache(self._write)
+
+    def of(self, lexeme: Lexeme, variant: int) -> Node:
+        return self.named(variant, lexeme.source.name if isinstance(lexeme.source, Rule) else "word")
+
+    def _write(self, variant: int, name: str) -> Node:
         if (automaton := self._table.automaton(variant, _MOST_STATES)) is None:
             raise _too_large()
         return self._regexes(_minimal(automaton), name)

@@ -121,7 +121,7 @@ class _Transform:
             nonempty = yield _NonEmpty(key)
             return optional(nonempty) if self.is_nullable[key] else nonempty
         if isinstance(key, Rule):
-            rule = self.known[key] = Rule(key.name, NOTHING)
+            rule = self.known[key] = Rule(key.name, NOTHING, key.role)
             rule.body = yield key.body
             return rule
         if isinstance(key, Repeat):

@@ -11,9 +11,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from constrained.errors import GrammarError
+from constrained.errors import GrammarError, LimitError
 from constrained.grammar import charsets
-from constrained.grammar.lexed.plain import without_lexer
 from constrained.grammar.nodes import (
     ANY_CHAR,
     ANY_TEXT,
@@ -51,6 +50,8 @@ from constrained.grammar.nodes import (
 from constrained.grammar.walk import each, evaluate, has_assertions, reachable
 from constrained.limits import Limits
 from constrained.printer.gbnf.automata import StateRules
+from constrained.printer.gbnf.exact_lexer import with_exact_lexer
+from constrained.printer.gbnf.loose_lexer import with_loose_lexer
 from constrained.printer.kbnf import stem_of
 from constrained.printer.members import written_out
 from constrained.printer.spelling import in_json_string
@@ -110,7 +111,7 @@ class _Lowering:
         if isinstance(node, Members):
             return (yield from self.visit_members(node))
         if isinstance(node, Lexed):
-            return (yield _Key(without_lexer(node, self.limits)))
+            return (yield _Key(self.unlexed(node)))
         if isinstance(node, Ahead | Behind):
             return EMPTY  # Only `visit_terminal` leads here, and it has recorded the loss.
         if isinstance(node, Terminal | JsonString):
@@ -156,6 +157,12 @@ class _Lowering:
             self.lose("that a text quotes a long source" if is_quote else "which texts are excluded")
             looser = ANY_TEXT
         return (yield _Key(looser, in_string))
+
+    def unlexed(self, region: Lexed) -> Node:
+        with suppress(GrammarError, LimitError):
+            return with_exact_lexer(region, self.limits)
+        self.lose("the longest match and the lookaround of a large grammar's lexemes")
+        return with_loose_lexer(region)
 
     def visit_members(self, members: Members) -> _Visit:
         # The values come first, while their keys are at hand to name the place of a loss.
