@@ -1,6 +1,8 @@
 """Write a lexed region out as a grammar without a lexer, for the syntaxes and engines that have none.
 
-Each rule gets a copy for each pair of lexer states before and after it, so the result is much larger.
+Each rule gets a copy for each pair of lexer states before and after it. States that treat all the lexemes
+that may come next alike share their copies: after an SQL expression, little matters but whether a keyword
+needs a space before it.
 """
 
 from collections import defaultdict
@@ -9,7 +11,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from constrained.errors import GrammarError, LimitError
 from constrained.grammar import charsets
-from constrained.grammar.deadline import Deadline
+from constrained.grammar.automata import Minimal, minimal
+from constrained.grammar.deadline import Deadline, check_deadline
+from constrained.grammar.lexed.lookahead import Lookahead
 from constrained.grammar.lexed.product import Product, united
 from constrained.grammar.lexed.table import LexerState, LexerTable
 from constrained.grammar.nodes import (
@@ -19,9 +23,7 @@ from constrained.grammar.nodes import (
     Lexed,
     Lexeme,
     Node,
-    Ranges,
     Rule,
-    Sequence,
     Terminal,
     Text,
     choice,
@@ -29,13 +31,12 @@ from constrained.grammar.nodes import (
     repeat,
     sequence,
 )
-from constrained.grammar.queries import Automaton
 from constrained.limits import Limits
 
 _MOST_STATES = 5000
 _MOST_CROSSINGS = 60_000
-_Minimal = tuple[tuple[bool, tuple[tuple[int, Ranges], ...]], ...]
-"""For each state: whether it accepts, and its next states, each with the characters that lead there."""
+_Skips = tuple[tuple[int, Node, int], ...]
+"""Edges of ignored text between numbered states, so that states with the same edges can share rules."""
 
 
 def without_lexer(region: Lexed, limits: Limits) -> Node:
@@ -58,10 +59,17 @@ class _Writer:
     def __init__(self, region: Lexed, limits: Limits) -> None:
         self._region = region
         self._table = LexerTable(region, limits)
-        self._product = Product(self._cross)
+        self._lookahead = Lookahead(region, self._table)
+        self._lexemes = {at: leaf for leaf, at in self._table.symbols.items() if isinstance(leaf, Lexeme)}
+        self._product = Product(self._cross, self._merge)
         self._crossings: set[tuple[Node, LexerState]] = set()
         self._variants = Variants(self._table)
-        self._skipped = cache(self._write_skipped)
+        self._representatives: dict[tuple[int, tuple[object, ...]], LexerState] = {}
+        self._representative = cache(self._find_representative)
+        self._ways = cache(self._find_ways)
+        self._skips = cache(self._find_skips)
+        skipped = cache(_skipped)
+        self._gap = cache(lambda edges, ends: choice(skipped(edges)[end] for end in ends))
 
     def root(self) -> Node:
         ends = self._product.run(self._region.body, self._table.start(self._region))
@@ -74,34 +82,59 @@ class _Writer:
         if isinstance(node, Embedded):
             before = self._up_to_edge(state)
             return {} if before is NOTHING else {self._table.start(node): sequence(before, node.body)}
-        if not isinstance(node, Lexeme):
-            return None
-        ways: dict[tuple[int, LexerState], list[Node]] = defaultdict(list)
-        for middle, skipped in self._skipped(state).items():
-            for move in self._table.moves(middle, node):
-                ways[move].append(skipped)
-        return united(
-            [
-                (end, sequence(choice(gaps), self._variants.of(node, each)))
-                for (each, end), gaps in ways.items()
-            ]
+        if isinstance(node, Lexeme):
+            return united([(end, sequence(gap, texts)) for gap, texts, end in self._ways(state, node)])
+        if isinstance(node, Rule) and node in self._lookahead.first:  # The product's own loops are not.
+            following = self._lookahead.follow[node] if node in self._lookahead.nullable else 0
+            if (other := self._representative(state, self._lookahead.first[node] | following)) != state:
+                return self._product.of(node, other)
+        return None
+
+    def _merge(self, node: Node, state: LexerState) -> LexerState:
+        following = self._lookahead.follow.get(node)
+        return state if following is None else self._representative(state, following)
+
+    def _find_representative(self, state: LexerState, symbols: int) -> LexerState:
+        """The first state that was seen to treat each of these lexemes and edges as this one does."""
+        behaviour = tuple(
+            self._ways(state, self._lexemes[symbol]) if symbol in self._lexemes else self._up_to_edge(state)
+            for symbol in range(symbols.bit_length())
+            if symbols >> symbol & 1
         )
+        return self._representatives.setdefault((symbols, behaviour), state)
+
+    def _find_ways(self, state: LexerState, lexeme: Lexeme) -> tuple[tuple[Node, Node, LexerState], ...]:
+        """Each way to read a lexeme: the ignored text before it, its own texts, and the state after it."""
+        check_deadline()
+        middles, edges = self._skips(state)
+        ways: dict[tuple[Node, LexerState], list[int]] = defaultdict(list)
+        for at, middle in enumerate(middles):
+            for variant, end in self._table.moves(middle, lexeme):
+                ways[self._variants.of(lexeme, variant), end].append(at)
+        return tuple((self._gap(edges, tuple(ends)), *way) for way, ends in ways.items())
 
     def _up_to_edge(self, state: LexerState) -> Node:
-        return choice(skipped for end, skipped in self._skipped(state).items() if self._table.may_end(end))
+        middles, edges = self._skips(state)
+        return self._gap(edges, tuple(at for at, end in enumerate(middles) if self._table.may_end(end)))
 
-    def _write_skipped(self, start: LexerState) -> dict[LexerState, Node]:
-        """The ignored text from one state to each other, as left-recursive rules."""
-        gap = start.gap
-        rules, states = {start: Rule("gap", EMPTY)}, [start]
-        for state in states:
-            for variant, end in (move for lexeme in gap.ignored for move in self._table.moves(state, lexeme)):
-                if end not in rules:
-                    rules[end] = Rule("gap", NOTHING)
-                    states.append(end)
-                way = Sequence((rules[state], self._variants.named(variant, "ignored")))
-                rules[end].body = choice([rules[end].body, way])
-        return {state: EMPTY if rule.body is EMPTY else rule for state, rule in rules.items()}
+    def _find_skips(self, start: LexerState) -> tuple[list[LexerState], _Skips]:
+        """The states that ignored text leads to, and the edges between them."""
+        states, edges = [start], []
+        for at, state in enumerate(states):
+            for lexeme in start.gap.ignored:
+                for variant, end in self._table.moves(state, lexeme):
+                    states += [end] * (end not in states)
+                    edges.append((at, self._variants.named(variant, "ignored"), states.index(end)))
+        return states, tuple(edges)
+
+
+def _skipped(edges: _Skips) -> dict[int, Node]:
+    """The ignored text from state 0 to each state, as left-recursive rules."""
+    rules = {0: Rule("gap", EMPTY)} | {end: Rule("gap", NOTHING) for _, _, end in edges if end}
+    paths: dict[int, Node] = {**rules} if any(not end for _, _, end in edges) else {**rules, 0: EMPTY}
+    for start, ignored, end in edges:
+        rules[end].body = choice([rules[end].body, sequence(paths[start], ignored)])
+    return paths
 
 
 class Variants:
@@ -118,32 +151,10 @@ class Variants:
     def _write(self, variant: int, name: str) -> Node:
         if (automaton := self._table.automaton(variant, _MOST_STATES)) is None:
             raise _too_large()
-        return self._regexes(_minimal(automaton), name)
+        return self._regexes(minimal(automaton), name)
 
 
-def _minimal(automaton: Automaton) -> _Minimal:
-    """By Moore's algorithm. States are numbered as they come, so equal languages give equal results."""
-    rows = []
-    for accepts, edges in automaton:
-        by_target = defaultdict(list)
-        for first, last, target in edges:
-            by_target[target].append((first, last))
-        rows.append((accepts, [(target, tuple(ranges)) for target, ranges in by_target.items()]))
-    classes, count, union = [0] * len(rows), 0, cache(charsets.union)
-    while True:
-        signatures = []
-        for accepts, moves in rows:
-            merged: dict[int, Ranges] = {}
-            for target, ranges in moves:
-                merged[classes[target]] = union(merged.get(classes[target], ()), ranges)
-            signatures.append((accepts, tuple(merged.items())))
-        numbers = {signature: at for at, signature in enumerate(dict.fromkeys(signatures))}
-        if len(numbers) == count:
-            return tuple(numbers)
-        classes, count = [numbers[signature] for signature in signatures], len(numbers)
-
-
-def _regex(states: _Minimal, name: str) -> Node:
+def _regex(states: Minimal, name: str) -> Node:
     """One regex if each cycle is a state's loop to itself, and otherwise a rule for each state."""
     onward = {at: [target for target, _ in moves if target != at] for at, (_, moves) in enumerate(states)}
     nodes: dict[int, Node] = {}

@@ -30,11 +30,17 @@ State = TypeVar("State", bound=Hashable)
 class Product(Generic[State]):
     """`cross` gives the results for a leaf, and for any other node that it wants to; else None.
 
+    `merge` may replace a state in which a node ends by one that is as good for all that can follow the node.
     The only counts are those of `?`, `*` and `+`.
     """
 
-    def __init__(self, cross: Callable[[Node, State], dict[State, Node] | None]) -> None:
+    def __init__(
+        self,
+        cross: Callable[[Node, State], dict[State, Node] | None],
+        merge: Callable[[Node, State], State] | None = None,
+    ) -> None:
         self._cross = cross
+        self._merge = merge
         self._rules: dict[tuple[Rule, State], dict[State, Rule]] = {}
         self._users: dict[tuple[Rule, State], dict[tuple[Rule, State], None]] = defaultdict(dict)
         self._pending: dict[tuple[Rule, State], None] = {}
@@ -59,7 +65,10 @@ class Product(Generic[State]):
         if (node, state) not in self._known:
             check_deadline()
             crossed = self._cross(node, state)
-            self._known[node, state] = self._composed(node, state) if crossed is None else crossed
+            ends = self._composed(node, state) if crossed is None else crossed
+            if self._merge:
+                ends = united([(self._merge(node, end), body) for end, body in ends.items()])
+            self._known[node, state] = ends
         return self._known[node, state]
 
     def _composed(self, node: Node, state: State) -> dict[State, Node]:
