@@ -170,7 +170,7 @@ class Rules:
             lexer = self.lexer if self.syntax == "lark" else LexerSpec()
             parse(other := Rules(source, self.limits, self.syntax, lexer=lexer, importer=self))
             self.modules[path] = other
-            self.errors += other.all_errors(next(iter(other.definitions), None))
+            self.errors += other.all_errors(next(iter([*other.definitions, *other.imports]), None))
         return self.modules[path]
 
     def take(self, other: "Rules", name: Span, alias: Span) -> None:

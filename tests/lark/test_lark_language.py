@@ -34,7 +34,7 @@ def takes(formatter, text):
 def parses(parser, text):
     try:
         parser.parse(text)
-    except lark.LarkError:
+    except (lark.LarkError, IndexError):  # The indenter raises the second for a newline without a line break.
         return False
     return True
 
@@ -52,6 +52,8 @@ CASES = {
     "lookahead": ('start: A B\nA: /a+(?=b)/\nB: /[bc]+/\n%ignore " "', "abc "),
     "word boundaries": ('start: (/\\ba\\b/ | "1" | "-")+', "a1-"),
     "a lazy quantifier": ('start: S "a"?\nS: /<.*?>/', "<>a"),
+    "a string that may backtrack": (r'start: /"(\\.|[^"])*"/+ "a"?', ['"', "\\", "a", '\\"']),
+    "the same, lazily": (r'start: /"(?!")(\\["]|\\\\|[^"])*?"a?/+', ['"', "\\", "a", '\\"']),
     "the first alternative": ('start: /a|ab/ "b"?', "ab"),
     "wider alternatives first": ('start: A "b"?\nA: "a" | "ab"', "ab"),
     "flags": ('start: "ab"i /c.d/is?', ["a", "B", "c\nD", "A"]),
@@ -118,6 +120,40 @@ def test_a_terminal_takes_the_match_that_re_finds():
                         parse(grammar, text, limits=limits)
             judged += 1
     assert judged > 70
+
+
+def test_a_loop_of_overlapping_alternatives_takes_the_match_that_re_finds():
+    rng, texts = Random(0), all_texts("abc", 6)
+    pieces = ["a", "b", "ab", "aa", "a.", "[^b]", "[^c]", ".", "a+b", "b{2}", "cb?", "a{1,2}?"]
+    for _ in range(60):
+        loop = f"({'|'.join(rng.sample(pieces, 3))}){rng.choice(['*', '*?', '+', '+?', '{2,}', '{1,3}'])}"
+        regex = loop + rng.choice(["b", "bc", "c[ab]?", "b+?c*"])
+        formatter = ours(f"start: FIRST /[abc]/~0..1\nFIRST: /{regex}/")
+        for text in rng.sample(texts, 150):
+            found = re.match(regex, text)
+            assert takes(formatter, text) == bool(found and len(text) - found.end() < 2), (regex, text)
+
+
+def test_larks_grammar_of_grammars_takes_its_own_files():
+    formatter = ours(PYTHON.with_name("lark.lark"))
+    assert all(takes(formatter, path.read_text("utf-8")) for path in PYTHON.parent.glob("*.lark"))
+    assert not takes(formatter, "start: /a")
+
+
+def test_a_keyword_of_either_case_is_written_in_ascii():
+    grammar = r'start: "is"i "." | /\w+/ "!"'
+    formatter, judge = ours(grammar), lark.Lark(grammar, parser="lalr")
+    assert takes(formatter, "iS.")
+    assert not takes(formatter, "i\u017f.")
+    assert not takes(formatter, "i\u017f!") and not parses(judge, "i\u017f!")
+
+
+def test_the_newline_wins_a_tie_as_the_indenter_has_it():
+    grammar = 'start: ("a" (DOC ".")? _NL)+\nDOC: /<.*?>/\n_NL: (/\\n */ | DOC)+\n%declare _INDENT _DEDENT'
+    indenter = type("Indenter", (PythonIndenter,), {"NL_type": "_NL"})()
+    formatter, judge = ours(grammar), lark.Lark(grammar, parser="lalr", postlex=indenter)
+    assert takes(formatter, "a<x>\n") and parses(judge, "a<x>\n")
+    assert not takes(formatter, "a<x>.\n") and not parses(judge, "a<x>.\n")
 
 
 def test_indentation_is_the_indenters():
@@ -192,6 +228,19 @@ def test_files_beside_the_grammar_are_imported_and_travel_with_a_pickle(tmp_path
     formatter = pickle.loads(pickle.dumps(builder)).build(BYTES)
     assert takes(formatter, "i,(j);")
     assert all(takes(formatter, text) == parses(judge, text) for text in all_texts(["i", "(j)", *",; "], 4))
+
+
+def test_a_file_that_only_passes_imports_on(tmp_path):
+    (tmp_path / "numbers.lark").write_text("%import common.INT")
+    (tmp_path / "main.lark").write_text("%import .numbers.INT\nstart: INT")
+    assert takes(ours(tmp_path / "main.lark"), "12")
+
+
+def test_an_override_that_changes_a_templates_parameters(tmp_path):
+    (tmp_path / "lists.lark").write_text('start: list{"a", ","}\nlist{x, mark}: x (mark x)*')
+    (tmp_path / "main.lark").write_text("%import .lists (start, list)\n%override list{x}: x+")
+    with pytest.raises(GrammarError, match=r"main\.lark, line 2.*used with 2 arguments"):
+        ours(tmp_path / "main.lark")
 
 
 def test_a_file_that_imports_itself(tmp_path):

@@ -34,7 +34,7 @@ from constrained.grammar.walk import own_nodes
 from constrained.limits import DEFAULT_LIMITS, Limits
 
 _Arguments = TypeVarTuple("_Arguments")
-_LAZY_PRIORITY = 10**21
+_LAZY_PRIORITY = 10**41
 """Above any that can be written: in llguidance, a lazy lexeme that matches ends all others."""
 _MOST_INSTANCES = 5000
 _HARMLESS_OPTIONS = {"no_forcing", "allow_invalid_utf8", "allow_initial_skip"}
@@ -202,6 +202,9 @@ class _Parser:
     def _define(self, rule: Rule, definition: _Definition, arguments: list[Node]) -> None:
         statement = definition.statement
         statement.at = definition.body_at
+        if len(arguments) != len(definition.parameters):  # An imported file's use was read before %override.
+            reason = f"`{rule.name}` is used with {len(arguments)} arguments in the file that it comes from"
+            raise self._rules.error_at(reason, rule)
         by_name = dict(zip(definition.parameters, arguments, strict=True))
         body = statement.body(in_terminal=rule in self._lexer.terminals, arguments=by_name)
         if definition.suffix:

@@ -2,16 +2,19 @@
 
 Such a matcher takes a later alternative only if the earlier ones fail, with all that follows them. So
 `a|ab` is `a|(?!a)ab`, a greedy `[0-9]+` is `[0-9]+(?![0-9])`, and a lazy `.*?x` is `((?!x).)*x`. Most choices
-are settled by the next character, and need no lookahead.
+are settled by the next character, and need no lookahead. A loop whose rounds would each look far ahead goes
+to leftmost_first.py.
 """
 
 from typing import NamedTuple
 
+from constrained.frontends.lexing.leftmost_first import is_plain, leftmost_first
 from constrained.frontends.regex.assertions import lookahead
 from constrained.grammar import charsets
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.nodes import (
     ANY_CHAR,
+    ANY_TEXT,
     EMPTY,
     Ahead,
     Behind,
@@ -30,6 +33,7 @@ from constrained.grammar.nodes import (
     repeat,
     sequence,
 )
+from constrained.grammar.walk import reachable
 
 
 class Start(NamedTuple):
@@ -118,15 +122,23 @@ class FirstMatch:
         """The node itself, if none of its choices needs a lookahead."""
         check_deadline()
         if isinstance(node, Sequence):
-            parts = []
-            for part in reversed(node.parts):
-                parts.append(self._ordered(part, rest))
-                rest = self._then(part, rest)
-            return node if tuple(reversed(parts)) == node.parts else sequence(*reversed(parts))
+            return self._sequence(node, rest)
         if isinstance(node, Choice):
             parts = self._alternatives(node.parts, rest)
             return node if tuple(parts) == node.parts else choice(parts)
         return self._repeat(node, rest) if isinstance(node, Repeat) else node
+
+    def _sequence(self, node: Sequence, rest: _Rest) -> Node:
+        """Where nothing after it can fail, a tail that would look far ahead in each round becomes a DFA."""
+        parts, may_use_dfa = list[Node](), rest.start.never_fails
+        for at in reversed(range(len(node.parts))):
+            parts.append(self._ordered(part := node.parts[at], rest))
+            rest = self._then(part, rest)
+            if may_use_dfa and parts[-1] is not part and _looks_far_in_a_loop(parts[-1]):
+                tail = sequence(*node.parts[at:])
+                if is_plain(tail) and (by_dfa := leftmost_first(tail, self._lazy)):
+                    parts = [by_dfa]
+        return node if tuple(reversed(parts)) == node.parts else sequence(*reversed(parts))
 
     def _alternatives(self, parts: tuple[Node, ...], rest: _Rest) -> list[Node]:
         earlier: list[tuple[Node, Start]] = []
@@ -200,6 +212,15 @@ def _unless(rest: _Rest, body: Node) -> Node:
     if stop and characters:
         return charsets.to_node(charsets.subtract(characters, stop))
     return sequence(_fails(rest), body)
+
+
+def _looks_far_in_a_loop(ordered: Node) -> bool:
+    def loops(node: Node) -> list[Repeat]:
+        found = (each for each in reachable(node) if isinstance(each, Repeat))
+        return [each for each in found if each.most != 1 and each is not ANY_TEXT]
+
+    inside = (node for loop in loops(ordered) for node in reachable(loop))
+    return any(isinstance(node, Ahead) and loops(node.body) for node in inside)
 
 
 def _may_share(one: Node, other: Node) -> bool:

@@ -76,6 +76,7 @@ class _Layer:
         newline = terminals.kind(spec.indentation.newline) if spec.indentation else None
         if newline and spec.follows_lark:  # The indenter has the lexer look for it first, everywhere.
             self._everywhere.add(newline)
+            newline.wins_ties = True
             for kind in self._ignored:
                 kind.priority = min(kind.priority, newline.priority - 1)
         if spec.names:
@@ -122,6 +123,8 @@ class _Layer:
     def _first_copy(self, rule: Rule) -> Node:
         if rule in self._markers:
             return self._leaf(Lexeme(EMPTY, source=rule), rule)
+        if rule in self._spec.terminals and rule.body is NOTHING:
+            return NOTHING  # It is only declared. As a lexeme that never fits, it would leave no state safe.
         if rule in self._spec.terminals or rule in self._spec.foreign:
             try:
                 return self._leaf(Lexeme(NOTHING, source=rule), self._terminals.kind(rule))

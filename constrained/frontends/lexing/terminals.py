@@ -5,6 +5,7 @@ from math import inf
 
 from constrained.frontends.lexing.first_match import FirstMatch, Start, Starts
 from constrained.frontends.lexing.spec import LexerSpec
+from constrained.frontends.regex import either_case
 from constrained.frontends.regex.assertions import lookahead, not_after, not_before
 from constrained.frontends.regex.classes import POSIX
 from constrained.grammar import charsets
@@ -54,6 +55,8 @@ class TerminalKind:
     is_longest: bool = False
     """Whether it competes with its own longer matches."""
     is_foreign: bool = False
+    wins_ties: bool = False
+    """Whether it takes a text from another regex that matches just as much."""
     rivals: list["TerminalKind"] = field(default_factory=list)
     """Those that can take a text from it, where both are expected."""
     constant_rivals: list["TerminalKind"] = field(default_factory=list)
@@ -214,13 +217,21 @@ class Terminals:
             for rival in dict.fromkeys([*kind.constant_rivals, *rivals]):
                 if rival.priority > kind.priority:
                     higher.append(rival.regex)
-                else:
-                    (excluded if self._is_keyword(rival, kind) else longer).append(rival.pattern)
-            pattern = (
-                sequence(lookahead(choice(higher), negated=True), kind.pattern) if higher else kind.pattern
-            )
+                    continue
+                (excluded if self._is_keyword(rival, kind) else longer).append(rival.pattern)
+                if rival.wins_ties and kind.literal is None:
+                    excluded.append(Terminal(rival.pattern))
+            pattern = _written(kind)
+            pattern = sequence(lookahead(choice(higher), negated=True), pattern) if higher else pattern
             self._contested[key] = pattern, choice(longer), choice(excluded)
         return self._contested[key]
+
+
+def _written(kind: TerminalKind) -> Node:
+    """A keyword in ASCII: to `re`, the long s is a case of "s", but Lark may end a name before it."""
+    if kind.literal and kind.literal.isascii() and not isinstance(kind.pattern, Text):
+        return either_case(kind.literal, "ascii")
+    return kind.pattern
 
 
 def _may_beat(rival: TerminalKind, kind: TerminalKind) -> bool:
