@@ -11,10 +11,6 @@ from constrained.vocabulary import Vocabulary
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)], eos_token_ids=[256])
 
 
-def load_vocabulary(name: str) -> Vocabulary:
-    return load_tokenizer(name)[0]
-
-
 def load_tokenizer(name: str) -> tuple[Vocabulary, Callable[[str], Sequence[int]]]:
     """A vocabulary, and the function that encodes a text.
 

@@ -3,7 +3,8 @@
 import argparse
 
 from constrained.authoring.matching import Matcher, mismatch_error
-from constrained.authoring.tokenizer_files import BYTES, load_vocabulary
+from constrained.authoring.stepping import Tokenizer, shown_token
+from constrained.authoring.tokenizer_files import BYTES, load_tokenizer
 from constrained.cli.grammar_arguments import (
     add_grammar_arguments,
     checked_text,
@@ -14,7 +15,6 @@ from constrained.cli.grammar_arguments import (
 )
 from constrained.cli.status import Failure, Misuse
 from constrained.printer.quoting import quoted
-from constrained.vocabulary import Vocabulary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,18 +35,26 @@ def run(arguments: argparse.Namespace) -> int:
     if not matcher.can_begin(arguments.prefix) and (mismatch := matcher.mismatch(arguments.prefix)):
         write(f"{mismatch_error(mismatch, arguments.prefix, '--prefix')}\n")
         return 1
-    vocabulary = _vocabulary(arguments.tokenizer)
+    tokenizer = _tokenizer(arguments.tokenizer)
+    vocabulary = tokenizer.vocabulary
     with errors_as(Failure):
         formatter = document.builder().build(vocabulary)
-        formatter.accept_bytes(arguments.prefix.encode())
-        allowed = [
-            each
-            for each in formatter.get_allowed_tokens_since_last_computation()
-            if each in vocabulary.tokens
-        ]
+        if not document.is_schema and any(rules.tokens for rules in document.rules.with_modules()):
+            for token in tokenizer.read(arguments.prefix, formatter):
+                formatter.accept_token(token)
+        else:
+            formatter.accept_bytes(arguments.prefix.encode())
+        mask = formatter.get_allowed_tokens_since_last_computation()
+    special = [
+        each for each in mask if each not in vocabulary.tokens and each not in vocabulary.eos_token_ids
+    ]
+    allowed = [each for each in mask if each in vocabulary.tokens]
     forced = formatter.forced_bytes()
     write(f"may stop: {'must' if formatter.is_completed() else 'yes' if formatter.can_stop() else 'no'}\n")
     write(f"forced text: {_shown(forced) if forced else 'none'}\n")
+    if special:
+        names = (shown_token(vocabulary, token).text for token in special[: arguments.limit])
+        write(f"special tokens: {' '.join(names)}{' ...' * (len(special) > arguments.limit)}\n")
     write(f"allowed tokens: {len(allowed)} of {len(vocabulary.tokens)}\n")
     write(
         "".join(f"{token:>8}  {_shown(vocabulary.tokens[token])}\n" for token in allowed[: arguments.limit])
@@ -56,11 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _vocabulary(name: str | None) -> Vocabulary:
+def _tokenizer(name: str | None) -> Tokenizer:
     if name is None:
-        return BYTES
+        return Tokenizer(BYTES, str.encode)
     try:
-        return load_vocabulary(name)
+        return Tokenizer(*load_tokenizer(name))
     except ImportError as error:
         package = "llama-cpp-python" if error.name == "llama_cpp" else error.name
         raise Misuse(f"this tokenizer needs a package that is missing: pip install {package}") from None

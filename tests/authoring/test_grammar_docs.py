@@ -28,7 +28,7 @@ def run_session(session, command, monkeypatch):
         if not REAL_MODEL:
             model = Answerer({"": shown.removesuffix("\n")})
             monkeypatch.setattr("constrained.cli.generate.text_model", lambda name, model=model: model)
-            monkeypatch.setattr("constrained.cli.explain.load_vocabulary", lambda name: BYTES)
+            monkeypatch.setattr("constrained.cli.explain.load_tokenizer", lambda name: (BYTES, str.encode))
         out = command(*words[1:], stdin=stdin).out
         if "--tokenizer" in words and not REAL_MODEL:
             out, shown = (text.partition("allowed tokens")[0] for text in (out, shown))

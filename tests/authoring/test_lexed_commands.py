@@ -2,9 +2,12 @@
 
 import json
 from pathlib import Path
+from random import Random
 
 import lark
 import pytest
+from support.texts import build, matches, with_edits
+from tokenizers import Tokenizer, decoders, models
 
 STATEMENTS = r"""
 // accept: "let x = 1; if x { let y = x; }"
@@ -96,3 +99,22 @@ def test_samples_of_optional_statements_reach_the_rules(command):
     )
     samples = command("sample", "a.kbnf", "-n", "20", "--seed", "1", "--json").out.splitlines()
     assert sum("say" in sample for sample in samples) >= 14
+
+
+def test_sql_converts_to_plain_kbnf_for_the_same_texts(command):
+    lexed = build(lambda f: f.grammar("sql"))
+    plain = build(lambda f: f.grammar(command("convert", "sql").out))
+    texts = ["SELECT max(a)FROM t", "select'a'or 1 - -2--c", "SELECT a/**/b FROM(SELECT 1)s where a<=.5;\n"]
+    assert all(matches(plain, text) for text in texts)
+    for text in with_edits(texts * 10, Random(0)):
+        assert matches(plain, text) == matches(lexed, text), text
+
+
+def test_explain_reads_and_lists_special_tokens(command):
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1}, []))
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(["<think>", "</think>"])
+    tokenizer.save("tokenizer.json")
+    Path("a.gbnf").write_text('root ::= <think> "a"+ </think> "b"')
+    out = command("explain", "a.gbnf", "--prefix", "<think>a", "--tokenizer", ".").out
+    assert out.splitlines()[2:] == ["special tokens: </think>", "allowed tokens: 1 of 2", '       0  "a"']
