@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from constrained.grounding.words import Span
 
@@ -30,9 +30,9 @@ _YEAR = r"(?P<year>\d{4})"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _MONTH = r"(?P<month>\d\d?)"
 _NAME = rf"(?P<month>(?a:{'|'.join(_NUMBERS)}))\.?"
-_GAP = r"[\s,./-]{0,3}"
+_GAP = r"(?:\s*+[,./-]){0,2}\s*+"
 _DATES = [
-    re.compile(rf"(?<![a-z\d]){form}(?![.,]?\d)", re.IGNORECASE)
+    re.compile(rf"(?<![a-z\d]){form}(?:(?<=[日일])|(?!\.?\d))", re.IGNORECASE)
     for form in (
         rf"{_DAY}(?:\s+of)?{_GAP}{_NAME}{_GAP}{_YEAR}",
         rf"{_NAME}{_GAP}(?:the\s+)?{_DAY}(?!\d){_GAP}{_YEAR}",
@@ -40,14 +40,21 @@ _DATES = [
         rf"{_YEAR}[-/.年년] ?{_MONTH}[-/.月월] ?{_DAY}[日일]?",
         rf"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
         rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}",
+        rf"{_DAY}\. {_MONTH}\. {_YEAR}",
     )
 ]
-_TIME = re.compile(
-    r"(?<![\d:.+])(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d{1,6})?)?)?(?![\d:])"
-    r"(?:\s?(?P<half>[ap])\.?m\b|(?P<zone>Z\b|(?<=:\d\d:\d\d)[+-]\d\d:\d\d|\s?UTC\b(?![+-])))?",
-    re.IGNORECASE,
+_HALF = r"\s?(?P<half>[ap])\.?m\b"
+_CLOCK = (
+    r"(?<![\d+])(?<!\d[:：.])(?P<hour>\d\d?)"
+    r"(?:(?:[:：]|\.(?=\d\d\s?[ap]\.?m\b))(?P<minute>\d\d)(?:[:：](?P<second>\d\d)(?:\.(?P<fraction>\d+))?)?)?"
+    r"(?![:：]?\d)"
 )
-_BEFORE_THE_TIME = re.compile(r"T|,?\s+(?:at\s+)?")
+# A hyphen after the minutes begins the end of a range, as in 9:00-11:00, except in a timestamp.
+_OFFSET = r"(?:\+|(?(second)-|(?<=T\d\d:\d\d)-))[01]\d:?(?:00|30|45)(?!:?\d)"
+_ZONE = rf"Z\b|\s?(?:UTC|GMT)\b(?P<named>[-+][01]?\d(?::?[0-5]\d)?\b)?|\s?(?P<offset>{_OFFSET})"
+_TIME = re.compile(rf"{_CLOCK}(?:{_HALF})?(?P<zone>{_ZONE})?", re.IGNORECASE)
+_END_OF_A_RANGE = re.compile(rf"\s*(?:[-–]|to|until)\s*(?P<hour>\d\d?)(?:[:.]\d\d)?{_HALF}", re.IGNORECASE)
+_BEFORE_THE_TIME = re.compile(r"T|,?\s+(?:at\s+|[-–]\s+)?|(?<=[日일])")
 _BEFORE_THE_DATE = re.compile(r"\.?,?\s+(?:on\s+)?")
 
 
@@ -68,12 +75,26 @@ def dates(text: str) -> Iterator[tuple[Span, tuple[date, ...]]]:
 
 def times(text: str) -> Iterator[tuple[Span, tuple[time]]]:
     for match in _TIME.finditer(text):
-        hour, half, zone = int(match["hour"]), match["half"], match["zone"] or ""
-        if hour <= 12 if half else match["rest"]:
-            hour = hour % 12 + 12 * (half in "pP") if half else hour
-            offset = zone if ":" in zone or not zone else "Z"
-            with suppress(ValueError):
-                yield match.span(), (time.fromisoformat(f"{hour:02}{match['rest'] or ':00'}{offset}"),)
+        hour, half = int(match["hour"]), match["half"]
+        if not (hour <= 12 if half else match["minute"]):
+            continue
+        if half:
+            hour = hour % 12 + 12 * (half in "pP")
+        elif 0 < hour <= 12 and (until := _END_OF_A_RANGE.match(text, match.end())):  # 2:30-3:30 pm
+            passes_twelve = hour % 12 > int(until["hour"]) % 12
+            hour = hour % 12 + 12 * ((until["half"] in "pP") != passes_twelve)
+        minute, second = int(match["minute"] or 0), int(match["second"] or 0)
+        microsecond = int((match["fraction"] or "").ljust(6, "0")[:6])
+        with suppress(ValueError):
+            yield match.span(), (time(hour, minute, second, microsecond, _zone(match)),)
+
+
+def _zone(match: re.Match[str]) -> timezone | None:
+    if not (offset := match["named"] or match["offset"]):
+        return UTC if match["zone"] else None
+    digits = offset[1:].replace(":", "")
+    hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
+    return timezone(timedelta(hours=hours, minutes=minutes) * (-1 if offset[0] == "-" else 1))
 
 
 def moments(text: str) -> Iterator[tuple[Span, tuple[datetime, ...]]]:

@@ -19,7 +19,8 @@ Span = tuple[int, int]
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Tibetan}\p{Yi}\p{Line_Break=Complex_Context}"
 _MARKS = r"[\p{M}\u200c\u200d\u00ad]*+"  # With the joiners and the soft hyphen.
 _LETTER_OR_DIGIT = rf"[[\p{{L}}\p{{Nd}}]--[{_UNSPACED}]]{_MARKS}"
-_WORD = rf"(?:{_LETTER_OR_DIGIT}|(?<=\d)[.,](?=\d))++|[\p{{Katakana}}ー]++{_MARKS}|\S{_MARKS}"
+_VISIBLE = r"[^\s\x1c-\x1f]"  # str.split takes those separators for whitespace too.
+_WORD = rf"(?:{_LETTER_OR_DIGIT}|(?<=\d)[.,](?=\d))++|[\p{{Katakana}}ー]++{_MARKS}|{_VISIBLE}{_MARKS}"
 _REACH = 8
 """How many characters on each side decide whether a place is inside a word."""
 

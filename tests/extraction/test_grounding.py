@@ -46,6 +46,33 @@ def at_random(kind, text, count=12):
         (time, "at 7:30 pm sharp", "7:30 pm", time(19, 30)),
         (datetime, "3 May 2024 at 9am", "3 May 2024 at 9am", datetime(2024, 5, 3, 9)),
         (datetime, "2024-05-03T09:15:00Z", "2024-05-03T09:15:00Z", datetime(2024, 5, 3, 9, 15, tzinfo=UTC)),
+        (float, "0.0000001e5", "0.0000001e5", 0.01),
+        (int, "5 MİLLİON", "5", 5),
+        (int, "at –5 °C", "–5", -5),
+        (int, "a thousand million", "thousand million", 10**9),
+        (int, "half a million on the twenty-first, one and a half for six", "six", 6),
+        (float, "وزنه ١٢٫٥٠٠", "١٢٫٥٠٠", 12.5),
+        (float, "１，２４９円", "１，２４９", 1249),
+        (Decimal, "USD1,249.90", "1,249.90", Decimal("1249.90")),
+        (Annotated[int, Field(lt=1900)], "1920x1080", "1080", 1080),
+        (Annotated[int, Field(gt=9)], "$2.5M for 3m of 4B", "2.5M", 2500000),
+        (date, "3 March\n      2024", "3 March\n      2024", date(2024, 3, 3)),
+        (date, "2024-03-03,12.50", "2024-03-03", date(2024, 3, 3)),
+        (date, "dne 1. 2. 2024", "1. 2. 2024", date(2024, 2, 1)),
+        (time, "Doors:19:30: be there", "19:30", time(19, 30)),
+        (time, "at 7.30 pm", "7.30 pm", time(19, 30)),
+        (time, "الساعة ٠٩:٣٠", "٠٩:٣٠", time(9, 30)),
+        (datetime, "2024年3月5日19:30に", "2024年3月5日19:30", datetime(2024, 3, 5, 19, 30)),
+        *(
+            (datetime, stamp, stamp, datetime(2024, 5, 3, 9, tzinfo=UTC))
+            for stamp in [
+                "03 May 2024 04:00:00 -0500",
+                "2024-05-03T04:00-05:00",
+                "2024-05-03T14:30:00.000000000+05:30",
+                "3 May 2024, 11:00 UTC+2",
+                "3 May 2024 9:00 GMT",
+            ]
+        ),
     ],
 )
 def test_a_value_is_read_as_people_write_it(kind, text, span, value):
@@ -65,6 +92,23 @@ def test_what_is_ambiguous_is_an_error(kind, text):
 def test_the_rest_of_the_text_can_settle_what_is_meant():
     values = {found.value.x for found in at_random(date, "from 03/04/2024 to 25/04/2024")}
     assert values == {date(2024, 4, 3), date(2024, 4, 25)}
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("2:30-3:30 pm", {time(14, 30), time(15, 30)}),
+        ("11:30 to 1 pm", {time(11, 30), time(13)}),
+        ("10:00:00-12:00:00", {time(10), time(12)}),
+        ("9:00-11:00", {time(9), time(11)}),
+    ],
+)
+def test_a_range_is_two_times(text, times):
+    assert {found.value.x for found in at_random(time, text, count=24)} == times
+
+
+def test_a_list_of_sections_does_not_turn_dollars_into_thousandths():
+    assert "ambiguous" in str(at_random(Annotated[float, Field(lt=2)], "$1,249, as in 3,4", count=1)[0])
 
 
 def test_a_text_without_a_date_gives_null_or_an_error():
