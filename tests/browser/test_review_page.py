@@ -67,6 +67,20 @@ def test_results_without_places_are_marked_too(page, tmp_path):
     expect(page.locator("mark")).to_have_text(["Ada", "Berg", "36"])
 
 
+@pytest.mark.parametrize("width", [375, 1366])
+def test_long_names_leave_room_for_the_values(page, tmp_path, width):
+    value = {"customer": {"shipping_address": {"street_and_number_of_the_house": "High Street"}}}
+    line = {"version": 1, "job": "0", "row": 1, "text": f"High Street, {'w' * 200}", "value": value}
+    (tmp_path / "long").write_text(json.dumps(line) + "\n")
+    assert main(["review", str(tmp_path / "long")]) == 0
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto((tmp_path / "long.html").as_uri())
+    expect(page.locator("th")).to_have_text("customer/shipping_address/street_and_number_of_the_house")
+    box = page.locator(".value").bounding_box()
+    assert box["height"] < 30 and box["x"] + box["width"] < width
+    assert page.locator("article").evaluate("card => card.scrollWidth <= card.clientWidth")
+
+
 def test_another_file_is_never_overwritten(results, capsys):
     Path("results.html").write_text("mine")
     assert (

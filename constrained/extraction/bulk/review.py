@@ -27,6 +27,8 @@ _COLOURS = 8
 
 class _Field(NamedTuple):
     name: str
+    key: str
+    """The last key of its name, which is short enough to stand in the text."""
     shown: str
     details: FieldDetails
     colour: int
@@ -84,7 +86,8 @@ def _fields(record: Record, text: str, colours: dict[tuple[str, ...], int]) -> I
             continue
         colour = colours.setdefault(keys_of(path), len(colours) % _COLOURS)
         if path or isinstance(leaf.content, str):
-            yield _Field(pointer[1:] or "value", leaf.string or leaf.as_json(), details, colour)
+            key = ("value", *keys_of(path))[-1]
+            yield _Field(pointer[1:] or "value", key, leaf.string or leaf.as_json(), details, colour)
 
 
 def _segments(text: str, fields: list[_Field]) -> Iterator[tuple[str, list[_Field], list[_Field]]]:
