@@ -39,14 +39,19 @@ class Document:
     pieces: list[Span]
     images: Sequence[dict[str, Any]] = ()
 
+    @property
+    def is_whole(self) -> bool:
+        """Even a single piece is not, if it leaves out whitespace that the model has no room for."""
+        return self.pieces == [(0, len(self.source.text))]
+
     def jobs(self, reader: Reader, number: int) -> Iterator[Steps[Value]]:
-        if len(self.pieces) == 1:
+        if self.is_whole:
             yield reader.read(self.source, number, images=self.images)
         else:
             yield from (self._read_piece(reader, number, *piece) for piece in self.pieces)
 
     def tree(self, answers: Sequence[Value], reader: Reader) -> Value:
-        if len(self.pieces) == 1:
+        if self.is_whole:
             return answers[0]
         tree = self._joined(answers, reader)
         if not reader.brief.format.fits(text := tree.as_json()):

@@ -134,10 +134,12 @@ class AnswerFormat:
         pending: list[tuple[tuple[str, ...], SchemaView]] = [((), SchemaView(schema))]
         seen: set[int] = set()
         for keys, view in pending:
-            if fresh := [each for each in view.schemas if id(each) not in seen]:
-                seen.update(map(id, fresh))
-                pending += (((*keys, key), inner) for key, inner in view.properties.items())
-            for each in fresh:
+            # A definition that two fields share may lead to a quote by only the second of them.
+            if seen.issuperset(map(id, view.schemas)) and all(keys != each[: len(keys)] for each in quoted):
+                continue
+            seen.update(map(id, view.schemas))
+            pending += (((*keys, key), inner) for key, inner in view.properties.items())
+            for each in view.schemas:
                 if "prefixItems" not in each:
                     each.pop("minItems", None)
                 if isinstance(each.get("required"), list):

@@ -54,8 +54,10 @@ def _joined_items(lists: Sequence[Found], view: SchemaView) -> list[Value]:
     for value, (start, end) in lists:
         current = []
         for item in value.children.values():
-            twins = (each for each in previous if start < overlap_end or not _places(item))
-            twin = next((each for each in twins if _is_same(items[each], item, overlap_end)), None)
+            candidates = previous if start < overlap_end or not _places(item) else []
+            twins = [each for each in candidates if _is_same(items[each], item, overlap_end)]
+            # Of equal items, the piece before may have found one in the overlap, and others before it.
+            twin = max(twins, key=lambda each: _share_places(items[each], item), default=None)
             if twin is None:
                 twin = len(items)
                 items.append(item)
@@ -74,9 +76,13 @@ def _joined_items(lists: Sequence[Found], view: SchemaView) -> list[Value]:
 
 def _is_same(earlier: Value, later: Value, overlap_end: int) -> bool:
     """Whether two pieces have read the same mention. A cut may have hidden some of it from one of them."""
-    first, second = _places(earlier), _places(later)
     if earlier.as_json() == later.as_json():
-        return all(end <= overlap_end for _, end in second.values())
+        return all(end <= overlap_end for _, end in _places(later).values())
+    return _share_places(earlier, later)
+
+
+def _share_places(earlier: Value, later: Value) -> bool:
+    first, second = _places(earlier), _places(later)
     shared = [(first[keys], second[keys]) for keys in first.keys() & second.keys()]
     return bool(shared) and all(a[0] < b[1] and b[0] < a[1] for a, b in shared)
 

@@ -278,7 +278,7 @@ class ExtractionTask(Generic[_T]):
         if not (isinstance(text, str) or is_image(text)):
             raise TypeError(f"a stream is for one text, not for a {type(text).__name__}")
         document, reader = self._splitter.split(text), self._reader
-        if len(document.pieces) > 1:
+        if not document.is_whole:
             tree = yield from document.growing(reader, self._batch_size)
         else:
             with Streamed(

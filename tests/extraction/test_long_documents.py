@@ -130,3 +130,36 @@ def test_a_number_means_in_a_piece_what_it_means_in_the_whole_text():
     text = f"First 3,50 euros. {document(9)} Then 1,249 euros."
     model = ragged(Reading(lambda piece: 1249 if "Then" in piece else None))
     assert extract(float | None, text, model=model, chunk_tokens=60, quote="") == 1.249
+
+
+def test_whitespace_beyond_the_context_is_left_out():
+    model = ragged(Reading(codes))
+    model.context_length = 600
+    text = " " * 2000 + "K1" + "\n" * 2000
+    found = extract(list[str], text, model=model, details=True)
+    assert found.value == list(extract_stream(list[str], text, model=model))[-1] == ["K1"]
+    assert found.fields["/0"].place == (2000, 2002)
+
+
+def test_a_piece_may_lack_a_quote_in_a_class_that_two_fields_share():
+    class Party(BaseModel):
+        number: int
+
+    class Deal(BaseModel):
+        buyer: Party
+        seller: Party
+
+    model = Answerer({"": '{"buyer": {"number": 5}, "seller": {"number": 5}}'})
+    text = "Nothing here at all. More of nothing. It is 5 then."
+    assert extract(Deal, text, model=model, quote="seller.number", chunk_tokens=22).seller.number == 5
+
+
+def test_a_mention_in_the_overlap_does_not_take_the_place_of_an_earlier_one():
+    class SurerLater(Reading):
+        def _next_logits(self, row):
+            return super()._next_logits(row) * (3 if b"last" in self.spell(row) else 1)
+
+    text, model = "First comes K1 in this text. So K1 is. This is the last one of them.", SurerLater(codes)
+    found = extract(list[str], text, model=model, chunk_tokens=45, details=True)
+    assert [piece.count("K1") for piece in model.pieces] == [2, 1]
+    assert [field.place for field in found.fields.values()] == [(12, 14), (32, 34)]
