@@ -19,8 +19,8 @@ from constrained.extraction.bulk.json_lines import json_line
 from constrained.extraction.bulk.records import Record, outcome_of, records
 from constrained.extraction.bulk.results import open_results
 from constrained.extraction.bulk.table import Table
-from constrained.extraction.details import plain_data
 from constrained.extraction.hosts import text_model
+from constrained.extraction.plain_data import plain_data
 from constrained.extraction.progress import is_terminal, progress_bar
 
 

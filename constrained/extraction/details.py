@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, overload
 
+from constrained.extraction.plain_data import has_iterator, plain_data
 from constrained.extraction.tree import Value, dumps
 from constrained.formatter.parts.basic import JsonPart
 from constrained.json_pointers import json_pointer
@@ -63,6 +65,10 @@ class Details(Generic[_T]):
 
 
 def details_of(value: _T, tree: Value) -> Details[_T]:
+    has_items = any(isinstance(each.content, list) and len(each.content) > 1 for _, each in tree.walk())
+    with suppress(TypeError, ValueError, RecursionError):  # A value that has no JSON keeps the written order.
+        if has_items and not has_iterator(value):
+            _order_like(tree, plain_data(value))
     values = dict(tree.walk())
     least: dict[Value, float] = {}
     for each in reversed(values.values()):
@@ -73,6 +79,36 @@ def details_of(value: _T, tree: Value) -> Details[_T]:
         if path or isinstance(each.content, str)
     }
     return Details(value, fields, least[tree], tree.is_closed)
+
+
+def _order_like(tree: Value, data: Any) -> None:
+    """A set or a validator may have put a list's items in another order, which their pointers must follow."""
+    if isinstance(tree.content, dict) and isinstance(data, dict):
+        for key in tree.content.keys() & data.keys():
+            _order_like(tree.content[key], data[key])
+    elif isinstance(tree.content, list) and isinstance(data, list) and len(tree.content) == len(data):
+        written = {item: json.loads(item.as_json()) for item in tree.content}
+        ordered = []
+        for wanted in data:
+            if (item := next((each for each in written if _became(written[each], wanted)), None)) is None:
+                break
+            ordered.append(item)
+            del written[item]
+        else:
+            tree.content = ordered
+        for item, wanted in zip(tree.content, data, strict=True):
+            _order_like(item, wanted)
+
+
+def _became(written: Any, data: Any) -> bool:
+    """Validation adds defaults, and may reorder lists."""
+    if written == data:
+        return True
+    if isinstance(written, dict) and isinstance(data, dict):
+        return all(key in data and _became(member, data[key]) for key, member in written.items())
+    if isinstance(written, list) and isinstance(data, list):
+        return len(written) == len(data) and all(any(_became(a, b) for b in data) for a in written)
+    return str(written) == str(data)
 
 
 def fields_as_data(fields: dict[str, FieldDetails], digits: int | None = None) -> dict[str, dict[str, Any]]:
@@ -95,13 +131,3 @@ def fields_from_data(data: dict[str, dict[str, Any]]) -> dict[str, FieldDetails]
         return FieldDetails(float(entry.get("confidence", math.nan)), place, bool(entry.get("closed")))
 
     return {pointer: field(entry) for pointer, entry in data.items()}
-
-
-def plain_data(value: Any) -> Any:
-    """An object as JSON data that validates to it again."""
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-    try:
-        return to_jsonable_python(value, by_alias=True, round_trip=True)
-    except PydanticSerializationError as error:
-        raise TypeError(str(error)) from None

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from constrained.extraction.details import plain_data
 from constrained.extraction.placing import place_values
+from constrained.extraction.plain_data import plain_data
 from constrained.extraction.prompt import checked_examples
 from constrained.extraction.tree import Value, dumps, keys_of, tree_of
 from constrained.frontends.schema_view import SchemaView

@@ -150,13 +150,24 @@ class Reader:
         head = context_of(tokens[:-1], beginning)  # The answer goes on from it too.
         question = replace(question, encoded=EncodedChat(tokens, head))
         verdicts = yield from self.survey.verdicts(source, tokens, head)
-        if not verdicts:
+
+        def pinned(some: Verdicts) -> FormatterBuilder | None:
+            try:
+                return format.builder(source, pinning_schema(some)) if some else None
+            except SchemaError:
+                return None
+
+        if (builder := pinned(verdicts)) is None:
+            # A field may refuse its reading, such as a time without a zone. The others keep their verdicts.
+            verdicts = {
+                field: verdict
+                for field, verdict in verdicts.items()
+                if field.is_string or pinned({field: verdict}) is not None
+            }
+            builder = pinned(verdicts)
+        if builder is None:  # The fields depend on one another, as with minProperties.
             return question, {}
-        try:
-            pinned = format.builder(source, pinning_schema(verdicts))
-        except SchemaError:  # The fields depend on one another, as with minProperties.
-            return question, {}
-        return replace(question, format=pinned), verdicts
+        return replace(question, format=builder), verdicts
 
     def _made_up(self, root: Value, settled: set[tuple[str, ...]]) -> Steps[list[Path]]:
         """The optional members that have nothing in the text, and nothing that follows from it."""

@@ -1,14 +1,16 @@
 """Which values `extract` chooses from a model's beliefs, and what it reports of them."""
 
+import json
 import pickle
 import subprocess
 import sys
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field
 from support.pages import ROOT
 from support.toy_models import Answerer, Believer, ragged
 
@@ -196,7 +198,7 @@ def test_what_all_prompts_share_is_read_once():
 
 def test_mypy_knows_the_result(tmp_path):
     (tmp_path / "use.py").write_text("""
-from typing import Any, assert_type
+from typing import Annotated, Any, assert_type
 from constrained.extraction import Details, ExtractionTask, extract, extract_stream
 
 class Person: ...
@@ -255,3 +257,55 @@ def test_an_unlikely_number_is_left_out_though_a_quote_allows_it():
 def test_a_number_of_any_size_in_the_text_does_no_harm():
     model = ragged(Believer(lambda _: {"items": {3: 1}}))
     assert extract(Invoice, f"3 of 1e999999999 or {'9' * 5000}", model=model).items == 3
+
+
+def test_details_and_examples_have_the_keys_that_the_schema_reads():
+    class Home(BaseModel):
+        city: str = Field(serialization_alias="City")
+        street: str = Field(validation_alias=AliasPath("lines", 0))
+
+    class Person(BaseModel):
+        name: str = Field(validation_alias=AliasChoices("n", "nom"))
+        homes: dict[str, list[Home]]
+
+    answer = '{"n": "Ada", "homes": {"old": [{"city": "Oslo", "lines": ["Kaia"]}]}}'
+    found = extract(Person, "Ada, Kaia, Oslo", model=Answerer({"": answer}), details=True)
+    assert json.loads(found.to_json())["value"] == json.loads(answer)
+    assert Details.from_json(found.to_json(), Person) == found
+    assert ExtractionTask(Person, examples=[("Ada", found.value)]).messages("Bo")[2]["content"] == answer
+
+
+@pytest.mark.parametrize("kind", [set[int], Annotated[list[int], AfterValidator(sorted)]])
+def test_pointers_follow_items_that_validation_reorders(kind):
+    text = "3, 1, 2"
+    found = extract(kind, text, model=Answerer({"": f"[{text}]"}), details=True)
+    assert [text[slice(*found.fields[f"/{index}"].place)] for index in range(3)] == ["1", "2", "3"]
+    assert list(found.value) == [1, 2, 3]
+
+
+def test_a_lazy_field_is_not_used_up():
+    class Counts(BaseModel):
+        each: Iterable[int]
+
+    found = extract(Counts, "1, 2", model=Answerer({"": '{"each": [1, 2]}'}), details=True)
+    assert list(found.value.each) == [1, 2]
+
+
+def test_a_date_with_two_meanings_is_no_surer_than_the_choice_between_them():
+    schema = {"type": "object", "properties": {"day": {"type": "string", "format": "date"}}}
+    model = Believer(lambda _: {"day": {"2024-03-04": 0.55, "2024-04-03": 0.45}})
+    doubtful, sure = extract(schema, ["On 03/04/2024.", "On 4 March 2024."], model=model, details=True)
+    assert doubtful.value == sure.value == {"day": "2024-03-04"}
+    assert doubtful.confidence == pytest.approx(0.55, abs=0.02) and sure.confidence > 0.8
+
+
+def test_a_time_that_its_field_refuses_leaves_the_other_fields_their_spans():
+    fields = {"name": {"type": "string"}, "at": {"type": "string", "format": "time"}}  # It needs a zone.
+    model = Believer(lambda _: {"name": {"Ada": 0.4, "zzz": 0.6}, "at": {"19:30:00": 1}})
+    found = extract({"type": "object", "properties": fields}, "Ada at 19:30", model=model)
+    assert found["name"] == "Ada"
+
+
+def test_a_separator_that_python_takes_for_whitespace_is_no_word():
+    model = Believer(lambda _: {"city": {"\x1f": 0.5, "New York": 0.5}})
+    assert extract(Trip, "To New\x1fYork", model=model).city == "New York"

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from constrained.errors import IncompleteOutput
 from constrained.extraction.bulk.input import InputRow
-from constrained.extraction.details import Details, fields_as_data, plain_data
+from constrained.extraction.details import Details, fields_as_data
+from constrained.extraction.plain_data import plain_data
 from constrained.extraction.task import ExtractionTask
 from constrained.json_pointers import json_pointer
 from constrained.quote import Quote
@@ -77,7 +78,7 @@ def flaw_of(record: Any) -> str | None:
     if not isinstance(record, dict) or not record.keys() >= {"version", "job"}:
         return "is not a result of this command"
     if record["version"] != VERSION:
-        return f"is in version {record['version']} of the format, and this release reads version {VERSION}"
+        return f"is in version {record['version']!r} of the format, and this release reads version {VERSION}"
     if type(record.get("row")) is not int or not record.keys() & {"value", "error"}:
         return "is not a whole result"
     return None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime, time
 from decimal import Decimal
 
 import numpy as np
@@ -18,6 +20,7 @@ from constrained.generation.jump import first_tokens
 from constrained.generation.probabilities import Spelling, scores
 from constrained.generation.scheduler import Steps
 from constrained.grounding.source import READ_KINDS, Reading, Source, spelling_of
+from constrained.grounding.words import Span
 
 _UNLIKELY = -7.0
 _LEAST_SHARE = 0.3
@@ -47,17 +50,27 @@ class ReadingSearch:
         if not np.logaddexp.reduce(list(totals.values())) >= self._least:
             return None
         findings = Findings()
-        for mention, own in spellings.items():
-            run, score = words.run_at(mention.place), np.logaddexp.reduce([totals[each] for each in own])
+        scored = {
+            mention: float(np.logaddexp.reduce([totals[each] for each in own]))
+            for mention, own in spellings.items()
+        }
+        at_place: dict[Span, float] = defaultdict(float)
+        for mention, score in scored.items():
+            at_place[mention.place] += math.exp(score)
+        for mention, score in scored.items():
+            run = words.run_at(mention.place)
             if run not in findings.runs or score > findings.runs[run]:
-                findings.runs[run], findings.mentions[run] = float(score), mention
+                share = math.exp(score) / (at_place[mention.place] or 1)
+                findings.runs[run], findings.mentions[run] = score, mention._replace(share=share)
         return findings
 
     def _spellings(self, reading: Reading, written: str) -> Iterator[Spelling]:
-        """Without masks, a model may also put a number in a string, or copy a date as it is written."""
+        """Without masks, a model may also put a number in a string, copy a date, or leave out a zone."""
         texts = [dumps(spelling_of(reading))[:-1], dumps(" ".join(written.split()))[:-1]]
         if isinstance(reading, Decimal):
             texts += [spelling_of(reading), spelling_of(reading.normalize()), repr(float(reading))]
+        elif isinstance(reading, time | datetime):
+            texts.append(dumps(spelling_of(reading.replace(tzinfo=None)))[:-1])
         for text in dict.fromkeys(texts):
             tokens = first_tokens(self._model, f"{opening_of(self._field.keys)} {text}")
             if tokens[: len(self._key)] == self._key:

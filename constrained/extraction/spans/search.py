@@ -52,6 +52,8 @@ class OwnValue(NamedTuple):
 class Mention(NamedTuple):
     place: Span
     reading: Reading
+    share: float = 1.0
+    """Of the model's probability for all that the place may mean, as 03/04/2024 may mean two dates."""
 
 
 @dataclass

@@ -102,8 +102,9 @@ class Survey:
             if run is not None:
                 value = values[number][run]
                 same = sum(chance for other, chance in chances.items() if values[number][other] == value)
-                place = search.place(run) if field.is_string else found[number].mentions[run].place
-                verdicts[field] = Verdict(value, place, min(1.0, same))
+                mention = found[number].mentions.get(run)
+                place, share = (mention.place, mention.share) if mention else (search.place(run), 1.0)
+                verdicts[field] = Verdict(value, place, min(1.0, same) * share)
             elif field.may_be_absent:
                 verdicts[field] = Verdict((None,), None, max(0.0, 1 - sum(chances.values())))
         return verdicts
