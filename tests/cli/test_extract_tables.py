@@ -112,6 +112,21 @@ def test_json_lines_stay_so_whatever_their_file_is_called():
     assert Path("out.csv").read_bytes() == whole
 
 
+def test_results_whose_lines_end_in_carriage_returns_are_not_taken_for_a_torn_line(model):
+    run(*BULK, "--output", "out.jsonl")
+    Path("out.jsonl").write_bytes(Path("out.jsonl").read_bytes().replace(b"\n", b"\r"))
+    model.chats.clear()
+    assert run(*BULK, "--output", "out.jsonl") == 1
+    assert not model.chats and Path("out.jsonl").read_bytes().count(b"\n") == 4
+
+
+def test_results_serve_as_examples_without_their_failed_rows(model):
+    assert run(*BULK, "--output", "out.jsonl") == 1
+    model.chats.clear()
+    assert run("Zoë", "--examples", "out.jsonl") == 0
+    assert [turn["content"] for turn in model.chats[0][1::2]] == ["Ada\nis in", "=1+1", "Zoë", "Zoë"]
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [

@@ -70,13 +70,15 @@ def read_rows(
 
 
 def read_examples(path: Path) -> list[tuple[str, Any]]:
-    """Worked examples: JSON Lines with a `text` and a `value`, as in a file of results."""
+    """Worked examples: JSON Lines with a `text` and a `value`, or results, less the failed rows."""
     examples = []
     for number, line in _lines(decode(path.read_bytes(), str(path))):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
+        if isinstance(record, dict) and record.keys() >= {"job", "error"} and "value" not in record:
+            continue
         if not (isinstance(record, dict) and isinstance(record.get("text"), str) and "value" in record):
             raise FileError(f'{path}, line {number}: expected {{"text": "...", "value": ...}} on one line')
         examples.append((record["text"], record["value"]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ class JsonLines:
 
     def read(self, data: bytes, path: Path) -> Iterator[Stored]:
         """A last line that an interruption has torn is left out."""
-        *lines, last = data.split(b"\n")
+        *lines, last = re.split(rb"\n|\r(?=\{)", data)
         for number, line in enumerate([*lines, last], 1):
             record = parsed(line)
             is_torn = record is None and number > len(lines) and begins_results(line)
