@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import BaseModel, Field
 from support.chat_server import Said, calling, chat_server
 
-from constrained import FormatterBuilder, TokenRejected, ask, ask_async, ask_stream
+from constrained import FormatterBuilder, IncompleteOutput, TokenRejected, ask, ask_async, ask_stream
 
 
 class Advice(BaseModel):
@@ -57,6 +57,11 @@ def test_a_text_that_does_not_fit_is_not_asked_for_again_as_json(server):
 def test_a_text_that_was_cut_off_gets_a_short_ending(server, pattern, whole):
     model = server.script(Said("It was", "length"))
     assert ask(re.compile(pattern), "Well?", model=model, on_limit="close") == whole
+
+
+def test_reasoning_that_was_cut_off_is_not_closed_as_the_answer(server):
+    with pytest.raises(IncompleteOutput):
+        ask(str, "Well?", model=server.script(Said("<think>Let me", "length")), on_limit="close")
 
 
 def test_a_builder_gives_its_captures(server):

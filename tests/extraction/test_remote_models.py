@@ -126,6 +126,7 @@ def test_any_spelling_of_a_valid_value_is_taken_at_once(server, said):
         ('{"name": "Ada Berg", "age": 36', "not JSON"),
         (f"Sure! {GOOD}", "not JSON"),
         ('{"name": "Ada Berg", "age": 1e99999999999999999999}', "1e9"),
+        pytest.param('{"name": "\ud83d", "age": 36}', "not allowed", id="half a pair"),
         ("", "not JSON"),
         pytest.param("[" * 100_000, "deeply", id="deep"),
     ],

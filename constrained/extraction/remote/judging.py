@@ -111,7 +111,9 @@ def _finished(formatter: Formatter) -> Formatter:
 
 def closed(question: Question, completion: Completion) -> Reply | None:
     """An answer that was cut off, with a short ending that makes it whole; None if it does not fit so far."""
-    if completion.calls:
+    is_in_thought = completion.text.lstrip().startswith("<think>") and not _THOUGHT.match(completion.text)
+    holds_thought = question.turn is not None and question.turn.max_reasoning is None
+    if completion.calls or (is_in_thought and not holds_thought):
         return None
     for text, reasoning in _readings(completion):
         text = text.rstrip("\ufffd")

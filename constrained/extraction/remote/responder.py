@@ -133,6 +133,8 @@ def _corrected(question: Question, completion: Completion, error: Exception) -> 
     if turn and turn.tool_choice == "auto" and not completion.calls:
         turn = replace(turn, tool_choice="none")  # It has chosen to answer, so the answer can be constrained.
     turns = correction(written.strip() or "(nothing)", error, turn, is_json(question))
+    # JSON can bring half of a surrogate pair, which the client could not send back.
+    turns = [{**each, "content": each["content"].encode(errors="replace").decode()} for each in turns]
     return replace(question, chat=[*question.chat, *turns], turn=turn)
 
 
