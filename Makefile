@@ -51,7 +51,7 @@ fuzz: install
 # QUERIES=FILE gives SQL to measure on.
 # CALLS=PATH is a file of requests with their right tool calls, without which that benchmark is left out.
 # VLLM=PATH adds the benchmark of that `vllm` program.
-# GGUF=1 adds that of a GGUF file, for which it compiles llama-cpp-python.
+# GGUF=1 adds those of a GGUF file and of exported GBNF, for which it compiles llama-cpp-python.
 # QUICK=1 only shows that each one runs: its sizes are too small for figures.
 bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/side_by_side.py constrained llguidance glrmask $(DATA) \
@@ -83,6 +83,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/long_document.py $(call size,,--characters 5000)
 	$(if $(CALLS),$(BENCH)/tool_calls.py $(CALLS) $(call size,,--rows 2))
 	$(if $(GGUF),$(PIP) gguf llama-cpp-python && $(BENCH)/gguf_model.py $(SLOT_DATA) $(call size,,--limit 1))
+	$(if $(GGUF),$(BENCH)/gbnf_export.py $(DATA) $(call size,,--limit 2))
 	$(if $(VLLM),$(BENCH)/vllm_serve.py $(DATA) $(call size,,--limit 8))
 
 # Rebuilds the playground's copy of CodeMirror, which is committed. Only this needs Node.

@@ -2,8 +2,9 @@
 
     python benchmarks/gbnf_export.py --limit 100
 
-Needs llama-cpp-python and gguf. The texts are each schema's instances, random sentences of the format, and
-those sentences with one edit. A loosened grammar must accept all that we accept, and an exact one no more.
+Needs llama-cpp-python and gguf. The texts are each schema's instances or grammar's examples, random
+sentences of the format, and those sentences with one edit. A loosened grammar must accept all that we accept,
+and an exact one no more.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from support.texts import with_edits
 
 from constrained import ConstrainedError, grammars
 from constrained.authoring.document import FormatDocument
+from constrained.authoring.examples import read_examples
 from constrained.authoring.sampling import SentenceSampler
 from constrained.frontends.json_schema import compile_schema
 from constrained.grammar.nodes import Node
@@ -26,6 +28,8 @@ from constrained.grammar.queries import Recognizer
 from constrained.printer.gbnf import to_gbnf
 
 SENTENCES = 10
+SECONDS = 15
+"""The CPU time for one format's texts, shortest first. llama.cpp is slow on large grammars."""
 
 
 def compare(title: str, formats: dict[str, tuple[Node, list[str]]], sentences: int) -> int:
@@ -42,7 +46,12 @@ def compare(title: str, formats: dict[str, tuple[Node, list[str]]], sentences: i
         losses.update({constraint.partition(" (")[0] for constraint in gbnf.lost})
         ours, theirs, rng = Recognizer(root), LlamaGrammar(gbnf.text), Random(0)
         sampler = SentenceSampler(root, rng)
-        for text in instances + with_edits([sampler.sentence() for _ in range(sentences)], rng):
+        texts = instances + with_edits([sampler.sentence() for _ in range(sentences)], rng)
+        deadline = time.process_time() + SECONDS
+        for text in sorted(dict.fromkeys(texts), key=len):
+            if time.process_time() > deadline:
+                counts["texts left out for time"] += 1
+                continue
             if "\0" in text:
                 continue  # llama.cpp allows no token that begins with this byte.
             is_valid = ours.matches(text)
@@ -59,12 +68,16 @@ def compare(title: str, formats: dict[str, tuple[Node, list[str]]], sentences: i
     return counts["wrong verdicts"]
 
 
+def built_in(name: str) -> tuple[Node, list[str]]:
+    document = FormatDocument(grammars.path(name))
+    return document.root, [example.text for example in read_examples(document.rules)[0]]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     schemas.add_arguments(parser, limit=100)
     arguments = parser.parse_args()
-    built_in = {name: (FormatDocument(grammars.path(name)).root, []) for name in grammars.NAMES}
-    wrong = compare("built-in grammars", built_in, 10 * SENTENCES)
+    wrong = sum(compare(name, {name: built_in(name)}, 10 * SENTENCES) for name in grammars.NAMES)
     cases = schemas.load(arguments.data, arguments.limit)
     for extra_keys in (True, False):
         formats = {}
