@@ -26,6 +26,8 @@ _SCORE_VARIABLES = {
     "GenerationMixin._sample": lambda variables: variables["next_token_logits"],
     "GenerationMixin._beam_search": lambda variables: variables["log_probs"],
     "GenerationMixin._assisted_decoding": lambda variables: variables["next_token_logits"][:, variables["i"]],
+    # It asks which drafts are allowed, with scores that are all the same.
+    "PromptLookupCandidateGenerator.get_candidates": lambda variables: variables["fake_input_logits"],
 }
 """For each decoding loop, where it keeps the scores that it passes to the first processor."""
 
