@@ -29,7 +29,7 @@ from constrained.generation.row import ActiveRequest
 from constrained.integrations.transformers_model import TransformersModel
 
 MAX_TOKENS = 256
-AT_ONCE = 16
+AT_ONCE = 12
 UNREADABLE = {"name": None, "arguments": None}
 
 
@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--rows", type=int, default=100)
     parser.add_argument("--skip", type=int, default=0, help="leave out the first rows, to go on with a run")
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m")
-    parser.add_argument("--dtype", default="bfloat16")
+    parser.add_argument("--dtype", default="float32")
     parser.add_argument("--verbose", action="store_true", help="print each reply's verdict and calls")
     options = parser.parse_args()
     with (lzma.open if options.data.suffix == ".xz" else open)(options.data, "rt", encoding="utf-8") as file:
