@@ -9,10 +9,12 @@ that has waited longest is given up; its rows know their own tokens, and can be 
 from __future__ import annotations
 
 import ctypes
+import logging
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import llama_cpp
@@ -126,7 +128,21 @@ class _Context:
             token[place], pos[place] = row.tokens[position], position
             n_seq_id[place], seq_id[place][0] = 1, row.sequence
             batch.logits[place] = position == len(row.tokens) - 1
-        return int(llama_cpp.llama_decode(self._pointer, batch))
+        with _without_warnings():  # It warns when it has no room, which is how we learn that it must grow.
+            return int(llama_cpp.llama_decode(self._pointer, batch))
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Unless the `Llama` is verbose. The binding prints by its logger's level, and asks no filter."""
+    logger = logging.getLogger("llama-cpp-python")
+    if is_quiet := logger.level == logging.ERROR:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        if is_quiet:
+            logger.setLevel(logging.ERROR)
 
 
 def _free(context: Any, batch: Any) -> None:

@@ -76,7 +76,7 @@ def passes(monkeypatch):
     return sizes
 
 
-def test_the_cache_grows_and_nothing_is_read_twice(llama, passes, monkeypatch):
+def test_the_cache_grows_and_nothing_is_read_twice(llama, passes, monkeypatch, capsys):
     monkeypatch.setattr("constrained.integrations.support.llama_cpp_batch._FIRST_CELLS", 512)
     llama = Llama(
         llama.model_path, n_ctx=256, logits_all=True, verbose=False, **EXACT
@@ -85,9 +85,10 @@ def test_the_cache_grows_and_nothing_is_read_twice(llama, passes, monkeypatch):
     batch = LlamaCppModel(llama).start()
     batch.feed([[7, 8]])
     batch.keep([0] * len(rows))
+    capsys.readouterr()
     batch.feed([row[:50] for row in rows])
     logits = batch.feed([row[50:] for row in rows])
-    assert sum(passes) == 2 + 6 * 200
+    assert (sum(passes), "memory slot" in capsys.readouterr().err) == (2 + 6 * 200, False)
     for number in (0, 3, 5):
         np.testing.assert_allclose(logits[number], plain_logits(llama, [7, 8], rows[number]), atol=1e-3)
 
