@@ -63,12 +63,10 @@ def sql_for(database: str | os.PathLike[str]) -> str:
     general = path("sql").read_text("utf-8")
     general = general[general.index("%ignore") :]
     names = _Names(general)
-    qualified = (f"{names.regex([table])}\\.{names.regex(columns)}" for table, columns in tables.items())
     aliases = [alias for alias in _STAR_ALIASES if alias not in map(str.lower, tables)]
     rules = {
         "table": names.rule(tables),
         "column": names.rule(dict.fromkeys(column for columns in tables.values() for column in columns)),
-        "table_column": f'#r"({"|".join(qualified)}){_NAME_ENDS}"',
         "qualifier": f'#r"(?!{names.regex(tables)}{_NAME_ENDS}){_PLAIN_NAME.pattern}"',
         "function": f'#r"(?i-u)({"|".join(_FUNCTIONS.split())})"',
         "with_name": names.rule([_WITH_NAME], may_quote=False),
@@ -79,6 +77,9 @@ def sql_for(database: str | os.PathLike[str]) -> str:
         rules[own] = names.rule([name], may_quote=name in tables)
         declared = own if name in tables else f'(table | subquery) ["as"i] {own}'
         stars.append(f"{own} more (first {declared} | joined {declared} [join_condition])")
+    rules["table_column"] = "\n    | ".join(
+        f'name_{number} "." ({names.rule(columns)})' for number, columns in enumerate(tables.values())
+    )
     rules["all_columns"] = "\n    | ".join(stars)
     kept = re.sub(rf"(?ms)^(?:{_REPLACED}) ::=.*?;\n", "", general)
     return kept + _RULES + "".join(f"{name} ::= {body};\n" for name, body in rules.items())
@@ -93,12 +94,17 @@ class _Names:
         self._reserved = set(_KEYWORD.findall(grammar)) - self._soft
 
     def regex(self, names: Iterable[str], *, may_quote: bool = True) -> str:
-        ways = []
+        plain, ways = [], []
         for name in names:
             if _PLAIN_NAME.fullmatch(name) and name.lower() not in self._reserved:
-                ways.append(_spelled(name))
-            for quote in '"`' * may_quote:
-                ways.append(_spelled(quote + name.replace(quote, quote * 2) + quote))
+                plain.append(name)
+            else:
+                ways += [
+                    _spelled(quote + name.replace(quote, quote * 2) + quote) for quote in '"`' * may_quote
+                ]
+        if plain:  # These share a flag and their quotes, which keeps a large schema's grammar short.
+            quotes = ["", r"\x22", "`"] if may_quote else [""]
+            ways += [f"{quote}(?i-u:{'|'.join(plain)}){quote}" for quote in quotes]
         return f"({'|'.join(ways)})"
 
     def rule(self, names: Iterable[str], *, may_quote: bool = True) -> str:
@@ -108,9 +114,7 @@ class _Names:
 
 
 def _spelled(text: str) -> str:
-    def character(char: str) -> str:
-        if char.isascii() and char.isalpha():
-            return f"[{char.upper()}{char.lower()}]"
-        return char if char.isalnum() or char == "_" else f"\\x{{{ord(char):X}}}"
+    def run(found: re.Match[str]) -> str:
+        return f"(?i-u:{found[1]})" if found[1] else f"\\x{{{ord(found[0]):X}}}"
 
-    return "".join(map(character, text))
+    return re.sub(r"(?s)([A-Za-z0-9_]+)|.", run, text)
