@@ -30,19 +30,21 @@ Plans::Plans(Parser& parser, TerminalEndings& endings)
 // A plan is only replaced by a lighter one, so no plan leads back to itself.
 void Plans::plan_grammar() {
   for (Node* node : grammar_.declared()) plans_.put(node, {});
-  std::vector<Weight> embedded_weights;
-  for (bool improved = true; std::exchange(improved, false);) {
-    // Crossings hold the weights that embedded parts had when they were met.
-    std::vector<Weight> now;
-    for (Node* node : grammar_.embedded()) now.push_back(of(node->body).weight);
-    if (now != std::exchange(embedded_weights, now)) crossings_.reset();
+  auto improve = [&](bool regions) {
+    bool improved = false;
     for (Node* node : grammar_.declared() | std::views::reverse) {
+      if ((node->kind == Node::kLexed) != regions) continue;
       Plan plan = compute(node);
       if (plan.weight >= of(node).weight) continue;
       plans_.put(node, plan);
       improved = true;
     }
-  }
+    return improved;
+  };
+  do {
+    while (improve(/*regions=*/false)) continue;
+    crossings_.reset();  // They hold the weights that the parts of a region had when they were met.
+  } while (improve(/*regions=*/true));
   is_planned_ = true;
 }
 
@@ -55,7 +57,20 @@ Plan Plans::compute(Node* node) {
   if (!node->productive) return {};
   switch (node->kind) {
     case Node::kEnd:
+    case Node::kLeave:
       return {0};
+    // Inside a region, a plan ignores the lexer's state. It is never written, and only guides the crossings.
+    case Node::kEmbedded:
+      return {of(node->body).weight};
+    case Node::kLexeme: {
+      Plan best;
+      if (const Gap* gap = node->lexical.lexeme->gap) {
+        const LexerState* start = grammar_.lexer().start(gap->without_exceptions);
+        for (const Variant& variant : grammar_.lexer().variants(node, start))
+          best.weight = std::min(best.weight, of(variant.terminal).weight);
+      }
+      return best;
+    }
     case Node::kTerminal:
       return {endings_.weight(node->dfa_state)};
     case Node::kRepeat:

@@ -39,14 +39,23 @@ void Crossings::expand(Entry& parent) {
       if (from->guard->nullable && node->body->productive)
         add(parent, lexer.start(node->lexical.gap), through(node->body));
       break;
-    default:
+    default: {
       if (!node->productive) return;
+      // From a safe state any arc can be crossed, so a plan needs only the lightest. Without this, Python's
+      // table would hold every statement in every column.
+      auto weight_of = [&](Arc arc) { return plus(arc.head ? weigh_(arc.head) : 0, weigh_(arc.tail)); };
+      Weight lightest = kNever;
+      if (weigh_ && from != lexer.outside() && grammar_.separators().is_safe(from)) {
+        for (Arc arc : grammar_.arcs(node)) lightest = std::min(lightest, weight_of(arc));
+      }
       for (auto [head, tail] : grammar_.arcs(node)) {
+        if (lightest != kNever && weight_of({head, tail}) > lightest) continue;
         const bool has_head = head && head != grammar_.end();
         wait(entry(has_head ? head : tail, from),
              {&parent, has_head && tail != grammar_.end() ? tail : nullptr, {}});
       }
       return;
+    }
   }
   for (Node* ignored : from->gap->ignored) {
     for (auto [terminal, to] : lexer.variants(ignored, from)) {

@@ -19,7 +19,12 @@ void LexerLayer::define(Node* node, const Lexeme& lexeme) {
 
 const Gap* LexerLayer::gap(std::span<Node* const> ignored, std::span<Expr* const> classes,
                            std::span<const Gap::Exception> exceptions) {
-  const Gap*& plain = plain_gaps_[{{ignored.begin(), ignored.end()}, {classes.begin(), classes.end()}}];
+  // A gap where nothing is ignored stays apart from its equals, and so has followers of its own. Only a
+  // margin follows a line break, and the separators must not ask for one after another margin.
+  const Gap* own = nullptr;
+  const Gap*& plain = ignored.empty() && exceptions.empty()
+                          ? own
+                          : plain_gaps_[{{ignored.begin(), ignored.end()}, {classes.begin(), classes.end()}}];
   if (!plain) {
     Gap* fresh = pool_.make<Gap>(pool_.copy(ignored), pool_.copy(classes));
     plain = fresh->without_exceptions = fresh;

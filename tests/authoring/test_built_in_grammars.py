@@ -15,7 +15,7 @@ import yaml
 from markdown_it import MarkdownIt
 from support.texts import build, matches
 
-from constrained import GrammarError, grammars, parse
+from constrained import GrammarError, Limits, grammars, parse
 from constrained.cli import main
 
 MARKDOWN = MarkdownIt().enable("table")
@@ -122,6 +122,14 @@ def test_python_takes_the_standard_library(module):
     assert formatter.can_stop()
 
 
+def test_python_plans_its_endings_in_little_memory():
+    """A plan for every statement in every column took over 100 MB, and was made again at each step."""
+    formatter = build(lambda f: f.grammar("python"), max_tokens=3, limits=Limits(engine_bytes=80 << 20))
+    formatter.accept_bytes(b"def f(a):\n    if a:\n        return g([a, {")
+    assert not matches(formatter, "a}])")
+    assert matches(formatter, "}])")
+
+
 def test_a_python_tree_has_the_functions_that_ast_finds():
     text = Path(json.__file__).read_text("utf-8")
     functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
@@ -175,6 +183,14 @@ def test_sql_bound_to_a_schema(query, fits, database):
     if fits:
         with closing(sqlite3.connect(database)) as connection:
             connection.execute(query)
+
+
+def test_sql_bound_to_many_tables():
+    columns = [[f"c{table}_number_{at}" for at in range(20)] for table in range(40)]
+    schema = "".join(f"CREATE TABLE t_{at} ({', '.join(each)});" for at, each in enumerate(columns))
+    formatter = build(lambda f: f.grammar(grammars.sql_for(schema)))
+    assert matches(formatter, "SELECT t_9.C9_number_7 FROM t_9")
+    assert not matches(formatter, "SELECT t_9.c8_number_7 FROM t_9")
 
 
 def test_sqlite_knows_every_table_in_500_samples(database, capsys):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from constrained.frontends.lexing.spec import ErrorAt, LexerSpec
 from constrained.frontends.lexing.terminals import TerminalKind
-from constrained.frontends.regex.assertions import lookahead, not_before
+from constrained.frontends.regex.assertions import TEXT_END, lookahead, not_before
 from constrained.grammar import charsets, queries
 from constrained.grammar.costs import least_costs, parser_children
 from constrained.grammar.deadline import check_deadline
@@ -66,7 +66,7 @@ class _Line(Enum):
     FRESH = auto()
     """After a newline, and before the blanks of the next line."""
     LAST = auto()
-    """After a dedent without a newline, which only the end of the text gives."""
+    """At the end of the text: after a dedent without a newline, or a lexeme that ends in `\\z`."""
 
 
 class _Block(Node):
@@ -87,12 +87,13 @@ def indented(region: Lexed, layout: Layout, spec: LexerSpec, limits: Limits) -> 
         gap=Gap((), region.gap.classes),
         source=layout.newline.source,
     )
-    body = _Brackets(layout, spec, line_end).outside(region.body)
+    brackets = _Brackets(layout, spec, line_end)
+    body = brackets.outside(region.body)
     if spec.follows_lark:
         start, gap = _Line.BEGUN, region.gap
     else:
         start, gap = _Line.FRESH, Gap((), region.gap.classes)
-    lines = choice(_Lines(body, line_end).product.run(body, start).values())
+    lines = choice(_Lines(body, line_end, brackets.final).product.run(body, start).values())
     if not spec.follows_lark:  # Blank lines and comments may come first.
         lines = sequence(optional(replace(line_end, source=None)), lines)
     after_margin = layout.gap if spec.follows_lark else replace(layout.gap, ignored=())
@@ -152,6 +153,9 @@ class _Brackets:
         self._ignored = Lexeme(
             layout.newline.pattern, layout.newline.pattern if layout.newline.is_longest else NOTHING
         )
+        self.final: set[Node] = set()
+        """The lexemes that end the text. If others could follow them, no lexer state would be safe."""
+        self._final_gap = Gap((), layout.gap.classes)
         self._wider = cache(lambda gap: replace(gap, ignored=(*gap.ignored, self._ignored)))
 
     def outside(self, root: Node) -> Node:
@@ -208,8 +212,11 @@ class _Brackets:
         return sequence(*levels[0][2])
 
     def _leaf(self, leaf: Node, is_inside: bool) -> Node:
-        if self._layout.kinds.get(leaf) is self._layout.newline:
+        if (kind := self._layout.kinds.get(leaf)) is self._layout.newline:
             return NOTHING if is_inside else self._line_end
+        if isinstance(leaf, Lexeme) and isinstance(kind, TerminalKind) and _ends_the_text(kind.regex):
+            self.final.add(leaf := replace(leaf, gap=self._final_gap))
+            return leaf
         if is_inside and isinstance(leaf, Lexeme | Embedded):
             return replace(leaf, gap=self._wider(leaf.gap))
         return leaf
@@ -220,6 +227,12 @@ class _Brackets:
             f"that opens it, and in `{self._rule.name}` one is not"
         )
         return self._layout.error_at(reason, self._rule)
+
+
+def _ends_the_text(regex: Node) -> bool:
+    return (
+        _ends_the_text(regex.parts[-1]) if isinstance(regex, Sequence) and regex.parts else regex is TEXT_END
+    )
 
 
 def _below(node: Node) -> tuple[Node, ...]:
@@ -242,8 +255,9 @@ def _ancestors(
 class _Lines:
     """Puts a margin before each lexeme that begins a line."""
 
-    def __init__(self, root: Node, line_end: Lexeme) -> None:
+    def __init__(self, root: Node, line_end: Lexeme, final: set[Node]) -> None:
         self._line_end = line_end
+        self._final = final
         nodes = reachable(root, _below)
         costs = least_costs(Choice(tuple(nodes)), lambda leaf: int(leaf is not EMPTY))
         nullable = {node for node, cost in costs.items() if not cost}
@@ -251,7 +265,7 @@ class _Lines:
             root, lambda node: isinstance(node, _Block), partial(beginnings, nullable=nullable)
         )
         self._inside_a_line = set(nodes) - _ancestors(
-            root, lambda node: node is line_end or isinstance(node, _Block)
+            root, lambda node: node is line_end or node in final or isinstance(node, _Block)
         )
         self._begun_by_a_lexeme = set(nodes) - nullable - indenting
         self.product = Product(self._cross)
@@ -265,6 +279,8 @@ class _Lines:
         if line is _Line.BEGUN:
             if node is self._line_end:
                 return {_Line.FRESH: node}
+            if node in self._final:
+                return {_Line.LAST: node}
             return {line: node} if node in self._inside_a_line else None
         if node not in self._begun_by_a_lexeme:
             return None
