@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import reduce
 
 from constrained.extraction.formats import AnswerFormat
-from constrained.extraction.tree import Value
+from constrained.extraction.tree import Value, keys_of
 from constrained.frontends.schema_view import Path, SchemaView
+from constrained.grounding.words import Span
 
 
 def optional_part(path: Path, view: SchemaView) -> Path | None:
@@ -42,14 +44,26 @@ def without_doubtful(root: Value, min_confidence: float, format: AnswerFormat) -
     doubtful = [
         (path, leaf)
         for path, leaf in root.leaves()
-        if leaf.confidence < min_confidence and _says_something(leaf)
+        if leaf.confidence < min_confidence and leaf.says_something
     ]
     doubtful.sort(key=lambda pair: pair[1].confidence)
     return without(root, filter(None, (optional_part(path, format.view) for path, _ in doubtful)), format)
 
 
-def _says_something(leaf: Value) -> bool:
-    return isinstance(leaf.content, str) and not leaf.is_null
+def repeated_quotes(root: Value, format: AnswerFormat) -> Iterator[Path]:
+    """The items that equal an earlier one and quote the same places, as when a model loops."""
+    quoted = {field.keys for field in format.quoted}
+    places: dict[Path, list[Span]] = {}
+    for path, leaf in root.leaves():
+        if leaf.place and keys_of(path) in quoted:
+            for length in (length for length, step in enumerate(path, 1) if isinstance(step, int)):
+                places.setdefault(path[:length], []).append(leaf.place)
+    seen = set()
+    for path, spans in places.items():
+        item = (path[:-1], reduce(lambda value, step: value.children[step], path, root).as_json(), *spans)
+        if item in seen and not format.view.down(path[:-1]).has("prefixItems"):
+            yield path
+        seen.add(item)
 
 
 def _copy_without(value: Value, path: Path, dropped: set[Path], view: SchemaView) -> Value:

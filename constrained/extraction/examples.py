@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -37,19 +38,33 @@ class Example:
         place_values(tree, Source(self.text), self._view)
         return tree
 
+    @cached_property
+    def is_empty(self) -> bool:
+        return not any(leaf.says_something for _, leaf in self.tree.leaves())
+
 
 class Examples:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.all = examples
+        self.are_all_shown = len(examples) <= SHOWN
 
     @classmethod
     def checked(cls, pairs: Iterable[tuple[str, Any]], view: SchemaView) -> Examples:
-        return cls([Example(text, answer, view) for text, answer in checked_examples(pairs)])
+        examples = [Example(text, answer, view) for text, answer in checked_examples(pairs)]
+        for number, example in enumerate(examples):
+            if (key := next(_unnamed_keys(example.tree, view), None)) is not None:
+                message = f"example {number} has the key {key!r}, which the schema does not name"
+                warnings.warn(message, stacklevel=3)
+                break
+        return cls(examples)
 
     def shown_with(self, text: str) -> Sequence[Example]:
-        """All of a few. Of many, those most like the text by TF-IDF, and the nearest last."""
-        if len(self.all) <= SHOWN:
-            return self.all
+        """All of a few, or of many those most like the text by TF-IDF.
+
+        A small model leans to the last answer, so empty ones come first, or else the nearest comes last.
+        """
+        if self.are_all_shown:
+            return sorted(self.all, key=lambda example: not example.is_empty)
         similarity = [0.0] * len(self.all)
         for term in terms(text):
             for number, weight in self._index.get(term, ()):
@@ -88,6 +103,15 @@ class Examples:
 def terms(text: str) -> list[str]:
     """The distinct words, in lower case."""
     return list(dict.fromkeys(text[start:end].casefold() for start, end in words(text)))
+
+
+def _unnamed_keys(value: Value, view: SchemaView) -> Iterator[str]:
+    """In objects that list their keys. A model would learn a misspelt key, and then be unable to write it."""
+    takes_others = view.has("patternProperties") or any(view.values("additionalProperties"))
+    for step, child in value.children.items():
+        if isinstance(step, str) and view.properties and step not in view.properties and not takes_others:
+            yield step
+        yield from _unnamed_keys(child, view.at(step))
 
 
 def _as_written(data: Any, view: SchemaView) -> Any:

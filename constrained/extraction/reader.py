@@ -14,7 +14,7 @@ from typing import Any
 from constrained.errors import LimitError, SchemaError
 from constrained.extraction.answering import EncodedChat, Question, Reply, Responder, Settings, answer
 from constrained.extraction.baseline import BLANK_TEXT, Baseline, is_prose
-from constrained.extraction.dropping import optional_part, without
+from constrained.extraction.dropping import optional_part, repeated_quotes, without
 from constrained.extraction.examples import Examples
 from constrained.extraction.formats import AnswerFormat
 from constrained.extraction.images import with_images
@@ -88,7 +88,7 @@ class Reader:
             brief.chat(text),
             format or brief.format.unquoted,
             brief.settings,
-            own_text=text if shown is brief.examples.all else shown[0].text,
+            own_text=text if brief.examples.are_all_shown else shown[0].text,
             wants_probabilities=brief.needs_confidence or self.local is not None,
         )
 
@@ -135,7 +135,7 @@ class Reader:
         if images:
             return root
         made_up = yield from self._made_up(root, {field.keys for field in verdicts})
-        return without(root, made_up, format)
+        return without(root, [*made_up, *repeated_quotes(root, format)], format)
 
     def _surveyed(
         self, question: Question, source: Source, format: AnswerFormat

@@ -43,6 +43,11 @@ class Value:
         return isinstance(self.content, str) and self.content[0] in "-0123456789"
 
     @property
+    def says_something(self) -> bool:
+        """Whether it is a string, a number or a boolean."""
+        return isinstance(self.content, str) and not self.is_null
+
+    @property
     def is_null(self) -> bool:
         return self.content == "null"
 

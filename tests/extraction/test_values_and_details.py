@@ -309,3 +309,22 @@ def test_a_time_that_its_field_refuses_leaves_the_other_fields_their_spans():
 def test_a_separator_that_python_takes_for_whitespace_is_no_word():
     model = Believer(lambda _: {"city": {"\x1f": 0.5, "New York": 0.5}})
     assert extract(Trip, "To New\x1fYork", model=model).city == "New York"
+
+
+def test_empty_answers_are_shown_first():
+    examples = [("A", {"tags": ["a"]}), ("B", {"tags": []}), ("C", {"tags": ["c"]}), ("D", {})]
+    chat = ExtractionTask(dict[str, list[str]], examples=examples).messages("E")
+    assert [turn["content"] for turn in chat if turn["role"] == "user"] == list("BDACE")
+
+
+def test_a_misspelt_key_in_an_example_gets_a_warning():
+    with pytest.warns(UserWarning, match="example 1 has the key 'cty'"):
+        ExtractionTask(list[Trip], examples=[("A", [{"city": "A"}]), ("B", [{"cty": "B"}])])
+
+
+def test_a_quote_comes_no_more_often_than_the_text_has_it():
+    items = [("Mo", 1), ("Li", 1), ("Li", 1), ("Li", 1), ("Mo", 1), ("Mo", 2)]
+    model = Answerer({"": json.dumps([{"a/b": name, "count": count} for name, count in items])})
+    found = extract(list[Line], "Mo rang Li. Li sang.", model=model, quote="a/b")
+    assert [(line.name.start, line.count) for line in found] == [(0, 1), (8, 1), (12, 1), (0, 2)]
+    assert len(extract(list[Line], "Mo rang Li. Li sang.", model=model)) == len(items)

@@ -25,7 +25,9 @@ from constrained.grounding.source import Source, reading_of
 from constrained.grounding.words import Span
 
 _FIELDS_AT_ONCE = 16
-_LEAST_FOR_OPTIONAL = 0.1
+_LEAST_FOR_OPTIONAL = 0.15
+_LEAST_FOR_OPTIONAL_WITH_EXAMPLES = 0.3
+"""A value is worth giving if its probability is above half of the F1 to be had, which examples double."""
 _LEAST_FOR_REQUIRED = 0.02
 _LEAST_OWN = -3.0
 _LEAD_OVER_SPANS = 1.0
@@ -75,6 +77,11 @@ class Survey:
                 # Where every example copies, words of the model's own are mostly an example's value.
                 self._may_leave.append(field.keys not in quoted and share != 1)
         self.weigher = Weigher(self.fields, examples.all)
+        for_optional = _LEAST_FOR_OPTIONAL_WITH_EXAMPLES if examples.all else _LEAST_FOR_OPTIONAL
+        self._least = {
+            number: for_optional if field.may_be_absent else _LEAST_FOR_REQUIRED
+            for number, field in enumerate(self.fields)
+        }
 
     def verdicts(self, source: Source, prompt: Sequence[int], beginning: Context | None) -> Steps[Verdicts]:
         """`beginning` is a part of the prompt that the model may have read."""
@@ -92,12 +99,8 @@ class Survey:
                 run: odds[run] - math.log(mentions[str(value).casefold()])
                 for run, value in values[number].items()
             }
-        least = {
-            number: _LEAST_FOR_OPTIONAL if field.may_be_absent else _LEAST_FOR_REQUIRED
-            for number, field in enumerate(self.fields)
-        }
         verdicts: Verdicts = {self.fields[number]: None for number in own}
-        for number, (run, chances) in choose(log_odds, least, self.weigher.may_overlap).items():
+        for number, (run, chances) in choose(log_odds, self._least, self.weigher.may_overlap).items():
             field = self.fields[number]
             if run is not None:
                 value = values[number][run]
