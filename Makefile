@@ -63,7 +63,7 @@ bench: $(VENV)/.bench $(VENV)/.built
 	$(BENCH)/many_tools.py $(call size,,--tools 5 --rounds 1)
 	benchmarks/fetch_code
 	$(BENCH)/code_grammars.py speed $(QUERIES:%=--queries %) $(call size,,--texts 1 --runs 1)
-	$(BENCH)/code_grammars.py agreement $(QUERIES:%=--queries %) $(call size,--texts 250,--texts 1 --walks 2)
+	$(BENCH)/code_grammars.py agreement $(QUERIES:%=--queries %) $(call size,--texts 100,--texts 1 --walks 2)
 	$(BENCH)/built_in_grammars.py $(QUERIES:%=--queries %) $(call size,,--every 300)
 	$(BENCH)/growth.py
 	$(BENCH)/captures.py $(call size,,--items 5 --runs 1)
