@@ -16,6 +16,7 @@ from constrained.frontends.lexing.spec import ErrorAt, LexerSpec
 from constrained.frontends.lexing.terminals import TerminalKind
 from constrained.frontends.regex.assertions import TEXT_END, lookahead, not_before
 from constrained.grammar import charsets, queries
+from constrained.grammar.automata import minimal
 from constrained.grammar.costs import least_costs, parser_children
 from constrained.grammar.deadline import check_deadline
 from constrained.grammar.lexed.lookahead import beginnings
@@ -102,7 +103,11 @@ def indented(region: Lexed, layout: Layout, spec: LexerSpec, limits: Limits) -> 
 
 def _after_line_break(layout: Layout, limits: Limits) -> tuple[str, Node]:
     """The blanks that the newline may end with, and the assertion that it does not go on after them."""
-    states = queries.automaton(Terminal(layout.newline.pattern), _MOST_STATES, limits) or []
+    automaton = queries.automaton(Terminal(layout.newline.pattern), _MOST_STATES, limits) or []
+    states = [
+        (accepts, [(*span, target) for target, ranges in moves for span in ranges])
+        for accepts, moves in minimal(automaton)
+    ]
 
     def after(state: int, char: str) -> int | None:
         return next((to for first, last, to in states[state][1] if first <= ord(char) <= last), None)
