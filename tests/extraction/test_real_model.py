@@ -1,10 +1,13 @@
 """On SmolLM2 the values are right, and not merely valid."""
 
 import runpy
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import transformers
+from pydantic import create_model
 
 from constrained import classify, extract
 from constrained.extraction import DEFAULT_MODEL
@@ -47,3 +50,30 @@ def test_classify_picks_the_right_label():
     texts = ["I love this phone, it works perfectly.", "The soup was cold and awful."]
     found = classify(texts, ["positive", "negative"], examples=examples)
     assert [next(iter(chances)) for chances in found] == ["positive", "negative"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "text", "value", "written"),
+    [
+        ("total", Decimal, "We paid $1,249.90 for the sofa.", Decimal("1249.90"), "1,249.90"),
+        ("day", date | None, "The parcel came on 3 March 2024.", date(2024, 3, 3), "3 March 2024"),
+        ("company", str, "We hired North\nHarbour Logistics last week.", *["North\nHarbour Logistics"] * 2),
+    ],
+)
+def test_a_quote_is_read_as_people_write_it(name, kind, text, value, written):
+    found = extract(create_model("Form", **{name: (kind, ...)}), text, quote=name, details=True)
+    assert getattr(found.value, name) == value
+    assert text[slice(*found.fields[f"/{name}"].place)] == written
+
+
+@pytest.mark.parametrize("is_quoted", [False, True])
+def test_what_a_mail_lacks_is_not_made_up(is_quoted):
+    present = {"sender_name": "Maria Lopez", "email": "maria.lopez@brightway.com", "order_id": "KX-48213"}
+    absent = {"phone": str, "street_address": str, "order_date": date, "delivery_date": date, "amount": float}
+    fields = {name: (kind | None, None) for name, kind in (dict.fromkeys(present, str) | absent).items()}
+    text = (
+        "Hello,\n\nThe desk from order KX-48213 arrived with a cracked top. Could you send a new one?\n"
+        "You can reach me at maria.lopez@brightway.com.\n\nBest regards,\nMaria Lopez"
+    )
+    found = extract(create_model("Mail", **fields), text, quote=list(fields) if is_quoted else [])
+    assert found.model_dump(exclude_none=True) == present
