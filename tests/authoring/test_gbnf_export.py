@@ -151,9 +151,13 @@ def test_a_grammar_with_a_lexer_is_exact(grammar, texts, read):
     assert not assert_same_verdicts(builder_of(lambda f: f.grammar(grammar)), read, texts, walks=4).lost
 
 
-def test_grammars_with_left_recursion_cycles_and_empty_rules(read):
+def test_grammars_with_left_recursion_cycles_and_empty_rules(read, request):
+    # These are very ambiguous, and llama.cpp keeps a stack for each parse.
+    longest = 2 if request.node.callspec.id == "llama.cpp" else 5
     rng, compared = Random(0), 0
-    texts = ["".join(chars) for length in range(6) for chars in itertools.product("ab", repeat=length)]
+    texts = [
+        "".join(chars) for length in range(longest + 1) for chars in itertools.product("ab", repeat=length)
+    ]
     symbols = ["start", "x", "y", "x", "y", '"a"', '"b"', '"a"', '""', '#"b+"']
 
     def alternative():

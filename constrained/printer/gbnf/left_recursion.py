@@ -57,6 +57,7 @@ def without_left_recursion(root: Node) -> Node:
 class _Transform:
     def __init__(self, root: Node) -> None:
         self.known: dict[_Key, Node] = {}
+        self.known_splits: dict[Node, list[tuple[Node, Node]]] = {}
         lengths = least_costs(root, lambda leaf: int(not isinstance(leaf, Text) or bool(leaf.text)))
         self.is_nullable = {node: not length for node, length in lengths.items()} | {EMPTY: True}
         """Has a key for each node that matches any text."""
@@ -73,8 +74,16 @@ class _Transform:
                 if isinstance(node, Sequence) and not self.is_nullable[part]:
                     return
 
-    def splits(self, node: Node) -> Iterator[tuple[Node, Node]]:
-        """Each left corner, with what follows it in the node."""
+    def splits(self, node: Node) -> list[tuple[Node, Node]]:
+        """Each left corner, with what follows it in the node.
+
+        They are made once, since llama.cpp would keep a stack for each copy of a rule.
+        """
+        if node not in self.known_splits:
+            self.known_splits[node] = list(self.new_splits(node))
+        return self.known_splits[node]
+
+    def new_splits(self, node: Node) -> Iterator[tuple[Node, Node]]:
         for number, corner in enumerate(self.corners(node)):
             rest: Node = EMPTY
             if isinstance(node, Sequence):
