@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Ray leaves a folder of its name in the temporary folder, which could pass for a namespace package.
+HAS_RAY = getattr(importlib.util.find_spec("ray"), "origin", None) is not None
 PROGRAM = """
 import json, ray
 from constrained import Sampler
@@ -24,7 +26,7 @@ print("ROWS", json.dumps(extract_all(task, ["", *(f"<{age}>" for age in range(20
 """
 
 
-@pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs ray[data]")
+@pytest.mark.skipif(not HAS_RAY, reason="needs ray[data]")
 def test_a_task_runs_under_map_batches(tmp_path):
     # Without this file Ray asks the cloud providers' metadata servers where it runs, usage stats or not.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
