@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import reduce
 
 from constrained.extraction.formats import AnswerFormat
 from constrained.extraction.tree import Value, keys_of
@@ -59,8 +58,10 @@ def repeated_quotes(root: Value, format: AnswerFormat) -> Iterator[Path]:
             for length in (length for length, step in enumerate(path, 1) if isinstance(step, int)):
                 places.setdefault(path[:length], []).append(leaf.place)
     seen = set()
-    for path, spans in places.items():
-        item = (path[:-1], reduce(lambda value, step: value.children[step], path, root).as_json(), *spans)
+    for path, value in root.walk():
+        if path not in places:
+            continue
+        item = (path[:-1], value.as_json(), *places[path])
         if item in seen and not format.view.down(path[:-1]).has("prefixItems"):
             yield path
         seen.add(item)

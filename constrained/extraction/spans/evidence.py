@@ -25,8 +25,6 @@ _TRAINING_WORDS = 30_000
 _UNSEARCHED = -7.0
 """The log-probability of a run that the search did not reach."""
 _WORTH_A_LOOK = 0.01
-_PRESENCE = 1.0
-"""Where a model says null, that counts a second time, against the bias that suits one that never does."""
 
 _Tags = NDArray[np.float64] | None
 
@@ -88,8 +86,9 @@ class Weigher:
 
     def log_odds(self, field: int, findings: Findings, search: SpanSearch, tags: _Tags) -> dict[Run, float]:
         kind, candidates = self.evidence(field, findings, search, tags)
+        # Where a model says null, that counts a second time, against the bias that suits one that never does.
         return {
-            run: _PRESENCE * findings.presence + float(np.dot(WEIGHTS[kind], evidence))
+            run: findings.presence + float(np.dot(WEIGHTS[kind], evidence))
             for run, evidence in candidates.items()
         }
 

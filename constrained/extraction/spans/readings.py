@@ -17,7 +17,7 @@ from constrained.extraction.tree import dumps
 from constrained.generation import TextModel
 from constrained.generation.context import Context
 from constrained.generation.jump import first_tokens
-from constrained.generation.probabilities import Spelling, scores
+from constrained.generation.probabilities import Spelling, log_sum, scores
 from constrained.generation.scheduler import Steps
 from constrained.grounding.source import READ_KINDS, Reading, Source, spelling_of
 from constrained.grounding.words import Span
@@ -47,12 +47,11 @@ class ReadingSearch:
         if not (distinct := set().union(*spellings.values())):
             return None
         totals = yield from scores(after_key, sorted(distinct), self._endings, least=_UNLIKELY)
-        if not np.logaddexp.reduce(list(totals.values())) >= self._least:
+        if not log_sum(np.array(list(totals.values()))) >= self._least:
             return None
         findings = Findings()
         scored = {
-            mention: float(np.logaddexp.reduce([totals[each] for each in own]))
-            for mention, own in spellings.items()
+            mention: log_sum(np.array([totals[each] for each in own])) for mention, own in spellings.items()
         }
         at_place: dict[Span, float] = defaultdict(float)
         for mention, score in scored.items():

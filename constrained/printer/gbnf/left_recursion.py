@@ -11,6 +11,7 @@ repetition loses its empty text. Parts that match nothing are dropped, as they w
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from constrained.grammar.costs import least_costs
@@ -57,7 +58,8 @@ def without_left_recursion(root: Node) -> Node:
 class _Transform:
     def __init__(self, root: Node) -> None:
         self.known: dict[_Key, Node] = {}
-        self.known_splits: dict[Node, list[tuple[Node, Node]]] = {}
+        self.splits = cache(lambda node: list(self.new_splits(node)))
+        """Made once for each node, since llama.cpp would keep a stack for each copy of a rule."""
         lengths = least_costs(root, lambda leaf: int(not isinstance(leaf, Text) or bool(leaf.text)))
         self.is_nullable = {node: not length for node, length in lengths.items()} | {EMPTY: True}
         """Has a key for each node that matches any text."""
@@ -74,16 +76,8 @@ class _Transform:
                 if isinstance(node, Sequence) and not self.is_nullable[part]:
                     return
 
-    def splits(self, node: Node) -> list[tuple[Node, Node]]:
-        """Each left corner, with what follows it in the node.
-
-        They are made once, since llama.cpp would keep a stack for each copy of a rule.
-        """
-        if node not in self.known_splits:
-            self.known_splits[node] = list(self.new_splits(node))
-        return self.known_splits[node]
-
     def new_splits(self, node: Node) -> Iterator[tuple[Node, Node]]:
+        """Each left corner, with what follows it in the node."""
         for number, corner in enumerate(self.corners(node)):
             rest: Node = EMPTY
             if isinstance(node, Sequence):
